@@ -1,0 +1,1 @@
+"""The linkage unit: `pprl-unit`, its gRPC service, store and jobs."""

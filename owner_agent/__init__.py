@@ -1,0 +1,1 @@
+"""The data owner's agent: `pprl-owner`."""

@@ -1,0 +1,65 @@
+"""Array types, and the threads and compiler that work on them."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Filters: TypeAlias = NDArray[np.uint64]
+"""One filter a row, in little-endian words. Bits past the filter's length are zero."""
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Flags: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def words_for(bits: int) -> int:
+    return -(-bits // 64)
+
+
+def unpack(filters: Filters, length: int) -> Bytes:
+    """A byte for each bit."""
+    return np.unpackbits(np.ascontiguousarray(filters).view(np.uint8), axis=1, count=length, bitorder="little")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int | None = None) -> list[_Result]:
+    """Map on threads, which pays when `work` releases the GIL."""
+    with ThreadPoolExecutor(threads or cores()) as pool:
+        return list(pool.map(work, items))
+
+
+def spans(count: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile a loop with Numba: cached on disk, and free of the GIL."""
+    return _compile(function, cache=True)
+
+
+def borrowing(function: _Function) -> _Function:
+    """Compile a hot loop that makes no array, and so needs no reference counts for threads to contend over."""
+    return _compile(function, cache=True, _nrt=False, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: _Function) -> _Function:
+    """Compile a piece of a `borrowing` loop."""
+    return _compile(function, forceinline=True, _nrt=False, no_cpython_wrapper=True)
+
+
+def _compile(function: _Function, **options: object) -> _Function:
+    import numba
+
+    return cast(_Function, numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function))

@@ -1,0 +1,1 @@
+"""Internal. Synthetic data, evaluation and reports."""

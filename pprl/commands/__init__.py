@@ -1,0 +1,1 @@
+"""Internal. The pprl command, and the terminal habits that all four commands share."""

@@ -1,0 +1,24 @@
+"""The owners' secret, and the keys derived from it."""
+
+import secrets
+from dataclasses import dataclass, field
+
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+SECRET_BYTES = 32
+
+
+@dataclass(frozen=True)
+class Keys:
+    secret: bytes = field(repr=False)
+    salt: bytes
+    """The project's fingerprint."""
+
+    @classmethod
+    def throwaway(cls, seed: int | None = None) -> "Keys":
+        """Keys for a trial run. A seed makes them guessable, so no real project takes one."""
+        return cls(secrets.token_bytes(SECRET_BYTES) if seed is None else f"seed {seed}".encode(), b"trial")
+
+    def derive(self, purpose: str) -> bytes:
+        return HKDF(hashes.SHA256(), 32, self.salt, f"pprl/1 {purpose}".encode()).derive(self.secret)

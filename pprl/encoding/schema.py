@@ -1,0 +1,80 @@
+"""The schema: which fields go into a filter, and how much of it each may fill."""
+
+from collections import Counter
+from enum import StrEnum
+from typing import Annotated, ClassVar, Self
+
+from pydantic import Field as Setting
+from pydantic import field_validator, model_validator
+
+from pprl.documents import Document, Part
+from pprl.options import Profile
+
+ENCODING_VERSION = 1
+MAX_FILTER_BITS = 8192
+MAX_FIELDS = 24
+
+
+class Kind(StrEnum):
+    GIVEN_NAME = "given_name"
+    SURNAME = "surname"
+    DATE_OF_BIRTH = "date_of_birth"
+    SEX = "sex"
+    STREET = "street"
+    POSTCODE = "postcode"
+    CITY = "city"
+    TEXT = "text"
+
+
+# The hard non-matches share a home, so the whole address weighs less than a given name or a birth date with it.
+DEFAULT_BITS = {
+    Kind.GIVEN_NAME: 170,
+    Kind.SURNAME: 140,
+    Kind.DATE_OF_BIRTH: 190,
+    Kind.SEX: 15,
+    Kind.STREET: 90,
+    Kind.POSTCODE: 55,
+    Kind.CITY: 35,
+}
+HALF_FULL = 695
+"""The number of draws that leave a 1,024-bit filter about half full."""
+
+
+class Field(Part):
+    name: Annotated[str, Setting(min_length=1, max_length=200)]
+    kind: Kind
+    bits: Annotated[int, Setting(ge=1, le=MAX_FILTER_BITS)]
+    q: Annotated[int, Setting(ge=1, le=5)] | None = None
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _any_case(cls, kind: object) -> object:
+        return kind.strip().lower() if isinstance(kind, str) else kind
+
+    @property
+    def gram_length(self) -> int:
+        return self.q or (3 if self.kind is Kind.TEXT else 2)
+
+
+class Schema(Document):
+    noun: ClassVar[str] = "schema"
+
+    profile: Profile = Profile.STANDARD
+    filter_bits: Annotated[int, Setting(ge=64, le=MAX_FILTER_BITS)] = 1024
+    id_column: str | None = None
+    fields: Annotated[tuple[Field, ...], Setting(min_length=1, max_length=MAX_FIELDS)]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        names = Counter(field.name.casefold() for field in self.fields)
+        problems = [f"the field '{name}' appears twice" for name, count in names.items() if count > 1]
+        if self.id_column and self.id_column.casefold() in names:
+            problems.append("the ID column cannot also be a field")
+        if (total := sum(field.bits for field in self.fields)) > 2 * self.filter_bits:
+            problems.append(
+                f"the fields' {total} bits would fill nearly all of a {self.filter_bits}-bit filter; "
+                f"aim for {self.filter_bits * HALF_FULL // 1024} in all"
+            )
+        if problems:
+            raise ValueError("; ".join(problems))
+        return self

@@ -1,0 +1,37 @@
+"""The errors that users see. No message holds a field value, a local ID or a secret."""
+
+from collections.abc import Iterable
+
+
+class PprlError(Exception):
+    """A failure whose message names the cause and, where there is one, the remedy."""
+
+
+class InputError(PprlError):
+    """A file, argument or message is wrong."""
+
+    @classmethod
+    def listing(cls, subject: str, problems: Iterable[str]) -> "InputError":
+        """One error for every problem found, so that one run reports them all."""
+        first, *others = problems
+        return cls("\n  - ".join([f"{subject}:", first, *others]) if others else f"{subject}: {first}")
+
+
+class NotFoundError(PprlError):
+    """The named project or run does not exist."""
+
+
+class DeniedError(PprlError):
+    """The manifest does not allow this caller to do this."""
+
+
+class NotReadyError(PprlError):
+    """Another step of the protocol must come first."""
+
+
+class LimitError(PprlError):
+    """The work is larger than a stated limit allows."""
+
+
+class UnreachableError(PprlError):
+    """The linkage unit did not answer."""

@@ -1,0 +1,1 @@
+"""Internal. From filters to clusters, without a key or a field value."""

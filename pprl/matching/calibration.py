@@ -1,0 +1,190 @@
+"""From scores to probabilities, without labels.
+
+Where no owner holds a person twice, two kinds of pair are known non-matches: two records of one file, and a pair
+across files of which one record already has a better partner. They have the same families and common names as
+the pairs in doubt, so their rate at each score predicts the false links there. These are the decoys.
+
+Where an owner may hold a person twice there are no decoys, and only the shape of the scores is left: non-matches
+fall steeply, matches form a plateau, and the knee between them shows how high that plateau is.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from pprl.arrays import Flags, Floats, Integers, borrowing
+from pprl.matching.pairs import Pairs, Scorer
+
+BINS = 200
+CENTRES = (np.arange(BINS) + 0.5) / BINS
+
+_ENOUGH_RECORDS = 500
+_ENOUGH_IN_EACH_FILE = 30
+
+
+class Basis(StrEnum):
+    """What an estimate rests on."""
+
+    DECOYS = "decoys"
+    RUNNERS_UP = "runners-up"
+    SHAPE = "shape"
+    TOO_LITTLE_DATA = "too little data"
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Pairs counted by score."""
+
+    counts: Floats
+    near_copies: float
+    """Those that score as sure without being equal. Equal pairs say nothing about how far errors spread."""
+
+    @classmethod
+    def of(cls, scores: Floats, equal: Flags, scorer: Scorer) -> "Tally":
+        counts = np.bincount(bin_of(scores), minlength=BINS).astype(float)
+        return cls(counts, float(np.count_nonzero((scores >= scorer.sure) & ~equal)))
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.counts + other.counts, self.near_copies + other.near_copies)
+
+
+@dataclass(frozen=True)
+class Decoys:
+    """The best pairs within a file, out of `exposure` that were compared."""
+
+    tally: Tally
+    exposure: float
+
+    def __add__(self, other: "Decoys") -> "Decoys":
+        return Decoys(self.tally + other.tally, self.exposure + other.exposure)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    counts: Floats
+    """The pairs that a low enough cut would link, in each bin of score."""
+    probabilities: Floats
+    """The chance that such a pair is a match. It never falls as the score rises."""
+    basis: Basis
+
+    def probability(self, scores: Floats) -> Floats:
+        return np.interp(scores, CENTRES, self.probabilities)
+
+
+def bin_of(scores: Floats) -> Integers:
+    return np.minimum(scores * BINS, BINS - 1).astype(np.uint8)
+
+
+def one_to_one(pairs: Pairs) -> Flags:
+    """Which of these pairs, best first, find both their records still free."""
+    chosen = np.zeros(len(pairs), np.bool_)
+    if len(pairs):
+        _choose(pairs.left, pairs.right, np.zeros(max(pairs.left.max(), pairs.right.max()) + 1, np.bool_), chosen)
+    return chosen
+
+
+@borrowing
+def _choose(left: Integers, right: Integers, taken: Flags, chosen: Flags) -> None:
+    for pair in range(len(left)):
+        if not (taken[left[pair]] or taken[right[pair]]):
+            chosen[pair] = taken[left[pair]] = taken[right[pair]] = True
+
+
+def from_decoys(links: Tally, runners_up: Tally, within: Decoys, sizes: tuple[int, int], scorer: Scorer) -> Calibration:
+    """Calibrate the one-to-one links between two files."""
+    linked = _from_the_top(links.counts) - links.counts / 2
+    open_pairs = (sizes[0] - linked) * (sizes[1] - linked)
+    all_pairs = float(sizes[0] * sizes[1])
+    matches = _plateau(links, scorer)
+    beaten, inside = (_without_duplicates(tally, links, matches, scorer) for tally in (runners_up, within.tally))
+    beaten_exposure, inside_exposure = all_pairs - open_pairs, max(within.exposure, 1.0)
+
+    basis, trust = Basis.DECOYS, 1.0
+    if _has_near_twins(inside, inside_exposure, runners_up.counts, beaten_exposure, max(sizes) / all_pairs):
+        # The runners-up take over as soon as a few records in a thousand are linked.
+        basis, trust = Basis.RUNNERS_UP, min(1.0, 0.003 * all_pairs / inside_exposure)
+    decoys = beaten + trust * inside
+    decoys[_first_sure_bin(scorer) - 1] += trust  # seeing no decoy does not show that there is none
+    false_links = decoys * open_pairs / (beaten_exposure + trust * inside_exposure + 1e-9)
+    calibration = Calibration(links.counts, _rising(links.counts, false_links), basis)
+    if sum(sizes) < _ENOUGH_RECORDS or min(sizes) < _ENOUGH_IN_EACH_FILE:
+        return _cautious(calibration, scorer)
+    return calibration
+
+
+def from_shape(pairs: Tally, records: int, scorer: Scorer) -> Calibration:
+    """Calibrate pairs of which each record may have many."""
+    false_links = (pairs.counts - _plateau(pairs, scorer)).clip(0)
+    # Below their peak the non-matches only seem to thin out, because each record lists just its best partners.
+    peak = int(np.argmax(false_links))
+    false_links[:peak] = np.maximum(false_links[:peak], pairs.counts[:peak])
+    calibration = Calibration(pairs.counts, _rising(pairs.counts, false_links), Basis.SHAPE)
+    return _cautious(calibration, scorer) if records < _ENOUGH_RECORDS else calibration
+
+
+def _from_the_top(counts: Floats) -> Floats:
+    return np.cumsum(counts[::-1])[::-1]
+
+
+def _first_sure_bin(scorer: Scorer) -> int:
+    return round(scorer.sure * BINS)
+
+
+def _plateau(pairs: Tally, scorer: Scorer) -> Floats:
+    """The matches in each bin, judged by shape: all pairs above the knee, and a falling share below it."""
+    sure = _first_sure_bin(scorer)
+    reach = max(2, (BINS - sure) // 10)
+    window = np.hanning(2 * reach + 3)
+    smooth = np.convolve(pairs.counts, window / window.sum(), "same")
+    sure_density = pairs.near_copies / (BINS - sure)
+    # Errors that put many matches just under the sure scores also put some among them. Twins do not.
+    ceiling = 4 * sure_density
+    matches = np.minimum(pairs.counts, ceiling + 3 * np.sqrt(ceiling))
+    matches[sure:] = pairs.counts[sure:]
+    peak = int(np.argmax(smooth[: round(scorer.cautious * BINS)]))
+    heights = np.log1p(smooth[peak:sure])
+    chord = np.linspace(heights[0], np.log1p(sure_density), len(heights))
+    knee = peak + int(np.argmax(chord - heights))
+    level = min(smooth[knee], ceiling)
+    matches[:knee] = np.minimum(matches[:knee], level * np.exp((np.arange(knee) - knee) / (0.75 * (BINS - sure))))
+    return matches
+
+
+def _without_duplicates(decoys: Tally, links: Tally, matches: Floats, scorer: Scorer) -> Floats:
+    """Undeclared duplicates pose as decoys. They score as matches do, so the sure ones show how many there are."""
+    counts = decoys.counts - matches * decoys.near_copies / max(links.near_copies, 1)
+    counts[_first_sure_bin(scorer) :] = 0
+    return counts
+
+
+def _has_near_twins(inside: Floats, exposure: float, beaten: Floats, beaten_exposure: Floats, rare: float) -> bool:
+    """Whether pairs within files predict far more runners-up than there are, and so are no fair decoys."""
+    rates = inside / exposure
+    expected, seen = _from_the_top(rates * beaten_exposure), _from_the_top(beaten)
+    noise = np.sqrt(np.abs(_from_the_top(rates * beaten_exposure**2 / exposure)) + seen + 1)
+    # Lower down, where most records have such a partner, the counts depend on the length of the lists.
+    return bool(np.any((expected > 2 * seen + 4 * noise) & (_from_the_top(rates) < rare)))
+
+
+def _rising(counts: Floats, false_links: Floats) -> Floats:
+    """The rising curve of probabilities that fits the expected false links best."""
+    filled = np.flatnonzero(counts)
+    if not len(filled):
+        return np.zeros(BINS)
+    # False links that are expected in an empty bin count against the next links down.
+    expected = np.add.reduceat(false_links, filled)
+    fit = isotonic_regression(1 - expected / counts[filled], weights=counts[filled])
+    starts, weights = fit.blocks[:-1], fit.weights
+    # Steps become slopes between the steps' centres of mass. No number of links proves certainty.
+    centres = np.add.reduceat(CENTRES[filled] * counts[filled], starts) / weights
+    levels = fit.x[starts].clip(0, 1 - 0.2 / (counts.sum() + 200))
+    return np.interp(CENTRES, centres, levels) * (np.arange(BINS) >= filled[0] - 1)
+
+
+def _cautious(calibration: Calibration, scorer: Scorer) -> Calibration:
+    width = (scorer.sure - scorer.cautious) / 5
+    prior = 1 / (1 + np.exp((scorer.cautious - CENTRES) / width))
+    estimate = np.where(CENTRES >= scorer.sure, 1, calibration.probabilities)
+    return Calibration(calibration.counts, np.minimum(prior, estimate), Basis.TOO_LITTLE_DATA)

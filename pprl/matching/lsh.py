@@ -1,0 +1,197 @@
+"""Hamming LSH: compare only the records that agree on every one of a few sampled bits, in any of many tables."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from pprl.arrays import Filters, Flags, Floats, Integers, borrowing, cores, in_parallel, spans, unpack
+from pprl.matching.kernel import Scratch, Side, compare
+from pprl.matching.lanes import LANES, load, minimum, prefetch, splat, store, transpose
+
+MAX_TABLES = 3000
+_TABLES_PER_PASS = 8
+_LARGEST_BUCKET = 1024
+
+# What a table costs for each record, in pairs that the kernel compares in the same time.
+_COST_TO_SORT, _COST_TO_FETCH = 5, 25
+
+
+@dataclass(frozen=True)
+class Plan:
+    positions: Integers
+    """A row of bit positions for each table."""
+    cost: float
+    """In pairs that an exhaustive search would compare in the same time."""
+
+    def meets(self, differences: Filters) -> Flags:
+        """Whether pairs share a bucket in any table, given the XOR of their filters."""
+        return first_meeting(differences, self.positions) < len(self.positions)
+
+
+def plan(
+    left: Filters, right: Filters, length: int, differences: Filters, weights: Floats, completeness: float
+) -> Plan | None:
+    """The cheapest tables that keep enough of some sample matches, or None if no tables can.
+
+    The matches come as the XOR of their filters, each weighted by its probability.
+    """
+    rng = np.random.default_rng(0)
+    size = min(len(left), len(right), 4000)
+    strangers = left[:size] ^ right[:size][::-1]
+    # A good bit often differs between strangers and seldom between matches.
+    merit = unpack(strangers, length).mean(axis=0)
+    usable = np.flatnonzero(merit >= np.median(merit[merit > 0] if merit.any() else merit))
+    agreement, chance = (1 - unpack(sample, length)[:, usable].mean(axis=1) for sample in (differences, strangers))
+
+    def table_cost(width: int) -> float:
+        # The very closest strangers are too few to sample, and may be matches.
+        pairs = len(left) * len(right) * float(np.mean(np.minimum(chance, np.quantile(chance, 0.995)) ** width))
+        return pairs + sum(n * _COST_TO_SORT + min(n, pairs) * _COST_TO_FETCH for n in (len(left), len(right)))
+
+    def tables_needed(width: int) -> float:
+        counts = np.geomspace(1, MAX_TABLES, 120)
+        missed = (1 - agreement**width) ** counts[:, None] @ weights
+        return float(counts[missed <= (1 - completeness) * weights.sum()].min(initial=np.inf))
+
+    widths = range(min(8, len(usable)), min(24, len(usable)) + 1)
+    width = min(widths, key=lambda width: tables_needed(width) * table_cost(width))
+    # Dealing the bits out in turn keeps tables from sharing them, so that they miss different pairs.
+    per_deal = len(usable) // width
+    deals = [rng.permutation(usable)[: per_deal * width] for _ in range(-(-MAX_TABLES // per_deal))]
+    positions = np.concatenate(deals).reshape(-1, width)[:MAX_TABLES].astype(np.int32)
+    kept = np.cumsum(np.bincount(first_meeting(differences, positions), weights, MAX_TABLES + 1))[:MAX_TABLES]
+    tables = max(int(np.searchsorted(kept, completeness * weights.sum())) + 1, 16)
+    return Plan(positions[:tables], tables * table_cost(width)) if tables <= MAX_TABLES else None
+
+
+def first_meeting(differences: Filters, positions: Integers) -> Integers:
+    tables = np.empty(len(differences), np.int32)
+    _first_meeting(differences, positions, tables)
+    return tables
+
+
+def search_tables(
+    left: Side, right: Side, positions: Integers, advance: Callable[[float], None] = lambda done: None
+) -> int:
+    """Fill both sides' lists from the buckets of each table, and return the number of pairs compared."""
+    same, threads, compared = left is right, cores(), 0
+    scratches = [Scratch.of(right) for _ in range(threads)]
+    for table, (lefts, rights) in enumerate(_tables(left, right, positions)):
+
+        def compare_share(thread: int, table: int = table, lefts: _Buckets = lefts, rights: _Buckets = rights) -> int:
+            return _compare_buckets(left, *lefts, right, *rights, same, table, thread, threads, scratches[thread])
+
+        # A record is in one bucket of a table, so threads that share out its buckets never write to one list.
+        compared += sum(in_parallel(compare_share, range(threads)))
+        advance((table + 1) / len(positions))
+    return compared
+
+
+_Buckets = tuple[Integers, Integers]
+"""The rows in order of their keys, and where each key's rows start."""
+
+
+def _tables(left: Side, right: Side, positions: Integers) -> Iterator[tuple[_Buckets, _Buckets]]:
+    sides = [left] if left is right else [left, right]
+    for batch in spans(len(positions), _TABLES_PER_PASS):
+        buckets = [_bucket(side, positions[batch]) for side in sides]
+        yield from zip(buckets[0], buckets[-1], strict=True)
+
+
+def _bucket(side: Side, positions: Integers) -> list[_Buckets]:
+    count = len(side.words)
+    keys = np.empty((len(positions), count + LANES), np.uint32)
+    in_parallel(
+        lambda span: _keys(side.words, span.start, span.stop, positions, keys, Scratch.of(side)), spans(count, 1 << 16)
+    )
+
+    def sort(table: int) -> _Buckets:
+        rows, starts = np.empty(count, np.int32), np.zeros((1 << positions.shape[1]) + 2, np.int32)
+        _counting_sort(keys[table, :count], rows, starts)
+        return rows, starts[:-1]
+
+    return in_parallel(sort, range(len(positions)))
+
+
+@borrowing
+def _first_meeting(differences: Filters, positions: Integers, tables: Integers) -> None:
+    for pair in range(len(differences)):
+        tables[pair] = len(positions)
+        for table in range(len(positions)):
+            for position in positions[table]:
+                if differences[pair, position >> 6] >> np.uint64(position & 63) & np.uint64(1):
+                    break
+            else:
+                tables[pair] = table
+                break
+
+
+@borrowing
+def _keys(words: Integers, first: int, end: int, positions: Integers, keys: Integers, scratch: Scratch) -> None:
+    width = words.shape[1]
+    for start in range(first, end, LANES):
+        for lane in range(LANES):
+            scratch.starts[lane] = min(start + lane, end - 1) * width
+        for word in range(0, width, LANES):
+            transpose(words, scratch.starts, word, scratch.panels, word * LANES)
+        for table in range(len(positions)):
+            key = splat(0)
+            for position in positions[table]:
+                bit = load(scratch.panels, (position >> 5) * LANES) & splat(1 << (position & 31))
+                key = key + key + minimum(bit, splat(1))
+            store(keys, table * keys.shape[1] + start, key)
+
+
+@borrowing
+def _counting_sort(keys: Integers, rows: Integers, starts: Integers) -> None:
+    for key in keys:
+        starts[key + 2] += 1
+    for key in range(2, len(starts)):
+        starts[key] += starts[key - 1]
+    for row, key in enumerate(keys):
+        rows[starts[key + 1]] = row
+        starts[key + 1] += 1
+
+
+@borrowing
+def _fetch(side: Side, rows: Integers) -> None:
+    width = side.words.shape[1]
+    for row in rows[:256]:
+        prefetch(side.state, np.int64(row) * 2)
+        for word in range(0, width, LANES):
+            prefetch(side.words, np.int64(row) * width + word)
+
+
+@borrowing
+def _compare_buckets(
+    left: Side,
+    left_rows: Integers,
+    left_starts: Integers,
+    right: Side,
+    right_rows: Integers,
+    right_starts: Integers,
+    same: bool,
+    table: int,
+    thread: int,
+    threads: int,
+    scratch: Scratch,
+) -> int:
+    compared, keys = 0, len(left_starts) - 1
+    for run in range(thread * 32, keys, threads * 32):
+        for key in range(run, min(run + 32, keys)):
+            lefts = left_rows[left_starts[key] : left_starts[key + 1]]
+            rights = right_rows[right_starts[key] : right_starts[key + 1]]
+            if not len(lefts) or len(rights) <= same:
+                continue
+            _fetch(right, rights)
+            _fetch(left, lefts)
+            # A giant bucket is cut into slices, and each table pairs them up differently.
+            slices = -(-min(len(lefts), len(rights)) // _LARGEST_BUCKET)
+            for part in range(slices):
+                other = (part + table) % slices
+                some = lefts[part * len(lefts) // slices : (part + 1) * len(lefts) // slices]
+                others = rights[other * len(rights) // slices : (other + 1) * len(rights) // slices]
+                compare(left, some, right, others, same, scratch)
+                compared += len(some) * (len(others) - same) // (1 + same)
+    return compared

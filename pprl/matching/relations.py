@@ -1,0 +1,144 @@
+"""Search and calibrate one relation: two owners' files, or one file with itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pprl.arrays import Filters, Flags, Floats
+from pprl.matching import lsh
+from pprl.matching.calibration import Calibration, Decoys, Tally, from_decoys, from_shape, one_to_one
+from pprl.matching.exhaustive import search_all
+from pprl.matching.kernel import Side
+from pprl.matching.pairs import Dice, Pairs, Scorer, descending
+from pprl.matching.pool import Holding, Pool
+from pprl.matching.settings import Settings
+
+ALWAYS_EXHAUSTIVE = 2_000_000_000
+"""Pairs that take about a second. Nothing is gained by blocking them."""
+
+_SAMPLE_RECORDS, _SAMPLE_PAIRS = 4000, 400_000_000
+_ENOUGH_SAMPLE_MATCHES = 100
+
+Advance = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Search:
+    pairs: Pairs
+    compared: int
+    queries: int
+    """How many of the left file's records were searched for."""
+    plan: lsh.Plan | None = None
+    completeness: float | None = 1.0
+
+
+@dataclass(frozen=True)
+class Relation:
+    pool: Pool
+    left: Holding
+    """The smaller file."""
+    right: Holding
+
+    @property
+    def one_to_one(self) -> bool:
+        return not (self.left.source.duplicates or self.right.source.duplicates)
+
+    @property
+    def all_pairs(self) -> int:
+        return self.left.size * (self.left.size - 1) // 2 if self._same else self.left.size * self.right.size
+
+    @property
+    def _same(self) -> bool:
+        return self.left is self.right
+
+    def search_all(self, floor: float = 0, advance: Advance = lambda done: None) -> Search:
+        left, right = self._sides(10 if self.one_to_one else 20, floor)
+        compared = search_all(left, right, advance=advance)
+        return Search(Pairs.found(left, self.left.start, right, self.right.start), compared, self.left.size)
+
+    def search_sample(self) -> Search:
+        """Search exhaustively for some of the left records, or for all where that costs little more."""
+        queries = max(_SAMPLE_RECORDS, _SAMPLE_PAIRS // max(self.right.size, 1))
+        if self.all_pairs <= queries * self.right.size:
+            return self.search_all()
+        left = Side.of(self.pool.filters[self.left.searchable(queries)], 10 + self._same, 0)
+        right = Side.of(self.pool.filters[self.right.searchable()], 0, 0)
+        compared = search_all(left, right)
+        pairs = Pairs.found(left, self.left.start, right, self.right.start)
+        return Search(pairs[pairs.left != pairs.right], compared, queries)
+
+    def search_rest(
+        self, sample: Search, calibration: Calibration, scorer: Scorer, length: int, settings: Settings, advance: Advance
+    ) -> Search:
+        """Search for every record, in the cheapest way that keeps enough of the matches that the sample showed."""
+        matches, weights = self._matches(sample.pairs, calibration, scorer, settings)
+        filters = self.pool.filters
+        differences = filters[matches.left] ^ filters[matches.right]
+        enough = len(matches) >= _ENOUGH_SAMPLE_MATCHES
+        if not enough:
+            differences, weights = _usual_differences(filters[self.left.searchable(1000)], length), np.ones(1000)
+        sides = (filters[holding.searchable()] for holding in (self.left, self.right))
+        plan = lsh.plan(*sides, length, differences, weights, settings.completeness)
+        # Lists reach a little under a typed threshold, since the false links there belong to the estimate.
+        floor = max(0, settings.threshold - 0.02) if settings.threshold else 0
+        if plan is None or plan.cost > self.all_pairs:
+            return self.search_all(floor, advance)
+        if enough:
+            floor = max(floor, float(np.quantile(Dice(filters)(matches), 0.001)) - 0.02)
+        left, right = self._sides(4 if self.one_to_one else 20, floor)
+        compared = lsh.search_tables(left, right, plan.positions, advance)
+        pairs = Pairs.found(left, self.left.start, right, self.right.start)
+        sampled = pairs[pairs.left < self.left.start + sample.queries]
+        if self._same:
+            matches = Pairs(np.minimum(matches.left, matches.right), np.maximum(matches.left, matches.right))
+        found = float(np.average(np.isin(matches.codes(), sampled.codes()), weights=weights)) if enough else None
+        return Search(pairs, compared, self.left.size, plan, found)
+
+    def decoys(self, search: Search, scorer: Scorer, plan: lsh.Plan | None) -> Decoys:
+        """The pairs within this file, as far as a search by `plan` would have found them."""
+        pairs, filters = search.pairs, self.pool.filters
+        if plan:
+            pairs = pairs[plan.meets(filters[pairs.left] ^ filters[pairs.right])]
+        scores = scorer(pairs)
+        return Decoys(Tally.of(scores, self._equal(pairs, scores, scorer), scorer), search.compared)
+
+    def calibrate(self, pairs: Pairs, scores: Floats, queries: int, decoys: Decoys | None, scorer: Scorer) -> Calibration:
+        """Calibrate pairs that are in descending order of score."""
+        equal = self._equal(pairs, scores, scorer)
+        if decoys is None:
+            records = self.left.size + (0 if self._same else self.right.size)
+            return from_shape(Tally.of(scores, equal, scorer), records, scorer)
+        chosen = one_to_one(pairs)
+        links, runners_up = (Tally.of(scores[which], equal[which], scorer) for which in (chosen, ~chosen))
+        return from_decoys(links, runners_up, decoys, (queries, self.right.size), scorer)
+
+    def _sides(self, keep: int, floor: float) -> tuple[Side, Side]:
+        left = Side.of(self.pool.filters[self.left.searchable()], keep, floor)
+        return left, left if self._same else Side.of(self.pool.filters[self.right.searchable()], keep, floor)
+
+    def _equal(self, pairs: Pairs, scores: Floats, scorer: Scorer) -> Flags:
+        equal = scores >= scorer.sure
+        equal[equal] = Dice(self.pool.filters)(pairs[equal]) == 1
+        return equal
+
+    def _matches(self, pairs: Pairs, calibration: Calibration, scorer: Scorer, settings: Settings) -> tuple[Pairs, Floats]:
+        pairs, scores = ranked(pairs, scorer)
+        weights = calibration.probability(scores)
+        likely = scores >= np.float32(settings.threshold) if settings.threshold else weights >= 0.5
+        if self.one_to_one:
+            likely &= one_to_one(pairs)
+        return pairs[likely], np.ones(likely.sum()) if settings.threshold else weights[likely]
+
+
+def ranked(pairs: Pairs, scorer: Scorer) -> tuple[Pairs, Floats]:
+    scores = scorer(pairs)
+    order = descending(scores)
+    return pairs[order], scores[order]
+
+
+def _usual_differences(filters: Filters, length: int) -> Filters:
+    """Stand-ins for matches when a sample shows too few: pairs that differ in a fifth of their bits."""
+    bits = np.zeros((1000, filters.shape[1] * 64), np.bool_)
+    bits[:, :length] = np.random.default_rng(0).random((1000, length)) < 0.2
+    return np.packbits(bits, axis=1, bitorder="little").view(np.uint64)

@@ -1,0 +1,51 @@
+"""What a linkage says about itself. It holds counts and estimates, and nothing about any one record."""
+
+from typing import ClassVar
+
+from pprl.documents import Document, Part
+
+
+class OwnerSummary(Part):
+    name: str
+    records: int
+    empty: int
+    """Records with no usable field, which match nothing."""
+    linked: int
+    declared_duplicates: bool
+    undeclared_duplicates: int
+    """An estimate of the records that repeat another in this file, where that was not declared."""
+
+
+class RelationSummary(Part):
+    owners: tuple[str, str]
+    links: int
+    threshold: float
+    basis: str
+    blocking: str
+    tables: int
+    bits_per_table: int
+    pairs_compared: int
+    estimated_pairs_completeness: float | None
+
+
+class Summary(Document):
+    noun: ClassVar[str] = "run summary"
+
+    links: int
+    """Pairs of records that share a cluster."""
+    possible_links: int
+    score: str
+    threshold: float
+    reason: str
+    estimated_precision: float
+    estimated_missed_links: int
+    """Matches among the candidate pairs under the cut. Matches that look like nothing are not counted."""
+    pairs_compared: int
+    seconds: dict[str, float]
+    owners: tuple[OwnerSummary, ...]
+    relations: tuple[RelationSummary, ...]
+    cluster_sizes: dict[int, int]
+    histogram: tuple[int, ...]
+    """Candidate links in equal bins of score from 0 to 1."""
+    estimated_false: tuple[float, ...]
+    warnings: tuple[str, ...]

@@ -1,0 +1,102 @@
+"""Rescoring that discounts common tokens without knowing any token.
+
+A big town or the name John sets the same bits in many filters, which shows as a direction of high variance.
+Scaling each direction by (variance + ridge) ** -0.5 leaves what is particular to a record. That differs from the
+plain dot product only along the strongest directions, so it is a popcount less a short dot product.
+"""
+
+import numpy as np
+
+from pprl.arrays import Filters, Floats, Integers, borrowing, in_parallel, spans, unpack
+from pprl.matching.lanes import count_bits, prefetch
+from pprl.matching.pairs import LOOK_AHEAD, Pairs, score_in_parallel
+
+_SAMPLE = 30_000
+_FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 128, 1024
+_PROJECTIONS = 50_000_000
+"""Records times directions: larger linkages keep fewer directions."""
+
+
+class WhitenedCosine:
+    """The cosine of two whitened filters, lowered where neither holds as much as a usual record does."""
+
+    name = "whitened cosine"
+    sure = 0.8
+    cautious = 0.6
+
+    def __init__(self, filters: Filters, length: int) -> None:
+        self._filters, self._length = filters, length
+        sample = filters[:: -(-len(filters) // _SAMPLE)]
+        sample = unpack(sample[sample.any(axis=1)], length).astype(np.float32)
+        sample -= sample.mean(axis=1, keepdims=True)
+        variances, directions = np.linalg.eigh(sample.T @ sample / max(len(sample), 1))
+        variances, directions = variances[::-1].clip(0), directions[:, ::-1]
+        # Few records cannot tell a common token from a match, so the ridge grows until it leaves them alone.
+        ridge = np.median(variances) + variances.mean() * (length / max(len(sample), 1)) ** 2 + 1e-6
+        kept = min(length - 1, int(np.clip(_PROJECTIONS // len(filters), _FEWEST_DIRECTIONS, _MOST_DIRECTIONS)))
+        self._discounts = 1 - (variances[kept] + ridge) / (variances[:kept] + ridge)
+        directions = directions[:, :kept] - directions[:, :kept].mean(axis=0)
+
+        # One byte for each projection. No filter is longer than sqrt(length) / 2, and few pass ten deviations.
+        steps = np.minimum(10 * np.sqrt(variances[:kept] + variances.mean() + 1e-6), length**0.5 / 2) / 127
+        self._discounts = (self._discounts * steps**2).astype(np.float32)
+        self._projections = np.empty((len(filters), kept), np.int8)
+        directions = (directions / steps).astype(np.float32)
+        for span in spans(len(filters), 4096):
+            projections = unpack(filters[span], length).astype(np.float32) @ directions
+            self._projections[span] = np.rint(projections, out=projections).clip(-127, 127, out=projections)
+
+        self._norms = np.empty(len(filters), np.float32)
+        in_parallel(self._measure, spans(len(filters), 1 << 17))
+        self._usual = float(np.median(self._norms[self._norms > 0])) if self._norms.any() else 1.0
+
+    def _measure(self, span: slice) -> None:
+        _norms(self._filters[span], self._length, self._projections[span], self._discounts, self._norms[span])
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        model = self._filters, self._length, self._projections, self._discounts, self._norms, self._usual
+        return score_in_parallel(pairs, lambda left, right, scores: _scores(*model, left, right, scores))
+
+
+@borrowing
+def _norms(filters: Filters, length: int, projections: Integers, discounts: Floats, norms: Floats) -> None:
+    for row in range(len(filters)):
+        norms[row] = np.sqrt(max(0.0, _dot(filters, length, projections, discounts, row, row)))
+
+
+@borrowing
+def _scores(
+    filters: Filters,
+    length: int,
+    projections: Integers,
+    discounts: Floats,
+    norms: Floats,
+    usual: float,
+    left: Integers,
+    right: Integers,
+    scores: Floats,
+) -> None:
+    for pair in range(len(left)):
+        ahead = min(pair + LOOK_AHEAD, len(left) - 1)
+        for row in (np.int64(left[ahead]), np.int64(right[ahead])):
+            for line in range(2):
+                prefetch(filters, row * filters.shape[1] + 8 * line)
+                prefetch(projections, row * projections.shape[1] + 64 * line)
+        one, other = np.int64(left[pair]), np.int64(right[pair])
+        scale = min(norms[one], norms[other]) * max(norms[one], norms[other], usual)
+        dot = _dot(filters, length, projections, discounts, one, other)
+        scores[pair] = min(1.0, dot / scale) if dot > 0 and scale > 0 else 0.0
+
+
+@borrowing
+def _dot(filters: Filters, length: int, projections: Integers, discounts: Floats, one: int, other: int) -> float:
+    common = ones = others = 0
+    for word in range(filters.shape[1]):
+        common += count_bits(filters[one, word] & filters[other, word])
+        ones += count_bits(filters[one, word])
+        others += count_bits(filters[other, word])
+    discount = np.float32(0)
+    for direction in range(len(discounts)):
+        discount += discounts[direction] * np.float32(projections[one, direction]) * np.float32(projections[other, direction])
+    # A token sets fewer new bits in a full filter than in a sparse one; dividing by the empty share undoes that.
+    return float((common - ones * others / length - discount) / ((1.01 - ones / length) * (1.01 - others / length)))

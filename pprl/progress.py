@@ -1,0 +1,25 @@
+"""Long work says which stage it is in and how far it has come."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+class Progress:
+    """Times stages, and tells a listener each stage's name and the share of it that is done."""
+
+    def __init__(self, listener: Callable[[str, float], None] = lambda stage, done: None) -> None:
+        self._listener = listener
+        self._seconds: dict[str, float] = defaultdict(float)
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        return {stage: round(seconds, 3) for stage, seconds in self._seconds.items()}
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[Callable[[float], None]]:
+        start = time.perf_counter()
+        self._listener(name, 0)
+        yield lambda done: self._listener(name, done)
+        self._seconds[name] += time.perf_counter() - start

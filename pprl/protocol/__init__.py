@@ -1,0 +1,1 @@
+"""Internal. What the parties sign, seal and send to each other."""

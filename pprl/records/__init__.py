@@ -1,0 +1,1 @@
+"""Internal. Read a table, map its columns, and clean its values."""

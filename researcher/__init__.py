@@ -1,0 +1,1 @@
+"""The researcher's client: `pprl-researcher`."""
