@@ -3,7 +3,7 @@
 import json
 import tomllib
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import pydantic
 import tomli_w
@@ -21,6 +21,16 @@ def read_text(path: Path) -> str:
     if text is None:
         raise InputError(f"{path} is not a text file in UTF-8, UTF-16 or Windows-1252.")
     return str(text)
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("must not hold line breaks or control characters")
+    return text
+
+
+Label = Annotated[str, pydantic.Field(min_length=1, max_length=200), pydantic.AfterValidator(_printable)]
+"""A name that one party writes and another is shown."""
 
 
 class Part(pydantic.BaseModel):

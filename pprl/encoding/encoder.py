@@ -17,7 +17,10 @@ class Encoder:
 
     def __init__(self, schema: Schema, keys: Keys) -> None:
         self._words = words_for(schema.filter_bits)
-        self._fields = [_FieldEncoder(field, schema.filter_bits, keys) for field in schema.fields]
+        self._fields = [
+            _FieldEncoder(field, segment, self._words, keys)
+            for field, segment in zip(schema.fields, schema.segments(), strict=True)
+        ]
 
     def encode(self, values: pl.DataFrame) -> Filters:
         """One filter for each row of clean values, which has a column for each field's name."""
@@ -28,10 +31,10 @@ class Encoder:
 
 
 class _FieldEncoder:
-    def __init__(self, field: Field, length: int, keys: Keys) -> None:
+    def __init__(self, field: Field, segment: range, words: int, keys: Keys) -> None:
         self.name = field.name
-        self._words = words_for(length)
-        self._vocabularies = [_Vocabulary(family, length, keys) for family in families(field) if family.bits]
+        self._words = words
+        self._vocabularies = [_Vocabulary(family, segment, keys) for family in families(field) if family.bits]
 
     def masks(self, values: pl.Series) -> tuple[Filters, Integers]:
         """The bits of each distinct value, and which of them each row has. The last mask is the empty one."""
@@ -46,8 +49,8 @@ class _FieldEncoder:
 class _Vocabulary:
     """The tokens of one family that have been seen so far, each with the start of its stream of positions."""
 
-    def __init__(self, family: Family, length: int, keys: Keys) -> None:
-        self._family, self._length = family, length
+    def __init__(self, family: Family, segment: range, keys: Keys) -> None:
+        self._family, self._segment = family, segment
         self._mac = hmac.HMAC(keys.derive(f"tokens {family.label}"), hashes.SHA256())
         self._tokens = pl.Series(dtype=pl.String)
         self._positions = np.empty((0, 0), np.uint16)
@@ -77,13 +80,14 @@ class _Vocabulary:
                 mac.update(counter + token)
                 stream += mac.finalize()
         draws = np.frombuffer(stream, ">u2").reshape(len(tokens), len(blocks) * _DRAWS_PER_BLOCK)
-        return (draws % self._length).astype(np.uint16)
+        return (self._segment.start + draws % len(self._segment)).astype(np.uint16)
 
 
 def _codes(values: pl.Series, distinct: pl.Series) -> Integers:
     """Each value's place in `distinct`. A null gets the place after the last."""
-    places = values.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
-    return places.fill_null(len(distinct)).to_numpy(writable=True)
+    places: pl.Series = values.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
+    codes: Integers = places.fill_null(len(distinct)).to_numpy(writable=True)
+    return codes
 
 
 @compiled

@@ -1,21 +1,23 @@
 """The schema: which fields go into a filter, and how much of it each may fill."""
 
 from collections import Counter
-from enum import StrEnum
+from itertools import accumulate, pairwise
+from statistics import mean
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field as Setting
-from pydantic import field_validator, model_validator
+from pydantic import model_validator
 
-from pprl.documents import Document, Part
-from pprl.options import Profile
+from pprl.documents import Document, Label, Part
+from pprl.options import Choice, Profile
 
 ENCODING_VERSION = 1
 MAX_FILTER_BITS = 8192
 MAX_FIELDS = 24
+SEGMENT_BITS = 32
 
 
-class Kind(StrEnum):
+class Kind(Choice):
     GIVEN_NAME = "given_name"
     SURNAME = "surname"
     DATE_OF_BIRTH = "date_of_birth"
@@ -25,6 +27,8 @@ class Kind(StrEnum):
     CITY = "city"
     TEXT = "text"
 
+
+NAMES = (Kind.GIVEN_NAME, Kind.SURNAME)
 
 # The hard non-matches share a home, so the whole address weighs less than a given name or a birth date with it.
 DEFAULT_BITS = {
@@ -41,15 +45,10 @@ HALF_FULL = 695
 
 
 class Field(Part):
-    name: Annotated[str, Setting(min_length=1, max_length=200)]
+    name: Label
     kind: Kind
     bits: Annotated[int, Setting(ge=1, le=MAX_FILTER_BITS)]
     q: Annotated[int, Setting(ge=1, le=5)] | None = None
-
-    @field_validator("kind", mode="before")
-    @classmethod
-    def _any_case(cls, kind: object) -> object:
-        return kind.strip().lower() if isinstance(kind, str) else kind
 
     @property
     def gram_length(self) -> int:
@@ -61,7 +60,7 @@ class Schema(Document):
 
     profile: Profile = Profile.STANDARD
     filter_bits: Annotated[int, Setting(ge=64, le=MAX_FILTER_BITS)] = 1024
-    id_column: str | None = None
+    id_column: Label | None = None
     fields: Annotated[tuple[Field, ...], Setting(min_length=1, max_length=MAX_FIELDS)]
 
     @model_validator(mode="after")
@@ -75,6 +74,24 @@ class Schema(Document):
                 f"the fields' {total} bits would fill nearly all of a {self.filter_bits}-bit filter; "
                 f"aim for {self.filter_bits * HALF_FULL // 1024} in all"
             )
+        if self.profile is Profile.FIELDS and self.filter_bits < SEGMENT_BITS * len(self.fields):
+            problems.append(f"the fields profile needs {SEGMENT_BITS} filter bits for each field")
         if problems:
             raise ValueError("; ".join(problems))
         return self
+
+    def segments(self) -> list[range]:
+        """The bits that each field may set: all of them, or under the fields profile a stretch of its own."""
+        if self.profile is not Profile.FIELDS:
+            return [range(self.filter_bits)] * len(self.fields)
+        # Names get equal stretches, so that swapped names can be compared.
+        names = [place for place, field in enumerate(self.fields) if field.kind in NAMES]
+        groups = [[place] for place in range(len(self.fields)) if place not in names] + [names] * bool(names)
+        units = [1] * len(self.fields)
+        while fitting := [group for group in groups if sum(units) + len(group) <= self.filter_bits // SEGMENT_BITS]:
+            for place in max(fitting, key=lambda group: mean(self.fields[k].bits / units[k] for k in group)):
+                units[place] += 1
+        return [range(*ends) for ends in pairwise(accumulate((SEGMENT_BITS * count for count in units), initial=0))]
+
+    def under(self, profile: Profile) -> "Schema":
+        return Schema.checked({**dict(self), "profile": profile}, f"The schema does not suit the {profile} profile")

@@ -9,7 +9,7 @@ from pprl.matching.clustering import Clusters
 from pprl.matching.decision import POSSIBLE, Decision, Evidence
 from pprl.matching.pairs import Scorer
 from pprl.matching.pool import Holding, Pool
-from pprl.matching.summary import OwnerSummary, RelationSummary, Summary
+from pprl.matching.summary import Overlap, OwnerSummary, RelationSummary, Summary
 from pprl.progress import Progress
 
 _DOUBTS = {
@@ -65,6 +65,7 @@ def summarise(
         owners=tuple(owners),
         relations=tuple(relations),
         cluster_sizes={size: int(number) for size, number in enumerate(np.bincount(sizes)) if size and number},
+        overlap=_overlap(pool, clusters),
         histogram=tuple(map(int, counts.sum(axis=0))),
         estimated_false=tuple((counts * (1 - chances)).sum(axis=0).round(2).tolist()),
         warnings=tuple(_warnings(owners, relations, clusters.links, precision, decision)),
@@ -73,6 +74,21 @@ def summarise(
 
 def _labels(clusters: Clusters, holding: Holding) -> np.ndarray:
     return clusters.labels[holding.start : holding.start + len(holding.rows)]
+
+
+def _overlap(pool: Pool, clusters: Clusters) -> tuple[Overlap, ...]:
+    holdings = sorted(pool.holdings, key=lambda holding: holding.source.name)
+    held = np.zeros(len(clusters.labels), np.uint64)
+    for bit, holding in enumerate(holdings):
+        held[_labels(clusters, holding)] |= np.uint64(1 << bit)
+    sets, counts = np.unique(held[held > 0], return_counts=True)
+    return tuple(
+        Overlap(
+            owners=tuple(holding.source.name for bit, holding in enumerate(holdings) if int(sets[k]) >> bit & 1),
+            clusters=int(counts[k]),
+        )
+        for k in np.argsort(-counts, kind="stable")[:32]
+    )
 
 
 def _relation(part: Evidence, cut: float, clusters: Clusters) -> RelationSummary:

@@ -141,7 +141,7 @@ def _plateau(pairs: Tally, scorer: Scorer) -> Floats:
     sure_density = pairs.near_copies / (BINS - sure)
     # Errors that put many matches just under the sure scores also put some among them. Twins do not.
     ceiling = 4 * sure_density
-    matches = np.minimum(pairs.counts, ceiling + 3 * np.sqrt(ceiling))
+    matches: Floats = np.minimum(pairs.counts, ceiling + 3 * np.sqrt(ceiling))
     matches[sure:] = pairs.counts[sure:]
     peak = int(np.argmax(smooth[: round(scorer.cautious * BINS)]))
     heights = np.log1p(smooth[peak:sure])
@@ -180,11 +180,11 @@ def _rising(counts: Floats, false_links: Floats) -> Floats:
     # Steps become slopes between the steps' centres of mass. No number of links proves certainty.
     centres = np.add.reduceat(CENTRES[filled] * counts[filled], starts) / weights
     levels = fit.x[starts].clip(0, 1 - 0.2 / (counts.sum() + 200))
-    return np.interp(CENTRES, centres, levels) * (np.arange(BINS) >= filled[0] - 1)
+    return np.where(np.arange(BINS) >= filled[0] - 1, np.interp(CENTRES, centres, levels), 0)
 
 
 def _cautious(calibration: Calibration, scorer: Scorer) -> Calibration:
     width = (scorer.sure - scorer.cautious) / 5
     prior = 1 / (1 + np.exp((scorer.cautious - CENTRES) / width))
-    estimate = np.where(CENTRES >= scorer.sure, 1, calibration.probabilities)
+    estimate = np.where(scorer.sure <= CENTRES, 1, calibration.probabilities)
     return Calibration(calibration.counts, np.minimum(prior, estimate), Basis.TOO_LITTLE_DATA)

@@ -73,7 +73,9 @@ class Decision:
         place = np.clip(scores * BINS - 0.5, 0, BINS - 1.001)
         below = place.astype(np.int32)
         low, high = self._curves[relations, below], self._curves[relations, below + 1]
-        return low + (high - low) * (place - below), scores.astype(np.float32) >= np.float32(self.cuts)[relations]
+        return low + (high - low) * (place - below), scores.astype(np.float32) >= np.array(self.cuts, np.float32)[
+            relations
+        ]
 
 
 def _level(calibrations: list[Calibration], precision: float) -> float:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pprl.arrays import Filters, Integers, borrowing, inlined
+from pprl.arrays import Filters, Index, Integers, borrowing, inlined
 from pprl.matching.lanes import (
     LANES,
     at_least,
@@ -146,7 +146,7 @@ def _may_reach(common: Any, bits: int, floor: int, sizes: Any, rests: Any, floor
 
 
 @inlined
-def _offer(state: Integers, best: Integers, record: int, partner: int, dice: int) -> None:
+def _offer(state: Integers, best: Integers, record: Index, partner: Index, dice: Index) -> None:
     if dice < state[record, 0]:
         return
     entry, last = dice << 32 | (_LAST_INDEX - partner), best.shape[1] - 1

@@ -46,7 +46,9 @@ def link(
 ) -> Linkage:
     with progress.stage("prepare"):
         pool = Pool.of(sources)
-    relations = [Relation(pool, *sorted(two, key=lambda holding: holding.size)) for two in combinations(pool.holdings, 2)]
+    relations = [
+        Relation(pool, *sorted(two, key=lambda holding: holding.size)) for two in combinations(pool.holdings, 2)
+    ]
     relations += [Relation(pool, holding, holding) for holding in pool.holdings if holding.source.duplicates]
     searcher = _Searcher(pool, relations, schema, settings, progress)
     evidence = [searcher.evidence(relation, keep_all=candidates) for relation in relations]
@@ -88,7 +90,9 @@ class _Searcher:
             }
         self.sampling_cost = sum(search.compared for search in self._within.values())
         with progress.stage("rescore"):
-            self.scorer: Scorer = Dice(pool.filters) if settings.threshold else WhitenedCosine(pool.filters, self._length)
+            self.scorer: Scorer = (
+                Dice(pool.filters) if settings.threshold else WhitenedCosine(pool.filters, self._length)
+            )
 
     def evidence(self, relation: Relation, *, keep_all: bool) -> Evidence:
         search = self._first.pop(id(relation))

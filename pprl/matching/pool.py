@@ -8,8 +8,8 @@ import numpy as np
 from pprl.arrays import Filters, Integers, borrowing, in_parallel, spans
 from pprl.errors import LimitError
 from pprl.matching.kernel import BLOCK_WORDS
+from pprl.matching.settings import MAX_OWNERS
 
-MAX_OWNERS = 64
 MAX_RECORDS = 2**31 - 1
 _SEARCHED_COPIES = 10
 

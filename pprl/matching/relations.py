@@ -69,7 +69,13 @@ class Relation:
         return Search(pairs[pairs.left != pairs.right], compared, queries)
 
     def search_rest(
-        self, sample: Search, calibration: Calibration, scorer: Scorer, length: int, settings: Settings, advance: Advance
+        self,
+        sample: Search,
+        calibration: Calibration,
+        scorer: Scorer,
+        length: int,
+        settings: Settings,
+        advance: Advance,
     ) -> Search:
         """Search for every record, in the cheapest way that keeps enough of the matches that the sample showed."""
         matches, weights = self._matches(sample.pairs, calibration, scorer, settings)
@@ -78,8 +84,8 @@ class Relation:
         enough = len(matches) >= _ENOUGH_SAMPLE_MATCHES
         if not enough:
             differences, weights = _usual_differences(filters[self.left.searchable(1000)], length), np.ones(1000)
-        sides = (filters[holding.searchable()] for holding in (self.left, self.right))
-        plan = lsh.plan(*sides, length, differences, weights, settings.completeness)
+        one, other = (filters[holding.searchable()] for holding in (self.left, self.right))
+        plan = lsh.plan(one, other, length, differences, weights, settings.completeness)
         # Lists reach a little under a typed threshold, since the false links there belong to the estimate.
         floor = max(0, settings.threshold - 0.02) if settings.threshold else 0
         if plan is None or plan.cost > self.all_pairs:
@@ -103,7 +109,9 @@ class Relation:
         scores = scorer(pairs)
         return Decoys(Tally.of(scores, self._equal(pairs, scores, scorer), scorer), search.compared)
 
-    def calibrate(self, pairs: Pairs, scores: Floats, queries: int, decoys: Decoys | None, scorer: Scorer) -> Calibration:
+    def calibrate(
+        self, pairs: Pairs, scores: Floats, queries: int, decoys: Decoys | None, scorer: Scorer
+    ) -> Calibration:
         """Calibrate pairs that are in descending order of score."""
         equal = self._equal(pairs, scores, scorer)
         if decoys is None:
@@ -122,7 +130,9 @@ class Relation:
         equal[equal] = Dice(self.pool.filters)(pairs[equal]) == 1
         return equal
 
-    def _matches(self, pairs: Pairs, calibration: Calibration, scorer: Scorer, settings: Settings) -> tuple[Pairs, Floats]:
+    def _matches(
+        self, pairs: Pairs, calibration: Calibration, scorer: Scorer, settings: Settings
+    ) -> tuple[Pairs, Floats]:
         pairs, scores = ranked(pairs, scorer)
         weights = calibration.probability(scores)
         likely = scores >= np.float32(settings.threshold) if settings.threshold else weights >= 0.5

@@ -6,6 +6,8 @@ from pydantic import Field, model_validator
 
 from pprl.documents import Part
 
+MAX_OWNERS = 64
+
 
 class Settings(Part):
     threshold: Annotated[float, Field(gt=0, le=1)] | None = None

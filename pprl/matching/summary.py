@@ -28,6 +28,11 @@ class RelationSummary(Part):
     estimated_pairs_completeness: float | None
 
 
+class Overlap(Part):
+    owners: tuple[str, ...]
+    clusters: int
+
+
 class Summary(Document):
     noun: ClassVar[str] = "run summary"
 
@@ -45,6 +50,8 @@ class Summary(Document):
     owners: tuple[OwnerSummary, ...]
     relations: tuple[RelationSummary, ...]
     cluster_sizes: dict[int, int]
+    overlap: tuple[Overlap, ...]
+    """The commonest sets of owners that hold a cluster."""
     histogram: tuple[int, ...]
     """Candidate links in equal bins of score from 0 to 1."""
     estimated_false: tuple[float, ...]

@@ -7,7 +7,7 @@ plain dot product only along the strongest directions, so it is a popcount less 
 
 import numpy as np
 
-from pprl.arrays import Filters, Floats, Integers, borrowing, in_parallel, spans, unpack
+from pprl.arrays import Filters, Floats, Index, Integers, borrowing, in_parallel, spans, unpack
 from pprl.matching.lanes import count_bits, prefetch
 from pprl.matching.pairs import LOOK_AHEAD, Pairs, score_in_parallel
 
@@ -89,7 +89,7 @@ def _scores(
 
 
 @borrowing
-def _dot(filters: Filters, length: int, projections: Integers, discounts: Floats, one: int, other: int) -> float:
+def _dot(filters: Filters, length: int, projections: Integers, discounts: Floats, one: Index, other: Index) -> float:
     common = ones = others = 0
     for word in range(filters.shape[1]):
         common += count_bits(filters[one, word] & filters[other, word])
@@ -97,6 +97,8 @@ def _dot(filters: Filters, length: int, projections: Integers, discounts: Floats
         others += count_bits(filters[other, word])
     discount = np.float32(0)
     for direction in range(len(discounts)):
-        discount += discounts[direction] * np.float32(projections[one, direction]) * np.float32(projections[other, direction])
+        discount += (
+            discounts[direction] * np.float32(projections[one, direction]) * np.float32(projections[other, direction])
+        )
     # A token sets fewer new bits in a full filter than in a sparse one; dividing by the empty share undoes that.
     return float((common - ones * others / length - discount) / ((1.01 - ones / length) * (1.01 - others / length)))

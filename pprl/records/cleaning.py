@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 import polars as pl
 from anyascii import anyascii
 
-from pprl.encoding.schema import Kind
+from pprl.encoding.schema import NAMES, Kind
 from pprl.options import DateOrder
 from pprl.records.dates import clean_dates
 from pprl.records.lookups import ALSO_NAMES, MISSING, SEXES, STREET_WORDS
 
-NAMES = (Kind.GIVEN_NAME, Kind.SURNAME)
 MAX_VALUE_CHARACTERS = 600
 """Only this much of a value is encoded: a filter has no room for the q-grams of more."""
 

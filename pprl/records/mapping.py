@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from pprl.encoding.schema import Field, Kind, Schema
+from pprl.encoding.schema import NAMES, Field, Kind, Schema
 from pprl.errors import InputError
 from pprl.options import DateOrder
-from pprl.records.cleaning import NAMES, Conventions
+from pprl.records.cleaning import Conventions
 from pprl.records.dates import possible_orders
 from pprl.records.headers import fold, kind_of, names_an_id
 from pprl.records.lookups import ALSO_NAMES, SEXES
@@ -108,10 +108,10 @@ def _rows(numbers: pl.Series) -> str:
 def _conventions(table: Table, schema: Schema, columns: dict[str, str], hints: Hints) -> dict[str, Conventions]:
     surveys = []
     for entry in schema.fields:
-        values = table.rows.select(value=column(columns[entry.name])).drop_nulls()
+        survey = table.rows.select(value=column(columns[entry.name])).drop_nulls()
         if entry.kind not in (Kind.DATE_OF_BIRTH, Kind.SEX):
-            values = values.filter(pl.col("value").str.contains(rf"(?i)^\s*(?:{'|'.join(ALSO_NAMES)})\s*$"))
-        surveys.append(values.unique())
+            survey = survey.filter(pl.col("value").str.contains(rf"(?i)^\s*(?:{'|'.join(ALSO_NAMES)})\s*$"))
+        surveys.append(survey.unique())
     distinct = [frame["value"].str.strip_chars() for frame in pl.collect_all(surveys)]
     elsewhere = [values for entry, values in zip(schema.fields, distinct, strict=True) if entry.kind not in NAMES]
     missing_names = tuple(
@@ -124,7 +124,9 @@ def _conventions(table: Table, schema: Schema, columns: dict[str, str], hints: H
             order, *others = possible_orders(values)
             if others:
                 settings = " or ".join(f"--date-order {option}" for option in (order, *others))
-                problems.append(f"the dates in column '{header}' do not show one order of day and month; add {settings}")
+                problems.append(
+                    f"the dates in column '{header}' do not show one order of day and month; add {settings}"
+                )
         if entry.kind is Kind.SEX and not hints.sex_codes and _is_coded(values):
             problems.append(f"column '{header}' gives sex as numbers; say what they mean, as in --sex-codes 1=m,2=f")
         conventions[entry.name] = Conventions(order, hints.sex_codes, missing_names)

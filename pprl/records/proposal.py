@@ -9,6 +9,7 @@ from nicknames import NickNamer
 
 from pprl.encoding.schema import DEFAULT_BITS, HALF_FULL, MAX_FIELDS, Field, Kind, Schema
 from pprl.errors import InputError
+from pprl.options import Profile
 from pprl.records.cleaning import Conventions, clean
 from pprl.records.headers import fold, kind_of, names_an_id
 from pprl.records.lookups import STREET_WORDS
@@ -94,10 +95,15 @@ def _free_text(tables: list[Table], headers: list[str], bits: int) -> list[Field
         values = pl.concat(_sample(table, table.find(header) or header) for table in tables)
         values = clean(values, Kind.TEXT, Conventions()).drop_nulls().unique()
         if len(values):
-            weights[header] = min(values.str.len_bytes().sum() / len(values), 60) * math.log(len(values) + 1) ** 2
+            weights[header] = min(int(values.str.len_bytes().sum()) / len(values), 60) * math.log(len(values) + 1) ** 2
     kept = sorted(weights, key=lambda header: (-weights[header], header))[: MAX_FIELDS - len(DEFAULT_BITS)]
     total = sum(weights[header] for header in kept)
     return [
         Field(name=header.lower(), kind=Kind.TEXT, bits=max(5, 5 * round(bits * weights[header] / total / 5)), q=3)
         for header in kept
     ]
+
+
+def choose_schema(tables: list[Table], hints: Hints, given: Schema | None, profile: Profile | None) -> Schema:
+    schema = given or propose_schema(tables, hints)
+    return schema.under(profile) if profile else schema

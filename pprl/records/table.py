@@ -165,3 +165,10 @@ def _line_of_stray_quote(text: str, separator: str) -> int:
     cell = rf'(?:"(?:[^"]|"")*+"|(?!")(?:[^"{between}\r\n]|"[^"{between}\r\n]*+")*+)'
     sound = re.match(rf"(?:{cell}(?:{between}|\r?\n))*+", text)
     return text.count("\n", 0, sound.end() if sound else 0) + 1
+
+
+def source_names(paths: list[Path]) -> list[str]:
+    stems = [path.stem for path in paths]
+    if repeated := [stem for stem, count in Counter(stems).items() if count > 1]:
+        raise InputError(f"Two files are named '{repeated[0]}', so their records could not be told apart. Rename one.")
+    return stems

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+STUBS := pprl/protocol/wire
+
+.PHONY: demo test lint stubs
+
+demo: .venv/runtime
+	$(BIN)/pprl demo
+
+test: .venv/everything
+	$(BIN)/pytest -n auto
+
+lint: .venv/everything
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint protos
+	fresh=$$(mktemp -d) && $(MAKE) -s stubs OUT=$$fresh && diff -r -x __init__.py -x __pycache__ $$fresh/$(STUBS) $(STUBS) \
+		|| { echo "The stubs are stale: run make stubs."; exit 1; }
+
+OUT ?= .
+stubs: .venv/everything
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc -I$(STUBS)=protos/pprl/v1 \
+		--python_out=$(OUT) --grpc_python_out=$(OUT) --mypy_out=quiet:$(OUT) --mypy_grpc_out=quiet:$(OUT) \
+		protos/pprl/v1/linkage.proto
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/runtime: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --editable .
+	touch $@
+
+.venv/everything: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --all-extras --requirements pyproject.toml --editable .
+	touch $@

@@ -1,0 +1,3 @@
+from linkage_unit.cli import main
+
+main()

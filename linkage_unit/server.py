@@ -1,0 +1,74 @@
+"""The gRPC server, with mutual TLS."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+from filelock import FileLock, Timeout
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+from linkage_unit.access import SERVICE, guarded
+from linkage_unit.jobs import work_off_runs
+from linkage_unit.service import Service
+from linkage_unit.store import Store
+from linkage_unit.uploads import clear_arrivals
+from pprl.errors import InputError
+from pprl.protocol.manifest import checked_address
+
+_CALLS = 128
+_GRACE_SECONDS = 8
+_OPTIONS = {
+    "grpc.so_reuseport": 0,
+    "grpc.http2.min_ping_interval_without_data_ms": 30_000,
+    "grpc.keepalive_time_ms": 60_000,
+}
+
+
+@contextmanager
+def serving(store: Store, listen: str) -> Iterator[str]:
+    """Serve and link while the block runs. It is given the address, with the port that was bound."""
+    with _alone(store):
+        server = grpc.server(
+            ThreadPoolExecutor(_CALLS),
+            [guarded(store, Service(store))],
+            options=list(_OPTIONS.items()),
+            maximum_concurrent_rpcs=_CALLS,
+        )
+        checks = health.HealthServicer()
+        checks.set(SERVICE.full_name, health_pb2.HealthCheckResponse.SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        authority = store.authority
+        tls = grpc.ssl_server_credentials(
+            [authority.server_pair()], authority.certificate.encode(), require_client_auth=True
+        )
+        try:
+            port = server.add_secure_port(checked_address(listen), tls)
+        except ValueError as error:
+            raise InputError(f"Cannot listen on {listen}: {error}.") from None
+        except RuntimeError:
+            raise InputError(
+                f"Cannot listen on {listen}: the port is taken, or the host is not this machine."
+            ) from None
+        clear_arrivals(store)
+        stop = threading.Event()
+        jobs = threading.Thread(target=work_off_runs, args=(store, stop))
+        server.start()
+        jobs.start()
+        try:
+            yield f"{listen.rpartition(':')[0]}:{port}"
+        finally:
+            stop.set()
+            checks.enter_graceful_shutdown()
+            server.stop(_GRACE_SECONDS).wait()
+            jobs.join()
+
+
+@contextmanager
+def _alone(store: Store) -> Iterator[None]:
+    try:
+        with FileLock(store.folder / "serving.lock", blocking=False):
+            yield
+    except Timeout:
+        raise InputError(f"Another process already serves {store.folder.resolve()}.") from None

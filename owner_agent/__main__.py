@@ -1,0 +1,3 @@
+from owner_agent.cli import main
+
+main()

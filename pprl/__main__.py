@@ -1,0 +1,3 @@
+from pprl.commands.main import main
+
+main()

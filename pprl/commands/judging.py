@@ -1,0 +1,52 @@
+"""`pprl synth` and `pprl evaluate`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pprl.commands import tables
+from pprl.commands.linking import SummaryFile
+from pprl.commands.shell import say
+
+
+def synth(
+    out: Annotated[Path, typer.Argument(help="The folder for a.csv, b.csv, ... and truth.csv.")],
+    rows: Annotated[int, typer.Option(help="Records for each owner.")] = 5000,
+    owners: int = 2,
+    overlap: Annotated[float, typer.Option(help="The share of an owner's people whom all owners hold.")] = 0.5,
+    duplicates: Annotated[float, typer.Option(help="The share of an owner's records that repeat a person.")] = 0,
+    noise: Annotated[float, typer.Option(help="Multiplies the usual rates of error.")] = 1,
+    payload: Annotated[int, typer.Option(help="The number of payload columns.")] = 2,
+    seed: int = 1,
+) -> None:
+    """Generate owners' files on people in households, with errors and the truth."""
+    from pprl.assessment.synthetic import Recipe, write_case
+
+    recipe = {"rows": rows, "owners": owners, "overlap": overlap, "duplicates": duplicates, "noise": noise}
+    paths = write_case(out, Recipe.checked({**recipe, "payload": payload, "seed": seed}, "Cannot generate"))
+    say(f"Wrote {len(paths)} file(s) of {rows:,} made-up records, and {out / 'truth.csv'}.")
+    say(f"Next: pprl link {' '.join(map(str, paths))} --out links.csv")
+
+
+def evaluate(
+    links: Annotated[Path, typer.Argument(help="The columns source, id and link_id.")],
+    truth: Annotated[Path, typer.Argument(help="The columns source, id and entity.")],
+    candidates: Annotated[Path | None, typer.Option(help="From `pprl link --candidates`, to judge blocking.")] = None,
+    summary: SummaryFile = None,
+) -> None:
+    """Judge a linkage against the truth."""
+    from pprl.assessment.evaluation import evaluate_files
+    from pprl.files import write_file
+
+    tables.spare([links, truth, candidates], summary)
+    measures = evaluate_files(links, truth, candidates)
+    for name, value in measures.items():
+        say(
+            f"{name.replace('_', ' '):<22}{value:>14,}"
+            if isinstance(value, int)
+            else f"{name.replace('_', ' '):<22}{value:>14.4f}"
+        )
+    if summary:
+        write_file(summary, json.dumps({"version": 1, **measures}, indent=1) + "\n")

@@ -1,0 +1,12 @@
+"""`pprl`: what one person can do alone."""
+
+from pprl.commands import demo, judging, linking
+from pprl.commands.shell import application, run
+
+app = application("Try privacy-preserving record linkage on your own files, and judge the result.")
+for command in (demo.demo, linking.link, linking.schema, judging.synth, judging.evaluate):
+    app.command()(command)
+
+
+def main() -> None:
+    run(app)

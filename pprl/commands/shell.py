@@ -1,0 +1,77 @@
+"""What all four commands share: how they speak, show progress and fail."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pprl.errors import NotReadyError, PprlError
+from pprl.progress import Progress
+
+Folder = Annotated[Path, typer.Option(envvar="PPRL_FOLDER", help="This party's own folder, which holds its keys.")]
+HERE = Path()
+
+
+def application(summary: str) -> typer.Typer:
+    return typer.Typer(
+        help=summary, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
+
+
+def warn(text: str) -> None:
+    print(f"Note: {text}", file=sys.stderr, flush=True)
+
+
+def run(app: typer.Typer) -> None:
+    """Bad input exits with 2, a step that must wait for someone with 3, and a fault of ours with 1."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that files and processes are cleared away
+    try:
+        app()
+    except PprlError as error:
+        _stop(f"Error: {error}", 3 if isinstance(error, NotReadyError) else 2)
+    except OSError as error:
+        place = error.filename2 or error.filename
+        _stop(f"Error: {f'{place}: ' if place else ''}{error.strerror or error}.", 2)
+    except MemoryError:
+        _stop("Error: this machine ran out of memory.", 1)
+    except Exception as error:
+        _stop(f"Error: an internal fault.\n{fault(error)}", 1)
+
+
+def fault(error: BaseException) -> str:
+    """Where an unforeseen error arose. Its own message is left out, since libraries quote the data in theirs."""
+    return "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
+
+
+def _stop(message: str, status: int) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(status)
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    """A bar for the present stage, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield Progress()
+        return
+    from rich import progress
+    from rich.console import Console
+
+    stage = progress.TextColumn("{task.description}", markup=False)
+    columns = stage, progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    with progress.Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
+        task = bar.add_task("", total=1.001)
+        yield Progress(lambda stage, done: bar.update(task, description=stage, completed=done))

@@ -1,0 +1,106 @@
+"""Who takes part in the demo, and the commands that each of them runs."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from pprl.assessment.synthetic import Recipe, write_case
+from pprl.commands.shell import say
+from pprl.demo.stage import Stage, Step
+from pprl.encoding.schema import Schema
+from pprl.files import write_file
+from pprl.matching.summary import Summary
+from pprl.options import Profile
+from pprl.protocol.manifest import OwnerTerms, Policy
+from pprl.records.mapping import Hints
+from pprl.records.proposal import choose_schema
+from pprl.records.table import read_table, source_names
+
+
+@dataclass(frozen=True)
+class Cast:
+    files: dict[str, Path]
+    """Each owner's file."""
+    schema: Schema
+    payload: list[str]
+    hints: Hints
+
+
+def cast_files(
+    files: list[Path], payload: list[str], hints: Hints, schema: Schema | None, profile: Profile | None
+) -> Cast:
+    stems = [re.sub(r"[^a-z0-9]+", "-", stem.lower())[:40].strip("-") for stem in source_names(files)]
+    owners = [f"owner-{stem}" for stem in stems]
+    if len(set(owners)) < len(owners) or not all(stems):
+        owners = [f"owner-{number}" for number in range(1, len(files) + 1)]
+    chosen = choose_schema([read_table(path) for path in files], hints, schema, profile)
+    return Cast({owner: path.absolute() for owner, path in zip(owners, files, strict=True)}, chosen, payload, hints)
+
+
+def cast_made_up(folder: Path, schema: Schema | None, profile: Profile | None, *, duplicates: bool) -> Cast:
+    recipe = Recipe(duplicates=0.1 * duplicates)
+    say(f"Making up {recipe.rows:,} records for each of two hospitals.")
+    return cast_files(write_case(folder / "people", recipe), recipe.payload_columns, Hints(), schema, profile)
+
+
+def perform(stage: Stage, cast: Cast, *, duplicates: bool) -> tuple[pl.DataFrame, Summary]:
+    """Run the protocol, and return what the owners fetched and the unit's summary."""
+    parties = {f"owners/{owner}": ("pprl-owner", owner) for owner in cast.files}
+    parties["researcher"] = ("pprl-researcher", "researcher")
+
+    def owners(*arguments: str, file: bool = False) -> list[Step]:
+        return [
+            (f"owners/{owner}", ["pprl-owner", *arguments, *[str(path)] * file]) for owner, path in cast.files.items()
+        ]
+
+    say("\n1. Each party makes its keys.")
+    inits = [(folder, [program, "init", name]) for folder, (program, name) in parties.items()]
+    stage.run(("unit", ["pprl-unit", "init"]), *inits, quiet=True)
+    address = stage.serve()
+
+    say("\n2. The operator creates the project, and the parties compare its fingerprint and join.")
+    terms = OwnerTerms.checked({"payload": cast.payload, "duplicates": duplicates}, "--payload")
+    write_file(stage.folder / "unit" / "policy.toml", Policy(owners=dict.fromkeys(cast.files, terms)).to_toml())
+    write_file(stage.folder / "unit" / "schema.toml", cast.schema.to_toml())
+    cards = [f"../{folder}/{name}.card.json" for folder, (_, name) in parties.items()]
+    options = ["--schema", "schema.toml", "--policy", "policy.toml", "--address", address]
+    (created,) = stage.run(("unit", ["pprl-unit", "create", "demo", *cards, *options]))
+    fingerprint = re.findall(r"^Fingerprint: (\S+)$", created, re.MULTILINE)[-1]
+    joins = [
+        (
+            folder,
+            [
+                program,
+                "join",
+                f"{'../' * len(Path(folder).parts)}unit/invitations/demo.{name}.invitation.json",
+                fingerprint,
+            ],
+        )
+        for folder, (program, name) in parties.items()
+    ]
+    stage.run(*joins, quiet=True)
+
+    say("\n3. The owners share a secret through the unit, and send their filters.")
+    stage.run(*owners("submit", *_options(cast.hints), file=True))
+    say("\n4. The unit links them, and each owner fetches a link ID for every row.")
+    stage.run(*owners("fetch", "--wait", "--out", "links.parquet"))
+    say("\n5. The owners seal their payload, and the researcher opens what the policy admits.")
+    stage.run(*owners("release", *_options(Hints(cast.hints.id_column)), file=True))
+    report = ["pprl-unit", "report", "demo", "--summary", "summary.json", "--out", "report.html"]
+    stage.run(("researcher", ["pprl-researcher", "fetch"]), ("unit", report))
+    links = pl.concat(
+        pl.read_parquet(stage.folder / "owners" / owner / "links.parquet", glob=False).select(
+            pl.lit(path.stem).alias("source"), "id", "link_id"
+        )
+        for owner, path in cast.files.items()
+    )
+    return links, Summary.load(stage.folder / "unit" / "summary.json")
+
+
+def _options(hints: Hints) -> list[str]:
+    codes = ",".join(f"{code}={sex}" for code, sex in hints.sex_codes.items())
+    settings = {"--id-column": hints.id_column, "--date-order": hints.date_order, "--sex-codes": codes}
+    options = [f"{flag}={value}" for flag, value in settings.items() if value]
+    return options + [f"--column={name}={header}" for name, header in hints.columns.items()]

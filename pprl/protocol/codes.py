@@ -1,0 +1,15 @@
+"""The one mapping between errors and gRPC status codes."""
+
+from grpc import StatusCode
+
+from pprl.errors import DeniedError, InputError, LimitError, NotFoundError, NotReadyError, PprlError
+
+CODES: dict[type[PprlError], StatusCode] = {
+    InputError: StatusCode.INVALID_ARGUMENT,
+    NotFoundError: StatusCode.NOT_FOUND,
+    DeniedError: StatusCode.PERMISSION_DENIED,
+    NotReadyError: StatusCode.FAILED_PRECONDITION,
+    LimitError: StatusCode.RESOURCE_EXHAUSTED,
+    PprlError: StatusCode.ABORTED,
+}
+ERRORS = {code: error for error, code in CODES.items()}

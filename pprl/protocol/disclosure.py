@@ -1,0 +1,43 @@
+"""A manifest in plain words: who takes part, and what each will learn."""
+
+from pprl.options import Admission, OwnersLearn, Profile, Role
+from pprl.protocol.manifest import Manifest
+
+_OWNERS_LEARN = {
+    OwnersLearn.LINK_IDS: "a link ID for each of its rows, and not which of them matched",
+    OwnersLearn.MATCHES: "a link ID for each of its rows, WHICH OF THEM MATCHED, and how well",
+    OwnersLearn.NOTHING: "nothing",
+}
+_ADMITTED = {
+    Admission.LINKED: "people whom two or more owners hold",
+    Admission.LINKED_TO_ALL: "people whom every owner holds",
+    Admission.COHORT: "all of {cohort}'s people",
+    Admission.ALL: "EVERY record, linked or not",
+}
+_LEAKS = {
+    Profile.STANDARD: "Filters are pseudonymous, not anonymous: a unit that holds a list of the same people can "
+    "re-identify many of them without the secret.",
+    Profile.FIELDS: "Each field has its own filter, which LEAKS MORE: the unit sees which records share a value, "
+    "and can guess common values by counting.",
+}
+
+
+def describe(manifest: Manifest) -> str:
+    policy, schema = manifest.policy, manifest.encoding
+    lines = [f"Project {manifest.name}"]
+    for card in manifest.cards:
+        terms, details = policy.terms(card.name), ""
+        if card.role is Role.OWNER:
+            details = f": releases {', '.join(terms.payload) or 'no payload'}"
+            details += "; may hold a person twice, and learns which of its rows were grouped" * terms.duplicates
+        lines.append(f"  {card.role} {card.name}{details}")
+    lines += [
+        f"Linked on {', '.join(field.name for field in schema.fields)}, under the {schema.profile} profile.",
+        f"Each owner learns {_OWNERS_LEARN[policy.owners_learn]}.",
+        "The unit learns filters, row counts, scores and clusters, and no secret, ID, name or payload.",
+        f"  {_LEAKS[schema.profile]}",
+    ]
+    if manifest.researcher:
+        admitted = _ADMITTED[policy.admit].format(cohort=policy.cohort)
+        lines.append(f"The researcher learns the payload of {admitted}, under study IDs, and the linkage's quality.")
+    return "\n".join(lines)

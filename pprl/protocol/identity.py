@@ -1,0 +1,157 @@
+"""A party's private keys, and the public card that stands for them."""
+
+import secrets
+from contextlib import suppress
+from typing import Annotated, ClassVar, Self
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature, InvalidTag, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes, hpke
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mlkem, x25519
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
+from pydantic import AfterValidator, Field, model_validator
+
+from pprl.documents import Document
+from pprl.errors import InputError
+from pprl.options import Role
+
+_SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
+
+
+def _usable_as_file_name(name: str) -> str:
+    plain = name.isascii() and name.replace("-", "").replace("_", "").isalnum() and name[0].isalnum()
+    if not plain or len(name) > 60:
+        raise ValueError("use up to 60 letters, digits, hyphens and underscores, and start with a letter or digit")
+    if name.lower().rstrip("0123456789") in ("con", "prn", "aux", "nul", "com", "lpt"):
+        raise ValueError("Windows reserves this name")
+    return name.lower()
+
+
+Name = Annotated[str, AfterValidator(_usable_as_file_name)]
+
+
+def framed(*parts: bytes) -> bytes:
+    """Join parts so that no other parts give the same bytes."""
+    return b"".join(len(part).to_bytes(4) + part for part in parts)
+
+
+def sha256(content: bytes) -> bytes:
+    digest = hashes.Hash(hashes.SHA256())
+    digest.update(content)
+    return digest.finalize()
+
+
+def private_pem(key: ec.EllipticCurvePrivateKey) -> bytes:
+    return key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+
+
+class Card(Document):
+    noun: ClassVar[str] = "card"
+
+    name: Name
+    role: Role
+    signing_key: bytes
+    mlkem_key: bytes
+    x25519_key: bytes
+    certificate_request: str
+
+    @model_validator(mode="after")
+    def _usable_keys(self) -> Self:
+        with suppress(ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
+            ed25519.Ed25519PublicKey.from_public_bytes(self.signing_key)
+            self.seal(b"", b"")
+            if self.tls_key.curve.name == ec.SECP256R1.name:
+                return self
+        raise ValueError("one of its keys is damaged")
+
+    @property
+    def tls_key(self) -> ec.EllipticCurvePublicKey:
+        request = x509.load_pem_x509_csr(self.certificate_request.encode())
+        key = request.public_key()
+        if not (request.is_signature_valid and isinstance(key, ec.EllipticCurvePublicKey)):
+            raise ValueError("not a signed request for an elliptic-curve key")
+        return key
+
+    @property
+    def keys(self) -> list[bytes]:
+        tls = self.tls_key.public_bytes(Encoding.X962, PublicFormat.CompressedPoint)
+        return [self.signing_key, self.mlkem_key, self.x25519_key, tls]
+
+    def signed(self, signature: bytes, message: bytes) -> bool:
+        try:
+            ed25519.Ed25519PublicKey.from_public_bytes(self.signing_key).verify(signature, message)
+        except InvalidSignature:
+            return False
+        return True
+
+    def seal(self, content: bytes, context: bytes) -> bytes:
+        """Encrypt to this party. It opens only under the same context."""
+        key = hpke.MLKEM768X25519PublicKey(
+            mlkem.MLKEM768PublicKey.from_public_bytes(self.mlkem_key),
+            x25519.X25519PublicKey.from_public_bytes(self.x25519_key),
+        )
+        return _SUITE.encrypt(content, key, info=context)
+
+
+_Secret = Annotated[bytes, Field(min_length=32, max_length=32, repr=False)]
+
+
+class Identity(Document):
+    noun: ClassVar[str] = "identity file"
+
+    name: Name
+    role: Role
+    signing_key: _Secret
+    mlkem_seed: Annotated[bytes, Field(min_length=64, max_length=64, repr=False)]
+    x25519_key: _Secret
+    tls_key: _Secret
+    handle_key: _Secret
+    """The root of an owner's handles. Nobody else has it."""
+
+    @classmethod
+    def generate(cls, name: str, role: Role) -> "Identity":
+        keys = {
+            "signing_key": ed25519.Ed25519PrivateKey.generate().private_bytes_raw(),
+            "mlkem_seed": mlkem.MLKEM768PrivateKey.generate().private_bytes_raw(),
+            "x25519_key": x25519.X25519PrivateKey.generate().private_bytes_raw(),
+            "tls_key": ec.generate_private_key(ec.SECP256R1()).private_numbers().private_value.to_bytes(32),
+            "handle_key": secrets.token_bytes(32),
+        }
+        return cls.checked({"name": name, "role": role, **keys}, f"Cannot make this {role}")
+
+    def card(self) -> Card:
+        subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, self.name)])
+        request = x509.CertificateSigningRequestBuilder().subject_name(subject).sign(self.tls, hashes.SHA256())
+        return Card(
+            name=self.name,
+            role=self.role,
+            signing_key=self._signer.public_key().public_bytes_raw(),
+            mlkem_key=self._mlkem.public_key().public_bytes_raw(),
+            x25519_key=self._x25519.public_key().public_bytes_raw(),
+            certificate_request=request.public_bytes(Encoding.PEM).decode(),
+        )
+
+    def sign(self, message: bytes) -> bytes:
+        return self._signer.sign(message)
+
+    def unseal(self, sealed: bytes, context: bytes, subject: str) -> bytes:
+        try:
+            return _SUITE.decrypt(sealed, hpke.MLKEM768X25519PrivateKey(self._mlkem, self._x25519), info=context)
+        except (InvalidTag, ValueError):
+            raise InputError(f"{subject} was not sealed to {self.name} for this project.") from None
+
+    @property
+    def tls(self) -> ec.EllipticCurvePrivateKey:
+        return ec.derive_private_key(int.from_bytes(self.tls_key), ec.SECP256R1())
+
+    @property
+    def _signer(self) -> ed25519.Ed25519PrivateKey:
+        return ed25519.Ed25519PrivateKey.from_private_bytes(self.signing_key)
+
+    @property
+    def _mlkem(self) -> mlkem.MLKEM768PrivateKey:
+        return mlkem.MLKEM768PrivateKey.from_seed_bytes(self.mlkem_seed)
+
+    @property
+    def _x25519(self) -> x25519.X25519PrivateKey:
+        return x25519.X25519PrivateKey.from_private_bytes(self.x25519_key)

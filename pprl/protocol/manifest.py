@@ -1,0 +1,131 @@
+"""What the parties of a project agree on, and the invitation that brings it to each of them."""
+
+import re
+from collections import Counter
+from functools import cached_property
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from pprl.documents import Document, Label, Part
+from pprl.encoding.schema import ENCODING_VERSION, Schema
+from pprl.matching.settings import MAX_OWNERS, Settings
+from pprl.options import Admission, OwnersLearn, Publication, Role
+from pprl.protocol.identity import Card, Name, sha256
+
+
+class OwnerTerms(Part):
+    payload: tuple[Label, ...] = ()
+    """The columns that this owner may release."""
+    duplicates: bool = False
+
+
+class Policy(Document):
+    noun: ClassVar[str] = "policy"
+
+    admit: Admission = Admission.LINKED
+    cohort: Name | None = None
+    owners_learn: OwnersLearn = OwnersLearn.LINK_IDS
+    publish: Publication = Publication.AT_ONCE
+    matching: Settings = Settings()
+    owners: dict[Name, OwnerTerms] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _cohort_named(self) -> Self:
+        if (self.admit is Admission.COHORT) != (self.cohort is not None):
+            raise ValueError('admit = "cohort" and cohort = "OWNER" go together')
+        return self
+
+    def terms(self, owner: str) -> OwnerTerms:
+        return self.owners.get(owner, OwnerTerms())
+
+
+class Manifest(Document):
+    noun: ClassVar[str] = "manifest"
+
+    name: Name
+    nonce: Annotated[bytes, Field(min_length=16, max_length=16)]
+    encoding_version: int = ENCODING_VERSION
+    cards: tuple[Card, ...]
+    encoding: Schema
+    policy: Policy
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if problems := [*self._problems_with_parties(), *self._problems_with_policy()]:
+            raise ValueError("; ".join(problems))
+        return self
+
+    def _problems_with_parties(self) -> list[str]:
+        names = Counter(card.name for card in self.cards)
+        problems = [f"two cards have the name '{name}'" for name, count in names.items() if count > 1]
+        keys = [key for card in self.cards for key in card.keys]
+        if len(set(keys)) < len(keys):
+            problems.append("a key appears twice among the cards")
+        fewest = 1 if all(self.policy.terms(owner).duplicates for owner in self.owners) else 2
+        if not fewest <= len(self.owners) <= MAX_OWNERS:
+            problems.append(f"it takes 2 to {MAX_OWNERS} owners, or one with duplicates")
+        if len(self.cards) - len(self.owners) > 1:
+            problems.append("it takes at most one researcher")
+        if self.encoding_version != ENCODING_VERSION:
+            problems.append(f"this release cannot encode under version {self.encoding_version}; upgrade pprl-suite")
+        return problems
+
+    def _problems_with_policy(self) -> list[str]:
+        named = [*self.policy.owners, *filter(None, [self.policy.cohort])]
+        problems = [f"the policy names '{name}', who has no owner's card" for name in named if name not in self.owners]
+        identifying = {field.name.casefold() for field in self.encoding.fields}
+        identifying.add((self.encoding.id_column or "").casefold())
+        for owner, terms in self.policy.owners.items():
+            columns = Counter(column.casefold() for column in terms.payload)
+            for column, count in columns.items():
+                if column in identifying:
+                    problems.append(f"{owner}'s payload column '{column}' identifies people")
+                elif column in STUDY_COLUMNS or count > 1:
+                    problems.append(f"{owner}'s table would have two columns named '{column}'")
+        return problems
+
+    @property
+    def owners(self) -> list[str]:
+        return [card.name for card in self.cards if card.role is Role.OWNER]
+
+    @property
+    def researcher(self) -> Card | None:
+        return next((card for card in self.cards if card.role is Role.RESEARCHER), None)
+
+    def card(self, name: str, role: Role) -> Card | None:
+        return next((card for card in self.cards if (card.name, card.role) == (name, role)), None)
+
+
+STUDY_COLUMNS = ("study_id", "link_probability")
+
+
+def checked_address(address: str) -> str:
+    """Only HOST:PORT, since gRPC would read `unix:` and its other schemes as something else."""
+    parts = re.fullmatch(r"(?:[A-Za-z0-9][A-Za-z0-9._-]*|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})", address)
+    if not parts or int(parts[1]) > 65535:
+        raise ValueError("an address looks like unit.example.org:7443")
+    return address
+
+
+class Invitation(Document):
+    noun: ClassVar[str] = "invitation"
+
+    manifest_text: str
+    """The manifest exactly as it was hashed."""
+    address: Annotated[str, AfterValidator(checked_address)]
+    authority: str
+    certificate: str
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest.from_json(self.manifest_text, "What the invitation holds")
+
+    @property
+    def fingerprint(self) -> bytes:
+        return sha256(self.manifest_text.encode())
+
+
+def spaced(fingerprint: bytes) -> str:
+    """A fingerprint in groups that can be read aloud, and pasted as one argument."""
+    return fingerprint.hex("-", 4)

@@ -1,0 +1,29 @@
+"""Whom a project is waiting for, in words."""
+
+from pprl.protocol.wire import linkage_pb2 as wire
+
+
+def waiting_for(status: wire.GetStatusResponse) -> str | None:
+    """What stands between the project and a published run."""
+    match status.phase:
+        case wire.PHASE_COLLECTING:
+            return f"Waiting for {', '.join(status.yet_to_submit)} to run `pprl-owner submit`."
+        case wire.PHASE_LINKING:
+            return "Waiting for the linkage unit to finish linking."
+        case wire.PHASE_IN_REVIEW:
+            return "Waiting for the unit's operator to read the report and run `pprl-unit publish`."
+        case wire.PHASE_FAILED:
+            return "The run failed. The unit's operator can see why with `pprl-unit status`."
+    return None
+
+
+def waiting_for_releases(status: wire.GetStatusResponse) -> str | None:
+    """What stands between the researcher and the payload."""
+    owners = ", ".join(status.yet_to_release)
+    return waiting_for(status) or (f"Waiting for {owners} to run `pprl-owner release`." if owners else None)
+
+
+def describe_status(status: wire.GetStatusResponse) -> str:
+    if status.phase == wire.PHASE_LINKING:
+        return f"{waiting_for(status)} Stage: {status.stage or 'queued'}, {status.progress:.0%}."
+    return waiting_for(status) or f"The run is published. {waiting_for_releases(status) or 'Nobody is awaited.'}"

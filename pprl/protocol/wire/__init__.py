@@ -1,0 +1,1 @@
+"""Stubs that `make stubs` generates from `protos/`."""

@@ -1,0 +1,45 @@
+"""`pprl-researcher`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pprl.commands import tables
+from pprl.commands.parties import Project, Wait, add_party_commands, membership, wait_until_ready
+from pprl.commands.shell import HERE, Folder, application, run, say, showing_progress
+from pprl.options import Format, Role
+
+app = application("Receive linked payload under study IDs, with no identities.")
+add_party_commands(app, Role.RESEARCHER, "the owners submit and release; then run `pprl-researcher fetch`.")
+
+
+@app.command()
+def fetch(
+    out: Annotated[Path, typer.Option(help="The folder for the tables.")] = Path("study"),
+    format: Annotated[Format, typer.Option(case_sensitive=False)] = Format.CSV,
+    sealed: Annotated[list[Path] | None, typer.Option(help="A sealed file that came by hand.")] = None,
+    wait: Wait = False,
+    verbatim: tables.Verbatim = False,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Write one table for each owner, ready to join on study_id, and a note on linkage quality."""
+    from pprl.files import write_file
+    from pprl.protocol.status import waiting_for_releases
+    from researcher.note import quality_note
+    from researcher.study import fetch_study
+
+    member = membership(folder, Role.RESEARCHER, project)
+    with showing_progress() as progress:
+        wait_until_ready(member, waiting_for_releases, progress, wait=wait)
+        study = fetch_study(member, sealed or [], progress)
+    for owner, table in study.tables.items():
+        tables.save(table, out / f"{owner}.{format}", verbatim=verbatim)
+        say(f"Wrote {table.height:,} rows to {out / f'{owner}.{format}'}.")
+    write_file(out / "quality.txt", quality_note(study.quality, member.manifest))
+    say(f"Next: read {out / 'quality.txt'}, and join the tables on study_id.")
+
+
+def main() -> None:
+    run(app)

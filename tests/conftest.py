@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from parties import Project, Unit
+
+from pprl.assessment.synthetic import Recipe, write_case
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def people(tmp_path_factory):
+    """Three owners' files of 600 records, and the truth beside them."""
+    return write_case(tmp_path_factory.mktemp("people"), Recipe(rows=600, owners=3))
+
+
+@pytest.fixture(scope="session")
+def unit(tmp_path_factory):
+    with Unit(tmp_path_factory.mktemp("unit")) as serving:
+        yield serving
+
+
+@pytest.fixture(scope="session")
+def finished(unit, people, tmp_path_factory):
+    """A project in which everyone has submitted and released. Tests must not change it."""
+    project = Project(unit, tmp_path_factory.mktemp("finished"))
+    project.complete(people)
+    return project
+
+
+@pytest.fixture
+def project(unit, tmp_path):
+    """A project that everyone has joined."""
+    return Project(unit, tmp_path)

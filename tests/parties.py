@@ -1,0 +1,130 @@
+"""Run the real commands, and whole projects, inside the test's process."""
+
+import io
+import re
+import secrets
+import sys
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from unittest.mock import patch
+
+import polars as pl
+import tomli_w
+
+from linkage_unit.server import serving
+from linkage_unit.store import Store
+from pprl.encoding.schema import DEFAULT_BITS, Field, Schema
+from pprl.options import Role
+from pprl.protocol.party import Party
+
+SCHEMA = Schema(id_column="id", fields=[Field(name=kind, kind=kind, bits=bits) for kind, bits in DEFAULT_BITS.items()])
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+def run(program, *arguments, status=0):
+    out, err, found = io.StringIO(), io.StringIO(), 0
+    main = entry_points(group="console_scripts")[program].load()
+    with patch.object(sys, "argv", [program, *map(str, arguments)]), redirect_stdout(out), redirect_stderr(err):
+        try:
+            main()
+        except SystemExit as stop:
+            found = stop.code
+    assert found == status, out.getvalue() + err.getvalue()
+    return Result(found, out.getvalue(), err.getvalue())
+
+
+def read(path):
+    return pl.read_csv(path, infer_schema=False)
+
+
+def snapshot(*folders):
+    return {path: path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()}
+
+
+class Unit:
+    def __init__(self, folder, *options):
+        self.folder, self.address, self._stack = folder, "127.0.0.1:0", ExitStack()
+        self.run("init", *options)
+
+    def __enter__(self):
+        self.store = Store(self.folder)
+        self.address = self._stack.enter_context(serving(self.store, self.address))
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def run(self, *arguments, status=0):
+        return run("pprl-unit", *arguments, "--folder", self.folder, status=status)
+
+
+class Project:
+    def __init__(self, unit, folder, owners="ab", schema=SCHEMA, payload=("diagnosis",), join=True, **policy):
+        self.unit, self.folder, self.owners, self.name = unit, folder, list(owners), f"p{secrets.token_hex(4)}"
+        self.parties, self.said = [*owners, "researcher"], {}
+        for party in self.parties:
+            self.run(party, "init", party)
+        terms = policy.pop("terms", {})
+        policy["owners"] = {owner: {"payload": list(payload), **terms.get(owner, {})} for owner in owners}
+        (folder / "policy.toml").write_text(tomli_w.dumps(policy))
+        (folder / "schema.toml").write_text(schema.to_toml())
+        self.creation = [
+            *(folder / party / f"{party}.card.json" for party in self.parties),
+            *["--schema", folder / "schema.toml", "--policy", folder / "policy.toml"],
+            *["--address", unit.address, "--out", folder / "invitations"],
+        ]
+        self.fingerprint = re.search(r"Fingerprint: (\S+)", unit.run("create", self.name, *self.creation).out)[1]
+        for party in self.parties if join else ():
+            self.run(party, "join", self.invitation(party), self.fingerprint)
+
+    def invitation(self, party):
+        return self.folder / "invitations" / f"{self.name}.{party}.invitation.json"
+
+    def run(self, party, *arguments, status=0):
+        program = "pprl-researcher" if party == "researcher" else "pprl-owner"
+        result = run(program, *arguments, "--folder", self.folder / party, status=status)
+        self.said[party] = self.said.get(party, "") + result.out + result.err
+        return result
+
+    def member(self, party):
+        role = Role.RESEARCHER if party == "researcher" else Role.OWNER
+        return Party.open(self.folder / party, role).membership(None)
+
+    def stored(self):
+        return self.unit.store.project(self.name)
+
+    def submit(self, files):
+        for owner, path in zip(self.owners, files, strict=False):
+            self.run(owner, "submit", path)
+
+    def release(self, files):
+        for owner, path in zip(self.owners, files, strict=False):
+            self.run(owner, "release", path)
+
+    def links(self):
+        frames = []
+        for owner in self.owners:
+            self.run(owner, "fetch", "--wait", "--out", self.folder / owner / "links.csv")
+            frames.append(read(self.folder / owner / "links.csv").select(pl.lit(owner).alias("source"), pl.all()))
+        return pl.concat(frames)
+
+    def study(self, *options):
+        out = self.folder / "researcher" / "study"
+        self.run("researcher", "fetch", "--wait", "--out", out, *options)
+        return {owner: read(out / f"{owner}.csv") for owner in self.owners}
+
+    def complete(self, files):
+        self.submit(files)
+        self.release(files)
+        return self.study()
+
+
+def clusters(links):
+    return {frozenset(group.select("source", "id").rows()) for group in links.partition_by("link_id")}
