@@ -22,13 +22,19 @@ Wait = Annotated[bool, typer.Option("--wait", help="Wait for the other parties, 
 
 def add_party_commands(app: typer.Typer, role: Role, after_joining: str) -> None:
     @app.command()
-    def init(name: Annotated[str, typer.Argument(help="How the others will know you.")], folder: Folder = HERE) -> None:
+    def init(
+        name: Annotated[str, typer.Argument(help="How the others will know you.")],
+        card: Annotated[Path | None, typer.Option(help="Also write the card here.")] = None,
+        folder: Folder = HERE,
+    ) -> None:
         """Make your private keys, and a public card for the unit's operator."""
         from pprl.protocol.party import Party
 
         party = Party.create(folder, name, role)
+        if card:
+            party.identity.card().save(card)
         say(f"Made the keys of {party.identity.name}. Keep {folder.resolve()} private, and back it up.")
-        say(f"Next: send {party.card_path} to the unit's operator, who answers with an invitation.")
+        say(f"Next: send {card or party.card_path} to the unit's operator, who answers with an invitation.")
 
     @app.command()
     def join(

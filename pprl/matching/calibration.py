@@ -165,7 +165,7 @@ def _has_near_twins(inside: Floats, exposure: float, beaten: Floats, beaten_expo
     expected, seen = _from_the_top(rates * beaten_exposure), _from_the_top(beaten)
     noise = np.sqrt(np.abs(_from_the_top(rates * beaten_exposure**2 / exposure)) + seen + 1)
     # Lower down, where most records have such a partner, the counts depend on the length of the lists.
-    return bool(np.any((expected > 2 * seen + 4 * noise) & (_from_the_top(rates) < rare)))
+    return bool(np.any((expected > 1.3 * seen + 3 * noise) & (_from_the_top(rates) < rare)))
 
 
 def _rising(counts: Floats, false_links: Floats) -> Floats:

@@ -11,7 +11,6 @@ from pprl.matching.pairs import Pairs, Scorer, descending
 
 _REPRESENTATIVES = 12
 """A larger cluster is judged by this many of its records."""
-_POOLING = 0.5
 
 Judge = Callable[[Pairs, Floats], tuple[Floats, Flags]]
 """For pairs and scores: the probability of a match, and whether that is enough to link."""
@@ -29,16 +28,15 @@ class Clusters:
     expected_true_links: float
 
 
-def cluster(seeds: Pairs, exclusive: Integers, scorer: Scorer, judge: Judge, *, pooled: bool) -> Clusters:
+def cluster(seeds: Pairs, exclusive: Integers, scorer: Scorer, judge: Judge) -> Clusters:
     """Average linkage along the seed pairs, best first.
 
-    Two clusters whose `exclusive` bits overlap never merge. With `pooled`, clusters are compared as their mean
-    records would be, whose errors cancel.
+    Two clusters whose `exclusive` bits overlap never merge.
     """
     records = len(exclusive)
     labels, exclusive = np.arange(records, dtype=np.int32), exclusive.copy()
     partners = labels.copy()
-    sizes, cohesion = np.ones(records, np.int32), np.ones(records, np.float32)
+    sizes = np.ones(records, np.int32)
     probabilities = np.full(records, np.nan, np.float32)
     links, expected = 0, 0.0
     for turn in count():
@@ -53,8 +51,7 @@ def cluster(seeds: Pairs, exclusive: Integers, scorer: Scorer, judge: Judge, *, 
             break
         members, groups = _member_pairs(ends, labels, sizes) if turn else (seeds, np.arange(len(seeds)))
         compared = np.bincount(groups)
-        means = np.bincount(groups, scorer(members)) / compared
-        scores = np.minimum(1, means / (cohesion[ends.left] * cohesion[ends.right]) ** _POOLING) if pooled else means
+        scores = np.bincount(groups, scorer(members)) / compared
         chances, enough = (np.bincount(groups, values) / compared for values in judge(members, scores[groups]))
         order = descending(scores)
         order = order[enough[order] >= 0.5]
@@ -64,8 +61,8 @@ def cluster(seeds: Pairs, exclusive: Integers, scorer: Scorer, judge: Judge, *, 
         waits = scores[order] < 0.95 - 0.02 * turn
         parents, weakest = np.arange(records, dtype=np.int32), np.full(records, np.nan, np.float32)
         gained = np.zeros(len(order), np.int64)
-        state = parents, exclusive, sizes, cohesion, weakest, np.zeros(records, np.bool_)
-        _merge(ends.left[order], ends.right[order], means[order], chances[order], waits, *state, gained)
+        state = parents, exclusive, sizes, weakest, np.zeros(records, np.bool_)
+        _merge(ends.left[order], ends.right[order], chances[order], waits, *state, gained)
         links, expected = links + int(gained.sum()), expected + float(gained @ chances[order])
         merged = seeds[order[gained > 0][::-1]]
         for one, other in ((merged.left, merged.right), (merged.right, merged.left)):
@@ -102,13 +99,11 @@ def _root(parents: Integers, record: int) -> int:
 def _merge(
     left: Integers,
     right: Integers,
-    means: Floats,
     chances: Floats,
     waits: Flags,
     parents: Integers,
     exclusive: Integers,
     sizes: Integers,
-    cohesion: Floats,
     weakest: Floats,
     busy: Flags,
     gained: Integers,
@@ -128,8 +123,6 @@ def _merge(
         weakest[other] = chances[pair]
         if large == small:
             weakest[one] = chances[pair]
-        total = cohesion[one] * large**2 + cohesion[other] * small**2 + 2 * means[pair] * large * small
-        cohesion[one] = total / (large + small) ** 2
         sizes[one] += sizes[other]
         exclusive[one] |= exclusive[other]
         parents[other] = one

@@ -20,6 +20,8 @@ from pprl.matching.summary import Summary
 from pprl.matching.whitening import WhitenedCosine
 from pprl.progress import Progress
 
+_PROBABLY_ONE_PERSON = 0.8
+
 
 @dataclass(frozen=True)
 class Assignment:
@@ -90,9 +92,15 @@ class _Searcher:
             }
         self.sampling_cost = sum(search.compared for search in self._within.values())
         with progress.stage("rescore"):
-            self.scorer: Scorer = (
-                Dice(pool.filters) if settings.threshold else WhitenedCosine(pool.filters, self._length)
-            )
+            self.scorer = self._learn_scorer()
+
+    def _learn_scorer(self) -> Scorer:
+        dice = Dice(self._pool.filters)
+        if self._settings.threshold:
+            return dice
+        pairs = Pairs.joined([search.pairs for search in self._first.values()])
+        alike = pairs[dice(pairs) >= _PROBABLY_ONE_PERSON]
+        return WhitenedCosine(self._pool.filters, self._length, np.maximum(alike.left, alike.right))
 
     def evidence(self, relation: Relation, *, keep_all: bool) -> Evidence:
         search = self._first.pop(id(relation))
@@ -126,7 +134,7 @@ class _Searcher:
             return pairs, scores, relation.calibrate(pairs, scores, search.queries, decoys, self.scorer)
 
     def _decoys(self, holding: Holding, search: Search) -> Decoys:
-        return Relation(self._pool, holding, holding).decoys(self._within[holding.number], self.scorer, search.plan)
+        return Relation(self._pool, holding, holding).decoys(self._within[holding.number], self.scorer, search)
 
 
 def _exclusive(pool: Pool) -> Integers:
@@ -137,7 +145,7 @@ def _exclusive(pool: Pool) -> Integers:
 def _cluster(pool: Pool, evidence: list[Evidence], decision: Decision, scorer: Scorer) -> Clusters:
     copies = [Pairs(*holding.copies) for holding in pool.holdings if holding.source.duplicates]
     seeds = Pairs.joined([part.pairs for part in evidence] + copies)
-    return cluster(seeds, _exclusive(pool), scorer, decision.judge, pooled=decision.automatic)
+    return cluster(seeds, _exclusive(pool), scorer, decision.judge)
 
 
 def _possible(evidence: list[Evidence], clusters: Clusters, pool: Pool) -> tuple[Pairs, Floats]:

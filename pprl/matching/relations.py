@@ -31,6 +31,8 @@ class Search:
     """How many of the left file's records were searched for."""
     plan: lsh.Plan | None = None
     completeness: float | None = 1.0
+    floor: float = 0
+    """No pair under this Dice value was listed."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,9 @@ class Relation:
     def search_all(self, floor: float = 0, advance: Advance = lambda done: None) -> Search:
         left, right = self._sides(10 if self.one_to_one else 20, floor)
         compared = search_all(left, right, advance=advance)
-        return Search(Pairs.found(left, self.left.start, right, self.right.start), compared, self.left.size)
+        return Search(
+            Pairs.found(left, self.left.start, right, self.right.start), compared, self.left.size, floor=floor
+        )
 
     def search_sample(self) -> Search:
         """Search exhaustively for some of the left records, or for all where that costs little more."""
@@ -85,7 +89,10 @@ class Relation:
         if not enough:
             differences, weights = _usual_differences(filters[self.left.searchable(1000)], length), np.ones(1000)
         one, other = (filters[holding.searchable()] for holding in (self.left, self.right))
-        plan = lsh.plan(one, other, length, differences, weights, settings.completeness)
+        # Where it costs next to nothing, aim well past the target.
+        plan = lsh.plan(one, other, length, differences, weights, 1 - (1 - settings.completeness) / 5)
+        if plan is None or plan.cost > ALWAYS_EXHAUSTIVE:
+            plan = lsh.plan(one, other, length, differences, weights, settings.completeness)
         # Lists reach a little under a typed threshold, since the false links there belong to the estimate.
         floor = max(0, settings.threshold - 0.02) if settings.threshold else 0
         if plan is None or plan.cost > self.all_pairs:
@@ -99,13 +106,15 @@ class Relation:
         if self._same:
             matches = Pairs(np.minimum(matches.left, matches.right), np.maximum(matches.left, matches.right))
         found = float(np.average(np.isin(matches.codes(), sampled.codes()), weights=weights)) if enough else None
-        return Search(pairs, compared, self.left.size, plan, found)
+        return Search(pairs, compared, self.left.size, plan, found, floor)
 
-    def decoys(self, search: Search, scorer: Scorer, plan: lsh.Plan | None) -> Decoys:
-        """The pairs within this file, as far as a search by `plan` would have found them."""
+    def decoys(self, search: Search, scorer: Scorer, like: Search) -> Decoys:
+        """The pairs within this file, as far as a search `like` the one across files would have found them."""
         pairs, filters = search.pairs, self.pool.filters
-        if plan:
-            pairs = pairs[plan.meets(filters[pairs.left] ^ filters[pairs.right])]
+        if like.floor:
+            pairs = pairs[Dice(filters)(pairs) >= like.floor]
+        if like.plan:
+            pairs = pairs[like.plan.meets(filters[pairs.left] ^ filters[pairs.right])]
         scores = scorer(pairs)
         return Decoys(Tally.of(scores, self._equal(pairs, scores, scorer), scorer), search.compared)
 

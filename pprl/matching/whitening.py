@@ -24,9 +24,11 @@ class WhitenedCosine:
     sure = 0.8
     cautious = 0.6
 
-    def __init__(self, filters: Filters, length: int) -> None:
+    def __init__(self, filters: Filters, length: int, repeats: Integers) -> None:
+        """`repeats` are records that resemble another. A person who counted twice would pass for a common token."""
         self._filters, self._length = filters, length
-        sample = filters[:: -(-len(filters) // _SAMPLE)]
+        rows = np.delete(np.arange(len(filters)), repeats)
+        sample = filters[rows[:: -(-len(rows) // _SAMPLE)]]
         sample = unpack(sample[sample.any(axis=1)], length).astype(np.float32)
         sample -= sample.mean(axis=1, keepdims=True)
         variances, directions = np.linalg.eigh(sample.T @ sample / max(len(sample), 1))

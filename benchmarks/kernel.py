@@ -1,0 +1,54 @@
+"""Exhaustive Dice on one core, beside anonlink and FAISS: `python -m benchmarks.kernel`."""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.running import machine, peer, print_table
+from pprl.assessment.synthetic import Recipe, write_case
+from pprl.encoding.extract import Extract
+from pprl.encoding.keys import Keys
+from pprl.matching.exhaustive import search_all
+from pprl.matching.kernel import Side
+from pprl.matching.lanes import has_vector_popcount
+from pprl.records.mapping import Hints
+from pprl.records.proposal import propose_schema
+from pprl.records.table import read_table
+
+RECORDS, THRESHOLD, KEEP, REPEATS = 20_480, 0.8, 10, 3
+
+
+def main() -> None:
+    with TemporaryDirectory() as folder:
+        tables = [read_table(path) for path in write_case(Path(folder), Recipe(rows=RECORDS))]
+        schema = propose_schema(tables, Hints())
+        filters = [Extract.of(table, schema, Hints()).encode(Keys.throwaway(1), np.arange(RECORDS)) for table in tables]
+        np.save(Path(folder, "filters.npy"), filters)
+        seconds = []
+        for _ in range(REPEATS + 1):  # the first may compile
+            start = time.perf_counter()
+            left, right = (Side.of(side, KEEP, THRESHOLD) for side in filters)
+            search_all(left, right, threads=1)
+            seconds.append(time.perf_counter() - start)
+        results = {"pprl": {"seconds": min(seconds), "pairs": int(np.count_nonzero(left.best))}}
+        for name in ("anonlink", "faiss"):
+            results[name] = peer(name, "kernel", Path(folder, "filters.npy"), THRESHOLD, KEEP, REPEATS).answer
+    print(f"One of {machine()}, {'with' if has_vector_popcount() else 'without'} vector popcount.")
+    print_table(
+        ["Kernel", "Million pairs/s", "Times anonlink", f"Pairs at {THRESHOLD}"],
+        (
+            [
+                name,
+                f"{RECORDS**2 / found['seconds'] / 1e6:,.0f}",
+                f"{results['anonlink']['seconds'] / found['seconds']:.1f}",
+                found["pairs"],
+            ]
+            for name, found in results.items()
+        ),
+    )
+
+
+if __name__ == "__main__":
+    main()

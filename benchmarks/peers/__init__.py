@@ -1,0 +1,1 @@
+"""Scripts that run in their own environments. Each prints one line of JSON."""

@@ -1,0 +1,68 @@
+"""Run the product and its peers as processes, and measure them."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from uv import find_uv_bin
+
+from pprl.arrays import cores
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    peak_gib: float
+    """Of the largest single process."""
+    output: str
+
+    @property
+    def answer(self) -> Any:
+        return json.loads(self.output.splitlines()[-1])
+
+
+def measure(*command: object) -> Measured:
+    start = time.perf_counter()
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        output = process.stdout.read() if process.stdout else ""
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed.")
+    return Measured(
+        time.perf_counter() - start, usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20), output
+    )
+
+
+def product(*arguments: object) -> Measured:
+    return measure(sys.executable, "-m", "pprl", *arguments)
+
+
+def peer(name: str, *arguments: object) -> Measured:
+    """Peers pin old libraries, so each gets an environment of its own. Setting that up is not timed."""
+    script = str(Path(__file__).with_name("peers") / f"with_{name}.py")
+    subprocess.run([find_uv_bin(), "sync", "--quiet", "--compile-bytecode", "--script", script], check=True)
+    return measure(measure(find_uv_bin(), "python", "find", "--script", script).output.strip(), script, *arguments)
+
+
+def owners_files(case: Path) -> list[Path]:
+    return sorted(case.glob("?.csv")) or sys.exit(f"{case} holds no a.csv.")
+
+
+def machine() -> str:
+    described = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", described.read_text()) if described.exists() else None
+    return f"{cores()} cores of {model[1] if model else platform.processor()}"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
