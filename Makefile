@@ -30,9 +30,9 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
 
 .venv/runtime: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --editable .
 	touch $@
 
 .venv/everything: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv --all-extras --requirements pyproject.toml --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --all-extras --requirements pyproject.toml --editable .
 	touch $@

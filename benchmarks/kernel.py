@@ -8,14 +8,15 @@ import numpy as np
 
 from benchmarks.running import machine, peer, print_table
 from pprl.assessment.synthetic import Recipe, write_case
-from pprl.encoding.extract import Extract
+from pprl.encoding.encoder import Encoder
 from pprl.encoding.keys import Keys
 from pprl.matching.exhaustive import search_all
 from pprl.matching.kernel import Side
 from pprl.matching.lanes import has_vector_popcount
-from pprl.records.mapping import Hints
+from pprl.records.extract import Extract
+from pprl.records.hints import Hints
 from pprl.records.proposal import propose_schema
-from pprl.records.table import read_table
+from pprl.records.reading import read_table
 
 RECORDS, THRESHOLD, KEEP, REPEATS = 20_480, 0.8, 10, 3
 
@@ -23,8 +24,10 @@ RECORDS, THRESHOLD, KEEP, REPEATS = 20_480, 0.8, 10, 3
 def main() -> None:
     with TemporaryDirectory() as folder:
         tables = [read_table(path) for path in write_case(Path(folder), Recipe(rows=RECORDS))]
-        schema = propose_schema(tables, Hints())
-        filters = [Extract.of(table, schema, Hints()).encode(Keys.throwaway(1), np.arange(RECORDS)) for table in tables]
+        schema = propose_schema([(table, Hints()) for table in tables])
+        filters = [
+            Encoder(schema, Keys.throwaway(1)).encode(Extract.of(table, schema, Hints()).fields) for table in tables
+        ]
         np.save(Path(folder, "filters.npy"), filters)
         seconds = []
         for _ in range(REPEATS + 1):  # the first may compile
@@ -32,7 +35,9 @@ def main() -> None:
             left, right = (Side.of(side, KEEP, THRESHOLD) for side in filters)
             search_all(left, right, threads=1)
             seconds.append(time.perf_counter() - start)
-        results = {"pprl": {"seconds": min(seconds), "pairs": int(np.count_nonzero(left.best))}}
+        results: dict[str, dict[str, float]] = {
+            "pprl": {"seconds": min(seconds), "pairs": int(np.count_nonzero(left.best))}
+        }
         for name in ("anonlink", "faiss"):
             results[name] = peer(name, "kernel", Path(folder, "filters.npy"), THRESHOLD, KEEP, REPEATS).answer
     print(f"One of {machine()}, {'with' if has_vector_popcount() else 'without'} vector popcount.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pprl.commands.shell import HERE, Folder, application, run, say
+from pprl.commands.shell import HERE, Folder, Memory, Scheduler, SchedulerTls, application, run, say
 
 if TYPE_CHECKING:
     from linkage_unit.models import Project
@@ -34,17 +34,21 @@ def init(folder: Folder = HERE) -> None:
 @app.command()
 def serve(
     listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Use 0.0.0.0 to let other machines in.")] = _LOOPBACK,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    scheduler_tls: SchedulerTls = None,
     folder: Folder = HERE,
 ) -> None:
     """Answer the parties, and link whenever all owners of a project have submitted."""
     from linkage_unit.server import serving
     from linkage_unit.store import Store
+    from pprl.matching.means import Means
 
     store = Store(folder)
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("linkage_unit").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    with serving(store, listen) as address:
+    with serving(store, listen, Means(scheduler, scheduler_tls, memory)) as address:
         say(f"Serving on {address}\nNext: the owners submit. Stop with Ctrl-C; nothing is lost.")
         while True:
             time.sleep(3600)

@@ -15,6 +15,7 @@ from linkage_unit.service import Service
 from linkage_unit.store import Store
 from linkage_unit.uploads import clear_arrivals
 from pprl.errors import InputError
+from pprl.matching.means import LOCAL, Means
 from pprl.protocol.manifest import checked_address
 
 _CALLS = 128
@@ -27,7 +28,7 @@ _OPTIONS = {
 
 
 @contextmanager
-def serving(store: Store, listen: str) -> Iterator[str]:
+def serving(store: Store, listen: str, means: Means = LOCAL) -> Iterator[str]:
     """Serve and link while the block runs. It is given the address, with the port that was bound."""
     with _alone(store):
         server = grpc.server(
@@ -53,7 +54,7 @@ def serving(store: Store, listen: str) -> Iterator[str]:
             ) from None
         clear_arrivals(store)
         stop = threading.Event()
-        jobs = threading.Thread(target=work_off_runs, args=(store, stop))
+        jobs = threading.Thread(target=work_off_runs, args=(store, means, stop))
         server.start()
         jobs.start()
         try:

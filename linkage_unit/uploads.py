@@ -48,7 +48,7 @@ def submit(store: Store, project: Project, owner: str, parts: Iterator[wire.Subm
 
 
 def _check_header(project: Project, header: wire.SubmissionHeader) -> None:
-    length = project.manifest.encoding.filter_bits
+    length = project.manifest.encoding.length
     if not header.records:
         raise InputError("A submission starts with a header that counts at least one record.")
     if header.records > MAX_RECORDS:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from pydantic import TypeAdapter
 from sqlalchemy import update
 
 from linkage_unit.models import Project, Run, State, Submission
@@ -20,6 +21,7 @@ from pprl.assessment.run_report import write_run_report
 from pprl.commands.shell import fault
 from pprl.errors import PprlError
 from pprl.matching.linker import link
+from pprl.matching.means import Means
 from pprl.matching.pool import Source
 from pprl.options import Publication
 from pprl.progress import Progress
@@ -28,7 +30,7 @@ from pprl.protocol.sealed import file_digest
 from pprl.protocol.sizes import HANDLE_BYTES
 
 
-def work(store: Store, number: int) -> None:
+def work(store: Store, number: int, means: Means) -> None:
     def record(**values: object) -> None:
         with store.transaction() as session:
             session.execute(update(Run).filter_by(id=number, state=State.LINKING).values(values))
@@ -37,7 +39,7 @@ def work(store: Store, number: int) -> None:
         run = session.get_one(Run, number)
         project = session.get_one(Project, run.project)
     try:
-        record(**_link(store, project, run, Progress(_now_and_then(record))))
+        record(**_link(store, project, run, means, Progress(_now_and_then(record))))
     except Exception as error:
         failure = str(error) if isinstance(error, PprlError | OSError) else f"An internal fault.\n{fault(error)}"
         record(state=State.FAILED, failure="The unit ran out of memory." if isinstance(error, MemoryError) else failure)
@@ -55,16 +57,16 @@ def _now_and_then(record: Callable[..., None]) -> Callable[[str, float], None]:
     return listener
 
 
-def _link(store: Store, project: Project, run: Run, progress: Progress) -> dict[str, object]:
+def _link(store: Store, project: Project, run: Run, means: Means, progress: Progress) -> dict[str, object]:
     manifest, policy, sources, handles = project.manifest, project.manifest.policy, [], {}
     with progress.stage("load"):
         for submission in project.submissions:
             _verify(store, submission)
-            shape = submission.records, words_for(manifest.encoding.filter_bits)
+            shape = submission.records, words_for(manifest.encoding.length)
             filters = np.memmap(store.submitted(submission, "filters"), np.uint64, "r", shape=shape)
             sources.append(Source(submission.owner, filters, policy.terms(submission.owner).duplicates))
             handles[submission.owner] = np.memmap(store.submitted(submission, "handles"), f"S{HANDLE_BYTES}", "r")
-    linkage = link(sources, manifest.encoding, policy.matching, progress)
+    linkage = link(sources, manifest.encoding, policy.matching, progress, means)
     name = secrets.token_hex(8)
     folder = store.results(project.fingerprint, name)
     with progress.stage("link IDs"):
@@ -93,4 +95,4 @@ def _end_with_the_service() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_end_with_the_service, daemon=True).start()
-    work(Store(Path(sys.argv[1])), int(sys.argv[2]))
+    work(Store(Path(sys.argv[1])), int(sys.argv[2]), TypeAdapter(Means).validate_json(sys.argv[3]))

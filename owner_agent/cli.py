@@ -7,35 +7,78 @@ import typer
 
 from pprl.commands import tables
 from pprl.commands.parties import Project, Wait, add_party_commands, membership, wait_until_ready
-from pprl.commands.shell import HERE, Folder, application, run, say, showing_progress, warn
-from pprl.errors import DeniedError
+from pprl.commands.shell import HERE, Folder, application, run, say, showing_progress
+from pprl.errors import DeniedError, InputError
 from pprl.options import OwnersLearn, Role
 
 app = application("Take part in a linkage as a data owner. Names and local IDs never leave this machine.")
 add_party_commands(app, Role.OWNER, "run `pprl-owner submit FILE`.")
 
 
+_OptOut = Annotated[Path | None, typer.Option(help="Local IDs to leave out, now and until another list is given.")]
+
+
 @app.command()
-def submit(
+@tables.reads_tables
+def check(
+    reading: tables.Reading,
     file: Path,
-    id_column: tables.IdColumn = None,
-    column: tables.Columns = None,
-    date_order: tables.Dates = None,
-    sex_codes: tables.SexCodes = None,
+    schema: Annotated[
+        Path | None, typer.Option(help="Else the project's, or a proposed one if none was joined.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Write the check as an HTML page.")] = None,
+    save_mapping: Annotated[Path | None, typer.Option(help="Write the mapping, to edit and give as --mapping.")] = None,
+    opt_out: _OptOut = None,
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
-    """Encode a file's identifying fields, and send the filters to the unit."""
-    from owner_agent import submission
-    from pprl.encoding.extract import Extract
-    from pprl.records.table import read_table
+    """Show what is understood of a file. This works offline and sends nothing."""
+    from owner_agent.check import check_extract, in_words
+    from owner_agent.intake import Intake
+    from pprl.assessment.pages import write_page
+    from pprl.encoding.schema import Schema
+    from pprl.files import write_file
+    from pprl.records.extract import Extract
+    from pprl.records.proposal import choose_schema
 
-    member, hints = membership(folder, Role.OWNER, project), tables.hints(id_column, column, date_order, sex_codes)
+    tables.spare([file, schema, opt_out], report, save_mapping)
+    member = membership(folder, Role.OWNER, project) if project or (folder / "projects").exists() else None
+    given = Schema.load_toml(schema) if schema else member.manifest.encoding if member else None
+    intake = Intake.of(file, reading.hints()[0], given, member.folder if member else None, opt_out, reading.database)
+    extract = Extract.of(intake.table, choose_schema([(intake.table, intake.hints)], given, None), intake.hints)
+    found = check_extract(extract, duplicates_declared=member.terms.duplicates if member else True)
+    say(in_words(found) + f"\n{intake.describe()}" * bool(intake.opt_outs))
+    if report:
+        write_page(report, "check.html", private=True, title=f"Data check of {file.name}", check=found)
+    if save_mapping:
+        write_file(save_mapping, extract.mapping.as_hints().over(intake.hints).to_toml())
+    if found.stops:
+        raise InputError.listing(f"{file} would spoil the linkage", found.stops)
+    say("Nothing was sent. Next: if this is right, run `pprl-owner submit` with the same options.")
+
+
+@app.command()
+@tables.reads_tables
+def submit(
+    reading: tables.Reading,
+    file: Path,
+    opt_out: _OptOut = None,
+    despite_check: Annotated[bool, typer.Option("--despite-check", help="Send it although the check objects.")] = False,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Check a file, encode its identifying fields, and send the filters to the unit."""
+    from owner_agent import submission
+    from owner_agent.intake import Intake
+
+    member = membership(folder, Role.OWNER, project)
     with showing_progress() as progress:
         with progress.stage("read"):
-            extract = Extract.of(read_table(file), member.manifest.encoding, hints)
-        submission.submit(member, extract, progress)
-    say(f"Sent the filters of {len(extract.ids):,} records, made from: {', '.join(extract.mapping.columns.values())}.")
+            intake = Intake.of(
+                file, reading.hints()[0], member.manifest.encoding, member.folder, opt_out, reading.database
+            )
+        said = submission.check_and_submit(member, intake, progress, despite_check=despite_check)
+    say("\n".join(said))
     steps = ["`pprl-owner fetch`"] * (member.manifest.policy.owners_learn is not OwnersLearn.NOTHING)
     steps += ["`pprl-owner release FILE`"] * bool(member.manifest.researcher)
     then = f" Then run {' and '.join(steps)}." if steps else ""
@@ -72,26 +115,32 @@ def fetch(
 
 
 @app.command()
+@tables.reads_tables
 def release(
+    reading: tables.Reading,
     file: Annotated[Path, typer.Argument(help="The ID column and the payload. An ID may have several rows.")],
     by_hand: Annotated[Path | None, typer.Option(help="Write the sealed file here, and send only the keys.")] = None,
-    id_column: tables.IdColumn = None,
+    opt_out: _OptOut = None,
+    override: Annotated[
+        list[str] | None, typer.Option(help="Accept the guard's finding on a column, or `uniqueness`.")
+    ] = None,
+    reason: Annotated[str | None, typer.Option(help="Why the override is acceptable, for the record.")] = None,
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
     """Release the payload columns that the manifest approves, sealed to the researcher."""
-    from owner_agent.release import release as release_payload
-    from pprl.records.mapping import Hints
-    from pprl.records.table import read_table
+    from owner_agent.intake import Intake
+    from owner_agent.release import guard_and_release
 
     member = membership(folder, Role.OWNER, project)
-    tables.spare([file], by_hand)
+    tables.spare([file, opt_out], by_hand)
     with showing_progress() as progress:
-        released = release_payload(member, read_table(file), Hints(id_column), by_hand, progress)
-    if released.strangers:
-        warn(f"{released.strangers:,} row(s) were left out, because their IDs were not submitted.")
-    columns = ", ".join(member.manifest.policy.terms(member.identity.name).payload) or "no column"
-    say(f"Sealed {released.rows:,} rows with {columns}. The researcher can open only those that the policy admits.")
+        with progress.stage("read"):
+            intake = Intake.of(
+                file, reading.hints()[0], member.manifest.encoding, member.folder, opt_out, reading.database
+            )
+        said = guard_and_release(member, intake, override or [], reason, by_hand, progress)
+    say("\n".join(said))
     carry = f"carry {by_hand} to the researcher, who runs" if by_hand else "the researcher runs"
     say(f"Next: {carry} `pprl-researcher fetch` once every owner has released.")
 

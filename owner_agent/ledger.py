@@ -1,12 +1,14 @@
-"""What an owner remembers of a submission: which local ID went where. It never leaves the owner's folder."""
+"""What an owner remembers of a submission: which record went where. It never leaves the owner's folder."""
 
 from pathlib import Path
 
 import polars as pl
 
+from pprl.arrays import Integers
 from pprl.errors import InputError, NotReadyError
 from pprl.files import replacing, write_file
 from pprl.protocol.party import Membership
+from pprl.records.extract import Extract
 
 _FORMAT = {"pprl-ledger": "1"}
 
@@ -15,8 +17,10 @@ def _path(member: Membership, digest: bytes) -> Path:
     return member.folder / "submissions" / f"{digest.hex()}.parquet"
 
 
-def remember(member: Membership, digest: bytes, ledger: pl.DataFrame) -> None:
+def remember(member: Membership, digest: bytes, extract: Extract, places: Integers) -> None:
     """Called before the upload, so that no crash leaves the unit with records that the owner cannot place."""
+    fields = [column.expanded().alias(f"field {name}") for name, column in extract.fields.items()]
+    ledger = pl.DataFrame([extract.ids, pl.Series("place", places), *fields])
     with replacing(_path(member, digest), private=True) as stream:
         ledger.write_parquet(stream, metadata=_FORMAT)
 
@@ -34,12 +38,12 @@ def confirmed(member: Membership) -> bytes:
     return bytes.fromhex((member.folder / "submitted").read_text())
 
 
-def recall(member: Membership, digest: bytes) -> pl.DataFrame:
-    """The columns `id` and `place`, which is the record's rank by handle, in the order of the submitted file."""
+def recall(member: Membership, digest: bytes, columns: list[str] | None = None) -> pl.DataFrame:
+    """In the order of the submitted file: `id`, `place` (the rank by handle) and `field NAME` for the guard."""
     path = _path(member, digest)
     try:
         if pl.read_parquet_metadata(path).items() >= _FORMAT.items():
-            return pl.read_parquet(path, glob=False)
+            return pl.read_parquet(path, columns=columns, glob=False)
     except (FileNotFoundError, pl.exceptions.PolarsError):
         raise InputError(f"{path} is missing or damaged. Submit the same file again to restore it.") from None
     raise InputError(f"A later release wrote {path}. Upgrade pprl-suite.")

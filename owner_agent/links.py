@@ -15,7 +15,7 @@ def fetch_links(member: Membership) -> pl.DataFrame:
     """One row for each submitted row, in the file's order."""
     with member.unit() as unit:
         responses = list(unit.FetchLinks(wire.FetchLinksRequest()))
-    submitted = ledger.recall(member, responses[0].submission)
+    submitted = ledger.recall(member, responses[0].submission, ["id", "place"])
     links = pl.concat(map(_frame, responses))
     if links.height != submitted.height:
         raise PprlError(f"The unit returned {links.height:,} link IDs for {submitted.height:,} records.")

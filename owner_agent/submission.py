@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 from cryptography.hazmat.primitives import hashes, hmac
 
-from owner_agent import ledger
-from pprl.arrays import Filters, spans
-from pprl.encoding.extract import Extract
+from owner_agent import habits, ledger
+from owner_agent.check import check_extract
+from owner_agent.intake import Intake
+from pprl.arrays import Filters, ranks, spans
+from pprl.encoding.encoder import Encoder
 from pprl.encoding.keys import SECRET_BYTES, Keys
 from pprl.encoding.probes import tag
 from pprl.errors import InputError
@@ -18,27 +20,46 @@ from pprl.protocol.deal import Deal
 from pprl.protocol.party import Membership
 from pprl.protocol.sizes import HANDLE_BYTES, SubmissionDigest, chunks
 from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.records.extract import Extract
 
 
-def submit(member: Membership, extract: Extract, progress: Progress) -> None:
+def check_and_submit(member: Membership, intake: Intake, progress: Progress, *, despite_check: bool) -> list[str]:
+    """Returns what there is to tell the owner."""
+    with progress.stage("check"):
+        extract = Extract.of(intake.table, member.manifest.encoding, intake.hints)
+        found = check_extract(extract, duplicates_declared=member.terms.duplicates)
+    if found.empty == found.records:
+        raise InputError(f"{extract.name}: no record has a usable field, so nothing was sent.")
+    if found.stops and not despite_check:
+        raise InputError.listing(
+            f"Nothing was sent (--despite-check would send it), because in {extract.name}", found.stops
+        )
+    _submit(member, extract, progress)
+    habits.keep_hints(member.folder, intake.hints.model_copy(update={"sheet": None}))
+    habits.keep_opt_outs(member.folder, intake.opt_outs)
+    said = [*extract.notes(), *[intake.describe()] * bool(intake.opt_outs)]
+    if frequent := [entry.name for entry in found.fields if entry.frequent]:
+        said.append(f"Some values of {', '.join(frequent)} are suspiciously frequent. `pprl-owner check` shows them.")
+    origins = dict.fromkeys(str(origin) for origin in extract.mapping.origins.values() if origin.headers)
+    return [*said, f"Sent the filters of {len(extract):,} records, made from: {', '.join(origins)}."]
+
+
+def _submit(member: Membership, extract: Extract, progress: Progress) -> None:
     keys, deal = settle_keys(member)
     with progress.stage("handles") as advance:
         handles = _handles(member, extract.ids, advance)
         order = np.argsort(handles)
-        places = np.empty(len(order), np.uint32)
-        places[order], handles = np.arange(len(order)), handles[order]
+        handles = handles[order]
     with progress.stage("encode") as advance:
-        filters = extract.encode(keys, places, advance)
-    if not filters.any():
-        raise InputError(f"{extract.table.path}: no record has a usable field, so nothing was sent.")
+        filters = Encoder(extract.schema, keys).encode(extract.fields, order, advance)
     with progress.stage("upload") as advance, member.unit() as unit:
         digest = SubmissionDigest()
         for records in _records(handles, filters, lambda done: None):
             digest.update(records.handles, records.filters)
         header = wire.SubmissionHeader(
-            records=len(handles), filter_bits=extract.schema.filter_bits, digest=digest.finalize(), tag=deal.tag
+            records=len(handles), filter_bits=extract.schema.length, digest=digest.finalize(), tag=deal.tag
         )
-        ledger.remember(member, header.digest, pl.DataFrame({"id": extract.ids, "place": places}))
+        ledger.remember(member, header.digest, extract, ranks(order))
 
         def requests() -> Iterator[wire.SubmitRequest]:
             yield wire.SubmitRequest(header=header)

@@ -1,7 +1,22 @@
 """Privacy-preserving record linkage.
 
-The public interface is the four commands, their file formats and the gRPC contract. Every module below this
-package is internal and may change in any release.
+Only the names in `__all__` are public. Every module below this package may change in any release.
 """
 
-__all__: list[str] = []
+from typing import TYPE_CHECKING
+
+from pprl.errors import PprlError
+
+if TYPE_CHECKING:
+    from pprl.api import Linkage, encode, evaluate, link
+
+__all__ = ["Linkage", "PprlError", "encode", "evaluate", "link"]
+
+
+def __getattr__(name: str) -> object:
+    """The interface loads on first use, so that commands start quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'pprl' has no attribute '{name}'")
+    from pprl import api
+
+    return getattr(api, name)

@@ -32,6 +32,13 @@ def unpack(filters: Filters, length: int) -> Bytes:
     return np.unpackbits(np.ascontiguousarray(filters).view(np.uint8), axis=1, count=length, bitorder="little")
 
 
+def ranks(order: Integers) -> Integers:
+    """The inverse of a permutation."""
+    inverse = np.empty(len(order), np.uint32)
+    inverse[order] = np.arange(len(order))
+    return inverse
+
+
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -46,9 +53,9 @@ def spans(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-def compiled(function: _Function) -> _Function:
-    """Compile a loop with Numba: cached on disk, and free of the GIL."""
-    return _compile(function, cache=True)
+def compiled(arguments: str) -> Callable[[_Function], _Function]:
+    """Compile a loop with Numba for these types of argument, at import: cached on disk, and free of the GIL."""
+    return lambda function: _compile(function, f"void({arguments})", cache=True)
 
 
 def borrowing(function: _Function) -> _Function:
@@ -61,7 +68,9 @@ def inlined(function: _Function) -> _Function:
     return _compile(function, forceinline=True, _nrt=False, no_cpython_wrapper=True)
 
 
-def _compile(function: _Function, **options: object) -> _Function:
+def _compile(function: _Function, *signature: str, **options: object) -> _Function:
     import numba
 
-    return cast(_Function, numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function))
+    return cast(
+        _Function, numba.njit(*signature, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    )

@@ -1,18 +1,22 @@
 """A trial run by someone who may see every file: the protocol's encoder and matcher, under a throwaway key."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
 
-from pprl.arrays import Integers
-from pprl.encoding.extract import Extract
+from pprl.arrays import Filters, Integers, in_parallel, ranks
+from pprl.encoding.encoder import Encoder
 from pprl.encoding.keys import Keys
+from pprl.encoding.schema import Schema
 from pprl.matching.linker import Linkage, link
+from pprl.matching.means import LOCAL, Means
 from pprl.matching.pairs import Pairs
 from pprl.matching.pool import Source
 from pprl.matching.settings import Settings
 from pprl.progress import Progress
+from pprl.records.extract import Extract
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class Trial:
         )
 
     def named(self, pairs: Pairs) -> pl.DataFrame:
-        rows = np.argsort(self.places)
+        rows = ranks(self.places)
         one, other = (self.records[rows[side]] for side in (pairs.left, pairs.right))
         return one.hstack(other.select(pl.all().name.prefix("other_")))
 
@@ -49,26 +53,35 @@ def _rounded(values: np.ndarray) -> pl.Series:
     return pl.Series(values.astype(float).round(4), nan_to_null=True)
 
 
+@dataclass(frozen=True)
+class Encoded:
+    ids: pl.Series
+    order: Integers
+    """For each filter, its row among the IDs."""
+    filters: Filters
+
+
+def encode_for_trial(extracts: list[Extract], seed: int | None, progress: Progress) -> list[Encoded]:
+    encoder, encoded = Encoder(extracts[0].schema, Keys.throwaway(seed)), []
+    with progress.stage("prepare"):  # ties go by ID, so that the order of the rows does not matter
+        orders = in_parallel(lambda extract: extract.ids.arg_sort().to_numpy(), extracts)
+    for extract, order in zip(extracts, orders, strict=True):
+        with progress.stage("encode") as advance:
+            encoded.append(Encoded(extract.ids, order, encoder.encode(extract.fields, order, advance)))
+    return encoded
+
+
 def run_trial(
-    extracts: dict[str, Extract],
+    files: dict[str, Encoded],
+    schema: Schema,
     settings: Settings,
     progress: Progress,
     *,
     duplicates: bool,
-    seed: int | None,
-    candidates: bool = False,
+    means: Means = LOCAL,
 ) -> Trial:
-    keys, sources = Keys.throwaway(seed), []
-    places: list[Integers] = []
-    for name, extract in extracts.items():
-        with progress.stage("encode") as advance:
-            # Ties between equal filters go by ID, so that the order of the rows does not matter.
-            ranks = np.empty(len(extract.ids), np.int64)
-            ranks[extract.ids.arg_sort().to_numpy()] = np.arange(len(ranks))
-            places.append(ranks + sum(map(len, places)))
-            sources.append(Source(name, extract.encode(keys, ranks, advance), duplicates or len(extracts) == 1))
-    schema = next(iter(extracts.values())).schema
-    records = pl.concat(
-        extract.ids.to_frame("id").select(source=pl.lit(name), id="id") for name, extract in extracts.items()
-    )
-    return Trial(records, np.concatenate(places), link(sources, schema, settings, progress, candidates=candidates))
+    sources = [Source(name, file.filters, duplicates or len(files) == 1) for name, file in files.items()]
+    starts = accumulate((len(file.ids) for file in files.values()), initial=0)
+    places = np.concatenate([ranks(file.order) + start for file, start in zip(files.values(), starts, strict=False)])
+    records = pl.concat(file.ids.to_frame("id").select(source=pl.lit(name), id="id") for name, file in files.items())
+    return Trial(records, places, link(sources, schema, settings, progress, means))

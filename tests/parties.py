@@ -18,7 +18,9 @@ from pprl.encoding.schema import DEFAULT_BITS, Field, Schema
 from pprl.options import Role
 from pprl.protocol.party import Party
 
-SCHEMA = Schema(id_column="id", fields=[Field(name=kind, kind=kind, bits=bits) for kind, bits in DEFAULT_BITS.items()])
+SCHEMA = Schema(
+    id_column="id", fields=[Field(name=kind, kind=kind, bits=bits) for kind, bits in list(DEFAULT_BITS.items())[:7]]
+)
 
 
 @dataclass

@@ -115,7 +115,7 @@ def test_an_unforeseen_error_does_not_quote_the_data(people, tmp_path, monkeypat
     def fail(path):
         raise ValueError("".join(["Secret", "name"]))
 
-    monkeypatch.setattr("pprl.records.table.read_table", fail)
+    monkeypatch.setattr("pprl.records.reading.read_table", fail)
     message = run("pprl", "link", *people, "--out", tmp_path / "out.csv", status=1).err
     assert "ValueError" in message
     assert "Secretname" not in message

@@ -8,9 +8,10 @@ from parties import SCHEMA
 from pprl.encoding.encoder import Encoder
 from pprl.encoding.keys import Keys
 from pprl.encoding.reference import encode_record
-from pprl.encoding.schema import Field, Kind, Schema
+from pprl.encoding.schema import Field, Kind, Phonetic, Schema
 from pprl.errors import InputError
 from pprl.options import Profile
+from pprl.records.extract import Coded
 
 KEYS = Keys.throwaway(1)
 words = st.text("abcz019", min_size=1, max_size=12)
@@ -23,7 +24,16 @@ def schema_and_records(draw):
     kinds = draw(st.lists(st.sampled_from(Kind), min_size=1, max_size=3))
     length = draw(st.sampled_from([100, 127, 128, 129, 1000, 1024, 4097]))
     budgets, grams = st.integers(1, length // 2), st.none() | st.integers(1, 5)
-    fields = [Field(name=f"f{k}", kind=kind, bits=draw(budgets), q=draw(grams)) for k, kind in enumerate(kinds)]
+    fields = [
+        Field(
+            name=f"f{k}",
+            kind=kind,
+            bits=draw(budgets),
+            q=draw(grams),
+            phonetic=draw(st.none() | st.sampled_from(Phonetic)),
+        )
+        for k, kind in enumerate(kinds)
+    ]
     record = st.fixed_dictionaries({field.name: st.none() | clean_values.get(field.kind, words) for field in fields})
     schema = Schema(
         filter_bits=length, fields=fields, profile=draw(st.sampled_from([Profile.STANDARD, Profile.FIELDS]))
@@ -36,7 +46,9 @@ def test_the_fast_encoder_equals_the_reference_in_any_batches(case):
     schema, batches = case
     encoder = Encoder(schema, KEYS)
     for records in batches:
-        filters = encoder.encode(pl.DataFrame(records, {field.name: pl.String for field in schema.fields}))
+        filters = encoder.encode(
+            {f.name: Coded.of(pl.Series([r[f.name] for r in records], dtype=pl.String)) for f in schema.fields}
+        )
         expected = [
             encode_record(record, schema, KEYS).tobytes().ljust(filters.shape[1] * 8, b"\0") for record in records
         ]

@@ -69,7 +69,7 @@ def test_blocking_compares_exactly_the_pairs_that_share_a_bucket(files, tables, 
     positions = np.random.default_rng(0).integers(a.shape[1], size=(tables, width)).astype(np.int32)
     meet = (a[:, positions][:, None] == b[:, positions]).all(axis=3)
     left, right = side(a, 300, 0), side(b, 1, 0)
-    assert lsh.search_tables(left, right, positions) == meet.sum()
+    assert lsh.search_tables(left, right, lsh.Plan(positions, 0)) == meet.sum()
     everyone = reference(a, b, 300, 0)
     assert lists(left) == [[(dice, k) for dice, k in row if meet[n, k].any()] for n, row in enumerate(everyone)]
 

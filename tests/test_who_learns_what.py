@@ -82,7 +82,7 @@ def pieces(content, size):
 def test_each_marker_is_exactly_where_it_belongs(seen):
     first_id = seen.study["a"]["study_id"][0]
     where = {
-        b"qzname": set(),
+        b"qzname": {"a", "b"},
         b"unapproved": set(),
         b"localidax": {"a"},
         b"localidbx": {"b"},

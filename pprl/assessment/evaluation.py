@@ -5,13 +5,18 @@ from pathlib import Path
 import polars as pl
 
 from pprl.errors import InputError
-from pprl.records.table import ROW, column, read_table
+from pprl.records.reading import read_table
+from pprl.records.table import Table
 
 _KEY = ["source", "id"]
 Measures = dict[str, int | float]
 
 
 def evaluate_files(links: Path, truth: Path, candidates: Path | None) -> Measures:
+    return evaluate_tables(read_table(links), read_table(truth), read_table(candidates) if candidates else None)
+
+
+def evaluate_tables(links: Table, truth: Table, candidates: Table | None) -> Measures:
     known = _read(truth, [*_KEY, "entity"])
     measures = evaluate_links(_read(links, [*_KEY, "link_id"]), known)
     if candidates:
@@ -19,14 +24,13 @@ def evaluate_files(links: Path, truth: Path, candidates: Path | None) -> Measure
     return measures
 
 
-def _read(path: Path, names: list[str]) -> pl.DataFrame:
-    table = read_table(path)
+def _read(table: Table, names: list[str]) -> pl.DataFrame:
     headers = {name: table.find(name) for name in names}
     if absent := [name for name, header in headers.items() if not header]:
-        raise InputError.listing(str(path), (f"there is no column '{name}'" for name in absent))
-    frame = table.rows.select(ROW, **{name: column(header or "") for name, header in headers.items()}).collect()
-    if (gaps := frame.filter(pl.any_horizontal(pl.all().is_null()))).height:
-        raise InputError(f"{path}: row {gaps[ROW][0]} has an empty cell.")
+        raise InputError.listing(table.name, (f"there is no column '{name}'" for name in absent))
+    frame = pl.DataFrame({name: table[header or ""] for name, header in headers.items()})
+    if len(gaps := table.rows.filter(frame.select(pl.any_horizontal(pl.all().is_null())).to_series())):
+        raise InputError(f"{table.name}: row {gaps[0]} has an empty cell.")
     # The apostrophe that keeps an ID from running as a formula is no part of it.
     return frame.select(pl.col(names).str.strip_chars().str.replace(r"^'+\s*([=+\-@])", "$1"))
 

@@ -16,5 +16,5 @@ TEMPLATES = Environment(
 TEMPLATES.filters |= {"count": "{:,}".format, "share": "{:.1%}".format}
 
 
-def write_page(path: Path, template: str, **values: object) -> None:
-    write_file(path, TEMPLATES.get_template(template).render(values))
+def write_page(path: Path, template: str, *, private: bool = False, **values: object) -> None:
+    write_file(path, TEMPLATES.get_template(template).render(values), private=private)

@@ -10,7 +10,9 @@ from pprl.commands.linking import Duplicates, Profiled, SchemaFile, SummaryFile
 from pprl.commands.shell import say, warn
 
 
+@tables.reads_tables
 def demo(
+    reading: tables.Reading,
     files: Annotated[
         list[Path] | None, typer.Argument(help="One for each owner. Without any, people are made up.")
     ] = None,
@@ -22,10 +24,6 @@ def demo(
     payload: Annotated[
         list[str] | None, typer.Option(metavar="HEADER", help="A column that every owner releases.")
     ] = None,
-    id_column: tables.IdColumn = None,
-    column: tables.Columns = None,
-    date_order: tables.Dates = None,
-    sex_codes: tables.SexCodes = None,
     verbatim: tables.Verbatim = False,
 ) -> None:
     """Run the whole protocol on this machine, each party a process with its own folder."""
@@ -34,10 +32,9 @@ def demo(
     from pprl.encoding.schema import Schema
 
     tables.spare([*(files or []), schema], summary)
-    hints = tables.hints(id_column, column, date_order, sex_codes)
     given = Schema.load_toml(schema) if schema else None
     with Stage.set(out, [*(files or []), *filter(None, [schema])]) as stage:
-        cast = script.cast_files(files, payload or [], hints, given, profile) if files else None
+        cast = script.cast_files(files, payload or [], reading, given, profile) if files else None
         stage.clear()
         cast = cast or script.cast_made_up(stage.folder, given, profile, duplicates=duplicates)
         links, figures = script.perform(stage, cast, duplicates=duplicates or len(cast.files) == 1)

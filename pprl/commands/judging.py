@@ -1,4 +1,4 @@
-"""`pprl synth` and `pprl evaluate`."""
+"""`pprl synth`, `pprl evaluate` and `pprl roster`."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from pprl.commands import tables
 from pprl.commands.linking import SummaryFile
-from pprl.commands.shell import say
+from pprl.commands.shell import say, warn
 
 
 def synth(
@@ -50,3 +50,19 @@ def evaluate(
         )
     if summary:
         write_file(summary, json.dumps({"version": 1, **measures}, indent=1) + "\n")
+
+
+def roster(
+    documents: Annotated[list[Path], typer.Argument(help="Text or HTML files.")],
+    names: Annotated[
+        Path | None, typer.Option(help="A table of your own people, whose names are the dictionary.")
+    ] = None,
+) -> None:
+    """Rank documents by the share of their distinct words that are names (Sweeney's RosterFinder)."""
+    from pprl.assessment.roster import dictionary_for, rank_documents
+
+    if not names:
+        warn("The dictionary holds English given names only. --names FILE gives a better one.")
+    say("rank   names  words  document")
+    for rank, known, words, path in rank_documents(documents, dictionary_for(names)):
+        say(f"{rank:.3f} {known:>6} {words:>6}  {path}")

@@ -1,13 +1,19 @@
-"""`pprl link` and `pprl schema`."""
+"""`pprl link`, `pprl schema` and `pprl encode`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pprl.commands import tables
-from pprl.commands.shell import say, showing_progress
+from pprl.commands.shell import Memory, Scheduler, SchedulerTls, say, showing_progress, warn
+from pprl.errors import InputError
 from pprl.options import Profile
+from pprl.progress import Progress
+
+if TYPE_CHECKING:
+    from pprl.encoding.schema import Schema
+    from pprl.trial import Encoded
 
 SchemaFile = Annotated[Path | None, typer.Option(help="Without it, one is proposed from the headers and values.")]
 Profiled = Annotated[Profile | None, typer.Option(case_sensitive=False, help="In place of the schema's profile.")]
@@ -16,8 +22,10 @@ SummaryFile = Annotated[Path | None, typer.Option(help="Write the run's figures 
 Seed = Annotated[int | None, typer.Option(min=0, help="The same seed gives the same result.")]
 
 
+@tables.reads_tables
 def link(
-    files: list[Path],
+    reading: tables.Reading,
+    files: Annotated[list[Path], typer.Argument(help="Tables, or the clks.json of filters made elsewhere.")],
     out: Annotated[Path, typer.Option(help="A .csv, .xlsx or .parquet file, with a row for each record.")],
     schema: SchemaFile = None,
     duplicates: Duplicates = False,
@@ -31,35 +39,26 @@ def link(
     scores: Annotated[bool, typer.Option("--scores", help="Add each link's probability and Dice value.")] = False,
     possible: Annotated[Path | None, typer.Option(help="Write the possible matches.")] = None,
     candidates: Annotated[Path | None, typer.Option(help="Write the candidate pairs, for `pprl evaluate`.")] = None,
-    id_column: tables.IdColumn = None,
-    column: tables.Columns = None,
-    date_order: tables.Dates = None,
-    sex_codes: tables.SexCodes = None,
+    scheduler: Scheduler = None,
+    scheduler_tls: SchedulerTls = None,
+    memory: Memory = None,
     verbatim: tables.Verbatim = False,
 ) -> None:
     """Link files in one process, as a trial by someone who may see them all."""
     from pprl import trial
-    from pprl.arrays import in_parallel
     from pprl.assessment.wording import in_words
-    from pprl.encoding.extract import Extract
-    from pprl.encoding.schema import Schema
+    from pprl.matching.means import Means
     from pprl.matching.settings import Settings
-    from pprl.records.proposal import choose_schema
-    from pprl.records.table import read_table, source_names
+    from pprl.records.reading import source_names
 
     tables.spare([*files, schema], out, summary, report, possible, candidates)
-    names, hints = source_names(files), tables.hints(id_column, column, date_order, sex_codes)
-    asked = {"threshold": threshold, "precision": precision, "completeness": completeness}
+    names, asked = source_names(files), {"threshold": threshold, "precision": precision, "completeness": completeness}
     settings = Settings.checked(asked, "Cannot link")
+    means = Means(scheduler=scheduler, scheduler_tls=scheduler_tls, memory_gib=memory, candidates=bool(candidates))
     with showing_progress() as progress:
-        with progress.stage("read"):
-            read = in_parallel(read_table, files)
-            chosen = choose_schema(read, hints, Schema.load_toml(schema) if schema else None, profile)
-            extracts = dict(zip(names, in_parallel(lambda table: Extract.of(table, chosen, hints), read), strict=True))
-        if not schema:
-            say(f"# The proposed schema. Save it, edit it and give it as --schema.\n{chosen.to_toml()}")
+        chosen, encoded = _encoded(files, reading, schema, profile, seed, progress)
         result = trial.run_trial(
-            extracts, settings, progress, duplicates=duplicates, seed=seed, candidates=bool(candidates)
+            dict(zip(names, encoded, strict=True)), chosen, settings, progress, duplicates=duplicates, means=means
         )
         with progress.stage("write"):
             tables.save(result.links()[:, : None if scores else 3], out, verbatim=verbatim)
@@ -77,21 +76,71 @@ def link(
     say(f"{in_words(figures)}\nWrote {out}. Next: `pprl demo` runs the same files through the whole protocol.")
 
 
+def _encoded(
+    files: list[Path],
+    reading: tables.Reading,
+    schema: Path | None,
+    profile: Profile | None,
+    seed: int | None,
+    progress: Progress,
+) -> tuple["Schema", list["Encoded"]]:
+    from pprl.arrays import in_parallel
+    from pprl.encoding.schema import Schema
+    from pprl.records.extract import Extract
+    from pprl.records.proposal import choose_schema
+    from pprl.trial import encode_for_trial
+
+    if any(path.suffix.lower() == ".json" for path in files):
+        from pprl.interchange.clks import import_clks
+
+        if schema or profile or any(path.suffix.lower() != ".json" for path in files):
+            raise InputError("Filters made elsewhere link only with each other, and take no schema or profile.")
+        with progress.stage("read"):
+            return import_clks(files)
+    with progress.stage("read"):
+        read = reading.tables(files)
+        chosen = choose_schema(read, Schema.load_toml(schema) if schema else None, profile)
+        extracts = in_parallel(lambda file: Extract.of(file[0], chosen, file[1]), read)
+        read.clear()
+    if not schema:
+        say(f"# The proposed schema. Save it, edit it and give it as --schema.\n{chosen.to_toml()}")
+    with progress.stage("check"):
+        for note in (note for notes in in_parallel(Extract.notes, extracts) for note in notes):
+            warn(note)
+    return chosen, encode_for_trial(extracts, seed, progress)
+
+
+@tables.reads_tables
 def schema(
+    reading: tables.Reading,
     files: list[Path],
     out: Annotated[Path, typer.Option(help="The TOML file to write.")] = Path("schema.toml"),
     profile: Profiled = None,
-    id_column: tables.IdColumn = None,
-    column: tables.Columns = None,
 ) -> None:
     """Propose a schema from headers and values. It holds no cell value."""
     from pprl.files import write_file
-    from pprl.records.proposal import propose_schema
-    from pprl.records.table import read_table
+    from pprl.records.proposal import choose_schema
 
     tables.spare([*files], out)
-    proposed = propose_schema([read_table(path) for path in files], tables.hints(id_column, column, None, None))
-    proposed = proposed.under(profile or Profile.STANDARD)
+    proposed = choose_schema(reading.tables(files), None, profile)
     write_file(out, proposed.to_toml())
     say(f"Wrote {out}, with the fields {', '.join(field.name for field in proposed.fields)}.")
     say("Next: agree on it with the other owners, and send it to the unit's operator.")
+
+
+@tables.reads_tables
+def encode(
+    reading: tables.Reading,
+    file: Path,
+    schema: Annotated[Path, typer.Option(help="A clkhash schema in JSON, or one of ours in TOML.")],
+    secret_file: Annotated[Path, typer.Option(help="Holds the shared secret, on one line.")],
+    out: Annotated[Path, typer.Option(help="The file to write.")] = Path("clks.json"),
+) -> None:
+    """Encode a table into a clks.json, for anonlink or `pprl link`. The filters are in the order of the rows."""
+    from pprl.documents import read_text
+    from pprl.interchange.clks import encode_table, export_clks
+
+    tables.spare([file, schema, secret_file], out)
+    filters = encode_table(*reading.tables([file])[0], schema, read_text(secret_file).strip("\r\n").encode())
+    export_clks(filters, out)
+    say(f"Wrote {len(filters):,} filters to {out}. Next: link it with files that were encoded under the same secret.")

@@ -4,7 +4,15 @@ from pprl.commands import demo, judging, linking
 from pprl.commands.shell import application, run
 
 app = application("Try privacy-preserving record linkage on your own files, and judge the result.")
-for command in (demo.demo, linking.link, linking.schema, judging.synth, judging.evaluate):
+for command in (
+    demo.demo,
+    linking.link,
+    linking.schema,
+    linking.encode,
+    judging.synth,
+    judging.evaluate,
+    judging.roster,
+):
     app.command()(command)
 
 

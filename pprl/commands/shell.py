@@ -1,5 +1,6 @@
 """What all four commands share: how they speak, show progress and fail."""
 
+import gc
 import os
 import signal
 import sys
@@ -16,6 +17,9 @@ from pprl.progress import Progress
 
 Folder = Annotated[Path, typer.Option(envvar="PPRL_FOLDER", help="This party's own folder, which holds its keys.")]
 HERE = Path()
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the search over this Dask cluster.")]
+SchedulerTls = Annotated[Path | None, typer.Option(help="A folder with ca.pem, cert.pem and key.pem, for tls://.")]
+Memory = Annotated[float | None, typer.Option(metavar="GIB", min=0, help="Refuse a job that needs more than this.")]
 
 
 def application(summary: str) -> typer.Typer:
@@ -35,6 +39,10 @@ def warn(text: str) -> None:
 def run(app: typer.Typer) -> None:
     """Bad input exits with 2, a step that must wait for someone with 3, and a fault of ours with 1."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    gc.set_threshold(200_000)  # importing the libraries makes many objects and little garbage
+    sys.setswitchinterval(
+        1e-4
+    )  # threads here hold the GIL for moments between compiled calls, and must not queue for it
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that files and processes are cleared away
     try:
         app()

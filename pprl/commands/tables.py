@@ -1,7 +1,11 @@
 """Options for the commands that read or write people's tables."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,25 +16,67 @@ from pprl.options import DateOrder
 if TYPE_CHECKING:
     import polars as pl
 
-    from pprl.records.mapping import Hints
+    from pprl.records.hints import Hints
+    from pprl.records.table import Table
 
-IdColumn = Annotated[str | None, typer.Option(metavar="HEADER", help="The column of local IDs.")]
-Columns = Annotated[list[str] | None, typer.Option(metavar="FIELD=HEADER", help="The column that holds a field.")]
-Dates = Annotated[DateOrder | None, typer.Option(case_sensitive=False, help="For dates that fit several orders.")]
-SexCodes = Annotated[str | None, typer.Option(metavar="1=m,2=f", help="What numbers in the sex column mean.")]
 Verbatim = Annotated[bool, typer.Option("--verbatim", help="Do not mark text that a spreadsheet would run.")]
 
 
-def hints(
-    id_column: str | None, columns: list[str] | None, date_order: DateOrder | None, sex_codes: str | None
-) -> "Hints":
-    from pprl.records.lookups import SEXES
-    from pprl.records.mapping import Hints
+@dataclass(frozen=True)
+class Reading:
+    """The options that say how to read a table."""
 
-    codes = _settings(sex_codes.lower().split(",") if sex_codes else [], "--sex-codes 1=m,2=f")
-    if not set(codes.values()) <= {*SEXES, "unknown"}:
-        raise InputError("In --sex-codes, each code means m, f, x or unknown.")
-    return Hints(id_column, _settings(columns or [], "--column FIELD=HEADER"), date_order, codes)
+    id_column: Annotated[str | None, typer.Option(metavar="HEADER", help="The column of local IDs.")] = None
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="FIELD=HEADER", help="Where a field is. Join headers with +.")
+    ] = None
+    date_order: Annotated[DateOrder | None, typer.Option(case_sensitive=False, help="For dates that fit several.")] = (
+        None
+    )
+    sex_codes: Annotated[str | None, typer.Option(metavar="1=m,2=f", help="What numbers in the sex column mean.")] = (
+        None
+    )
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None
+    mapping: Annotated[
+        list[Path] | None, typer.Option(help="These five settings as TOML: for all files, or one for each.")
+    ] = None
+    database: Annotated[str | None, typer.Option(metavar="URL", envvar="PPRL_DATABASE", help="Runs a FILE.sql.")] = None
+
+    def hints(self, files: int = 1) -> list["Hints"]:
+        from pprl.records.hints import Hints
+
+        typed = {
+            "id_column": self.id_column,
+            "date_order": self.date_order,
+            "sheet": self.sheet,
+            "columns": _settings(self.column or [], "--column FIELD=HEADER"),
+            "sex_codes": _settings(self.sex_codes.split(",") if self.sex_codes else [], "--sex-codes 1=m,2=f"),
+        }
+        saved = [Hints.load_toml(path) for path in self.mapping or []] or [Hints()]
+        if len(saved) not in (1, files):
+            raise InputError("Give one --mapping for all files, or one for each.")
+        return [Hints.checked(typed, "Cannot use the options").over(own) for own in saved] * (files // len(saved))
+
+    def tables(self, files: list[Path]) -> list[tuple["Table", "Hints"]]:
+        from pprl.arrays import in_parallel
+        from pprl.records.reading import read_table
+
+        pairs = zip(files, self.hints(len(files)), strict=True)
+        return in_parallel(lambda pair: (read_table(pair[0], pair[1].sheet, self.database), pair[1]), pairs)
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Offer each field of `Reading` as an option, and gather them into the command's `reading`."""
+    options, signature = inspect.signature(Reading).parameters, inspect.signature(command)
+
+    @wraps(command)
+    def gathering(**values: Any) -> None:
+        command(reading=Reading(**{name: values.pop(name) for name in options}), **values)
+
+    parameters = [*(own for own in signature.parameters.values() if own.name != "reading"), *options.values()]
+    gathering.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    gathering.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return gathering
 
 
 def _settings(typed: list[str], form: str) -> dict[str, str]:

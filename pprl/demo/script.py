@@ -8,15 +8,16 @@ import polars as pl
 
 from pprl.assessment.synthetic import Recipe, write_case
 from pprl.commands.shell import say
+from pprl.commands.tables import Reading
 from pprl.demo.stage import Stage, Step
 from pprl.encoding.schema import Schema
 from pprl.files import write_file
 from pprl.matching.summary import Summary
 from pprl.options import Profile
 from pprl.protocol.manifest import OwnerTerms, Policy
-from pprl.records.mapping import Hints
+from pprl.records.hints import Hints
 from pprl.records.proposal import choose_schema
-from pprl.records.table import read_table, source_names
+from pprl.records.reading import source_names
 
 
 @dataclass(frozen=True)
@@ -25,24 +26,29 @@ class Cast:
     """Each owner's file."""
     schema: Schema
     payload: list[str]
-    hints: Hints
+    hints: dict[str, Hints]
+    database: str | None
 
 
 def cast_files(
-    files: list[Path], payload: list[str], hints: Hints, schema: Schema | None, profile: Profile | None
+    files: list[Path], payload: list[str], reading: Reading, schema: Schema | None, profile: Profile | None
 ) -> Cast:
     stems = [re.sub(r"[^a-z0-9]+", "-", stem.lower())[:40].strip("-") for stem in source_names(files)]
     owners = [f"owner-{stem}" for stem in stems]
     if len(set(owners)) < len(owners) or not all(stems):
         owners = [f"owner-{number}" for number in range(1, len(files) + 1)]
-    chosen = choose_schema([read_table(path) for path in files], hints, schema, profile)
-    return Cast({owner: path.absolute() for owner, path in zip(owners, files, strict=True)}, chosen, payload, hints)
+    # Each owner reads all of its file later, so with a schema there is nothing to look at yet.
+    chosen = choose_schema([] if schema else reading.tables(files), schema, profile)
+    paths, hints = ([path.absolute() for path in files], reading.hints(len(files)))
+    return Cast(
+        dict(zip(owners, paths, strict=True)), chosen, payload, dict(zip(owners, hints, strict=True)), reading.database
+    )
 
 
 def cast_made_up(folder: Path, schema: Schema | None, profile: Profile | None, *, duplicates: bool) -> Cast:
     recipe = Recipe(duplicates=0.1 * duplicates)
     say(f"Making up {recipe.rows:,} records for each of two hospitals.")
-    return cast_files(write_case(folder / "people", recipe), recipe.payload_columns, Hints(), schema, profile)
+    return cast_files(write_case(folder / "people", recipe), recipe.payload_columns, Reading(), schema, profile)
 
 
 def perform(stage: Stage, cast: Cast, *, duplicates: bool) -> tuple[pl.DataFrame, Summary]:
@@ -83,11 +89,14 @@ def perform(stage: Stage, cast: Cast, *, duplicates: bool) -> tuple[pl.DataFrame
     stage.run(*joins, quiet=True)
 
     say("\n3. The owners share a secret through the unit, and send their filters.")
-    stage.run(*owners("submit", *_options(cast.hints), file=True))
+    for owner, hints in cast.hints.items():
+        write_file(stage.folder / "owners" / owner / "mapping.toml", hints.to_toml())
+    stage.environment |= {"PPRL_DATABASE": cast.database or ""}
+    stage.run(*owners("submit", "--mapping", "mapping.toml", file=True))
     say("\n4. The unit links them, and each owner fetches a link ID for every row.")
     stage.run(*owners("fetch", "--wait", "--out", "links.parquet"))
     say("\n5. The owners seal their payload, and the researcher opens what the policy admits.")
-    stage.run(*owners("release", *_options(Hints(cast.hints.id_column)), file=True))
+    stage.run(*owners("release", file=True))
     report = ["pprl-unit", "report", "demo", "--summary", "summary.json", "--out", "report.html"]
     stage.run(("researcher", ["pprl-researcher", "fetch"]), ("unit", report))
     links = pl.concat(
@@ -97,10 +106,3 @@ def perform(stage: Stage, cast: Cast, *, duplicates: bool) -> tuple[pl.DataFrame
         for owner, path in cast.files.items()
     )
     return links, Summary.load(stage.folder / "unit" / "summary.json")
-
-
-def _options(hints: Hints) -> list[str]:
-    codes = ",".join(f"{code}={sex}" for code, sex in hints.sex_codes.items())
-    settings = {"--id-column": hints.id_column, "--date-order": hints.date_order, "--sex-codes": codes}
-    options = [f"{flag}={value}" for flag, value in settings.items() if value]
-    return options + [f"--column={name}={header}" for name, header in hints.columns.items()]

@@ -24,7 +24,7 @@ def one_person(folder: Path, cast: Cast, links: pl.DataFrame) -> str:
         place = ledger.filter(id=record["id"])["place"].item()
         result = np.load(next(project.glob(f"run.*/{owner}.npy")))[place : place + 1]
         filters = np.fromfile(next((project / owner).glob("*.filters")), np.uint64)
-        bits = filters.reshape(-1, words_for(cast.schema.filter_bits))[place].tobytes().hex()
+        bits = filters.reshape(-1, words_for(cast.schema.length))[place].tobytes().hex()
         study = pl.read_csv(folder / "researcher" / "study" / f"{owner}.csv", infer_schema=False, glob=False)
         rows = study.filter(study_id="S" + result["study_id"].tobytes().hex()).rows()
         owners += [f"  {owner}: {', '.join(record[name] for name in files[path.stem].columns)}"]

@@ -25,6 +25,7 @@ _MADE = "made-by-pprl-demo.txt"
 class Stage:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.environment = os.environ | {"PPRL_FOLDER": ".", "PYTHONUTF8": "1"}
         self._running: list[subprocess.Popen[str]] = []
 
     @classmethod
@@ -77,10 +78,14 @@ class Stage:
     def _start(self, step: Step, errors: int) -> "subprocess.Popen[str]":
         party, (program, *arguments) = step
         (self.folder / party).mkdir(parents=True, exist_ok=True)
-        environment = os.environ | {"PPRL_FOLDER": ".", "PYTHONUTF8": "1"}
         command = [sys.executable, "-P", "-m", _MODULES[program], *arguments]
         process = subprocess.Popen(
-            command, cwd=self.folder / party, env=environment, stdout=subprocess.PIPE, stderr=errors, encoding="utf-8"
+            command,
+            cwd=self.folder / party,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            encoding="utf-8",
         )
         self._running.append(process)
         return process

@@ -1,49 +1,57 @@
 """The fast encoder: clean values in, keyed Bloom filters out. `reference` defines what it must produce."""
 
+import threading
+from collections.abc import Callable, Mapping
+
 import numpy as np
 import polars as pl
 from cryptography.hazmat.primitives import hashes, hmac
 
-from pprl.arrays import Filters, Integers, compiled, in_parallel, words_for
+from pprl.arrays import Filters, Integers, compiled, in_parallel, spans, words_for
 from pprl.encoding.keys import Keys
-from pprl.encoding.schema import Field, Schema
-from pprl.encoding.tokens import Family, families
+from pprl.encoding.schema import Schema
+from pprl.encoding.tokens import Family, families, spelt
+from pprl.records.extract import Coded
 
 _DRAWS_PER_BLOCK = 16
+_BATCH = 1 << 17
+_REMEMBERED_TOKENS = 1 << 19
 
 
 class Encoder:
-    """Encodes batch after batch, and hashes each distinct token only once."""
+    """Makes a mask for each distinct value, a batch at a time, and hashes each distinct token only once."""
 
     def __init__(self, schema: Schema, keys: Keys) -> None:
         self._words = words_for(schema.filter_bits)
-        self._fields = [
-            _FieldEncoder(field, segment, self._words, keys)
+        self._fields = {
+            field.name: [_Vocabulary(family, segment, keys) for family in families(field) if family.bits]
             for field, segment in zip(schema.fields, schema.segments(), strict=True)
-        ]
+        }
 
-    def encode(self, values: pl.DataFrame) -> Filters:
-        """One filter for each row of clean values, which has a column for each field's name."""
-        filters = np.zeros((values.height, self._words), np.uint64)
-        for masks, codes in in_parallel(lambda field: field.masks(values[field.name]), self._fields):
-            _add_masks(filters, masks, codes)
+    def encode(
+        self,
+        columns: Mapping[str, Coded],
+        rows: Integers | None = None,
+        advance: Callable[[float], None] = lambda done: None,
+    ) -> Filters:
+        """A filter for each of the given rows, or for all. There is a column for each field's name."""
+        codes = {name: column.codes if rows is None else column.codes[rows] for name, column in columns.items()}
+        filters = np.zeros((len(next(iter(codes.values()))), self._words), np.uint64)
+        writing, done, total = threading.Lock(), 0, sum(len(column.values) for column in columns.values())
+
+        def add_field(name: str) -> None:
+            nonlocal done
+            for batch in spans(len(columns[name].values), _BATCH):
+                masks = np.zeros((batch.stop - batch.start, self._words), np.uint64)
+                for vocabulary in self._fields[name]:
+                    vocabulary.set_bits(masks, columns[name].values[batch])
+                with writing:
+                    _add_masks(filters, masks, codes[name], batch.start)
+                    done += len(masks)
+                    advance(done / total)
+
+        in_parallel(add_field, sorted(self._fields, key=lambda name: -len(columns[name].values)))
         return filters
-
-
-class _FieldEncoder:
-    def __init__(self, field: Field, segment: range, words: int, keys: Keys) -> None:
-        self.name = field.name
-        self._words = words
-        self._vocabularies = [_Vocabulary(family, segment, keys) for family in families(field) if family.bits]
-
-    def masks(self, values: pl.Series) -> tuple[Filters, Integers]:
-        """The bits of each distinct value, and which of them each row has. The last mask is the empty one."""
-        distinct = values.drop_nulls().unique()
-        masks = np.zeros((len(distinct) + 1, self._words), np.uint64)
-        if len(distinct):
-            for vocabulary in self._vocabularies:
-                vocabulary.set_bits(masks, distinct)
-        return masks, _codes(values, distinct)
 
 
 class _Vocabulary:
@@ -52,18 +60,18 @@ class _Vocabulary:
     def __init__(self, family: Family, segment: range, keys: Keys) -> None:
         self._family, self._segment = family, segment
         self._mac = hmac.HMAC(keys.derive(f"tokens {family.label}"), hashes.SHA256())
-        self._tokens = pl.Series(dtype=pl.String)
-        self._positions = np.empty((0, 0), np.uint16)
+        self._tokens, self._positions = pl.Series(), np.empty((0, 0), np.uint16)
 
     def set_bits(self, masks: Filters, values: pl.Series) -> None:
-        tokens = self._family.cut(values)
-        if tokens.is_empty():
-            return
-        counts = np.bincount(tokens["row"].to_numpy(), minlength=len(values))
-        self._learn(tokens["token"].unique(), draws=-(-self._family.bits // int(counts[counts > 0].min())))
-        _set_bits(masks, counts, _codes(tokens["token"], self._tokens), self._positions, self._family.bits)
+        counts, tokens = self._family.cut(values)
+        if len(tokens.codes):
+            self._learn(tokens.values, draws=-(-self._family.bits // int(counts[counts > 0].min())))
+            places = tokens.values.replace_strict(self._tokens, np.arange(len(self._tokens))).to_numpy()
+            _set_bits(masks, counts, tokens.codes, self._positions[places], self._family.bits)
 
     def _learn(self, tokens: pl.Series, draws: int) -> None:
+        if not 0 < len(self._tokens) < _REMEMBERED_TOKENS:  # national numbers never repeat
+            self._tokens, self._positions = tokens.clear(), np.empty((0, 0), np.uint16)
         known = self._positions.shape[1] // _DRAWS_PER_BLOCK
         blocks = max(known, -(-draws // _DRAWS_PER_BLOCK))
         new = tokens.filter(~tokens.is_in(self._tokens.implode()))
@@ -72,37 +80,33 @@ class _Vocabulary:
         self._tokens = pl.concat([self._tokens, new])
 
     def _draw(self, tokens: pl.Series, blocks: range) -> Integers:
-        stream = bytearray()
+        stream, fresh = bytearray(), self._mac.copy
         counters = [block.to_bytes(2) for block in blocks]
-        for token in tokens.cast(pl.Binary).to_list() if counters else ():
+        for token in spelt(tokens) if counters else ():
             for counter in counters:
-                mac = self._mac.copy()
+                mac = fresh()
                 mac.update(counter + token)
                 stream += mac.finalize()
         draws = np.frombuffer(stream, ">u2").reshape(len(tokens), len(blocks) * _DRAWS_PER_BLOCK)
-        return (self._segment.start + draws % len(self._segment)).astype(np.uint16)
+        return np.asarray(self._segment.start + draws % len(self._segment), np.uint16)
 
 
-def _codes(values: pl.Series, distinct: pl.Series) -> Integers:
-    """Each value's place in `distinct`. A null gets the place after the last."""
-    places: pl.Series = values.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
-    codes: Integers = places.fill_null(len(distinct)).to_numpy(writable=True)
-    return codes
-
-
-@compiled
+@compiled("uint64[:, ::1], int64[::1], uint32[::1], uint16[:, ::1], int64")
 def _set_bits(masks: Filters, counts: Integers, tokens: Integers, positions: Integers, bits: int) -> None:
     token = 0
     for row, count in enumerate(counts):
+        share, spare = divmod(bits, max(count, 1))
         for nth in range(count):
-            for draw in range((bits + count - 1 - nth) // count):
-                position = positions[tokens[token], draw]
-                masks[row, position >> 6] |= np.uint64(1) << np.uint64(position & 63)
+            for draw in range(share + (nth < spare)):
+                position = np.uint64(positions[tokens[token], draw])
+                masks[row, position >> np.uint64(6)] |= np.uint64(1) << (position & np.uint64(63))
             token += 1
 
 
-@compiled
-def _add_masks(filters: Filters, masks: Filters, codes: Integers) -> None:
+@compiled("uint64[:, ::1], uint64[:, ::1], uint32[::1], int64")
+def _add_masks(filters: Filters, masks: Filters, codes: Integers, first: int) -> None:
     for row, code in enumerate(codes):
-        for word in range(filters.shape[1]):
-            filters[row, word] |= masks[code, word]
+        if first <= code < first + len(masks):
+            mask = np.uint64(code - first)
+            for word in range(filters.shape[1]):
+                filters[row, word] |= masks[mask, word]

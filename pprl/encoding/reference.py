@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from itertools import count, islice
 
-import jellyfish
 from bitarray import bitarray
 from cryptography.hazmat.primitives import hashes, hmac
 
 from pprl.encoding.keys import Keys
-from pprl.encoding.schema import NAMES, Field, Kind, Schema
+from pprl.encoding.schema import NAMES, Field, Kind, Phonetic, Schema
+from pprl.encoding.tokens import phonetic_codes
 
 
 def encode_record(values: Mapping[str, str | None], schema: Schema, keys: Keys) -> bitarray:
@@ -29,16 +29,23 @@ def _families(field: Field, value: str) -> list[tuple[str, int, list[str]]]:
     padded = f" {value} " if q > 1 else value
     grams = [padded[start : start + q] for start in range(max(1, len(padded) - q + 1))]
     if field.kind in NAMES:
-        return [("name", bits - bits // 4, grams), ("sound", bits // 4, [jellyfish.soundex(value)])]
+        prefix, sound = (
+            "middle " * (field.kind is Kind.MIDDLE_NAME),
+            0 if field.phonetic is Phonetic.NONE else bits // 4,
+        )
+        return [
+            (f"{prefix}name", bits - sound, grams),
+            (f"{prefix}sound", sound, phonetic_codes(value, field.phonetic)),
+        ]
     if field.kind is Kind.DATE_OF_BIRTH:
         year, month, day = value[:2], value[2:4], value[4:]
         pairs = {"ym": year + month, "yd": year + day, "md": month + day, "y{md}": year + "".join(sorted([month, day]))}
         parts = [(name, bits * 3 // 20, token) for name, token in pairs.items()]
         parts += [(f"digit {place}", -(-bits // 15), digit) for place, digit in enumerate(value)]
         return [(f"{label} {name}", budget, [token]) for name, budget, token in parts if "-" not in token]
-    if field.kind is Kind.POSTCODE:
+    if field.kind in (Kind.POSTCODE, Kind.PHONE):
         return [(label, bits, [f"{start}:{gram}" for start, gram in enumerate(grams)])]
-    return [(label, bits, [value] if field.kind is Kind.SEX else grams)]
+    return [(label, bits, [value] if field.kind in (Kind.SEX, Kind.IDENTIFIER) else grams)]
 
 
 def _draws(key: bytes, token: str) -> Iterator[int]:

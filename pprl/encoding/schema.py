@@ -6,7 +6,7 @@ from statistics import mean
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field as Setting
-from pydantic import model_validator
+from pydantic import StringConstraints, model_validator
 
 from pprl.documents import Document, Label, Part
 from pprl.options import Choice, Profile
@@ -25,10 +25,23 @@ class Kind(Choice):
     STREET = "street"
     POSTCODE = "postcode"
     CITY = "city"
+    MIDDLE_NAME = "middle_name"
+    PHONE = "phone"
+    EMAIL = "email"
+    IDENTIFIER = "identifier"
     TEXT = "text"
 
 
-NAMES = (Kind.GIVEN_NAME, Kind.SURNAME)
+class Phonetic(Choice):
+    SOUNDEX = "soundex"
+    NYSIIS = "nysiis"
+    DOUBLE_METAPHONE = "double-metaphone"
+    NONE = "none"
+
+
+NAMES = (Kind.GIVEN_NAME, Kind.SURNAME, Kind.MIDDLE_NAME)
+SWAPPABLE = (Kind.GIVEN_NAME, Kind.SURNAME)
+WITHOUT_GRAMS = (Kind.DATE_OF_BIRTH, Kind.SEX, Kind.IDENTIFIER)
 
 # The hard non-matches share a home, so the whole address weighs less than a given name or a birth date with it.
 DEFAULT_BITS = {
@@ -39,6 +52,10 @@ DEFAULT_BITS = {
     Kind.STREET: 90,
     Kind.POSTCODE: 55,
     Kind.CITY: 35,
+    Kind.MIDDLE_NAME: 50,
+    Kind.PHONE: 50,
+    Kind.EMAIL: 70,
+    Kind.IDENTIFIER: 160,
 }
 HALF_FULL = 695
 """The number of draws that leave a 1,024-bit filter about half full."""
@@ -49,10 +66,26 @@ class Field(Part):
     kind: Kind
     bits: Annotated[int, Setting(ge=1, le=MAX_FILTER_BITS)]
     q: Annotated[int, Setting(ge=1, le=5)] | None = None
+    phonetic: Phonetic | None = None
+    """For names. Soundex unless given."""
 
     @property
     def gram_length(self) -> int:
-        return self.q or (3 if self.kind is Kind.TEXT else 2)
+        return self.q or (3 if self.kind in (Kind.TEXT, Kind.EMAIL) else 2)
+
+
+_Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, pattern=r"^\s*[A-Za-z0-9]{1,40}\s*$")]
+
+
+class Lookups(Part):
+    """The tables behind cleaning. A schema's entries are added to the built-in ones."""
+
+    missing: tuple[_Word, ...] = ()
+    titles: tuple[_Word, ...] = ()
+    suffixes: tuple[_Word, ...] = ()
+    particles: tuple[_Word, ...] = ()
+    nicknames: dict[_Word, _Word] = Setting(default_factory=dict)
+    street_words: dict[_Word, _Word] = Setting(default_factory=dict)
 
 
 class Schema(Document):
@@ -62,6 +95,7 @@ class Schema(Document):
     filter_bits: Annotated[int, Setting(ge=64, le=MAX_FILTER_BITS)] = 1024
     id_column: Label | None = None
     fields: Annotated[tuple[Field, ...], Setting(min_length=1, max_length=MAX_FIELDS)]
+    lookups: Lookups | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -85,7 +119,7 @@ class Schema(Document):
         if self.profile is not Profile.FIELDS:
             return [range(self.filter_bits)] * len(self.fields)
         # Names get equal stretches, so that swapped names can be compared.
-        names = [place for place, field in enumerate(self.fields) if field.kind in NAMES]
+        names = [place for place, field in enumerate(self.fields) if field.kind in SWAPPABLE]
         groups = [[place] for place in range(len(self.fields)) if place not in names] + [names] * bool(names)
         units = [1] * len(self.fields)
         while fitting := [group for group in groups if sum(units) + len(group) <= self.filter_bits // SEGMENT_BITS]:
@@ -95,3 +129,8 @@ class Schema(Document):
 
     def under(self, profile: Profile) -> "Schema":
         return Schema.checked({**dict(self), "profile": profile}, f"The schema does not suit the {profile} profile")
+
+    @property
+    def length(self) -> int:
+        """Of the filters that are sent."""
+        return self.filter_bits

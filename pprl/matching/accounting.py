@@ -17,6 +17,8 @@ _DOUBTS = {
     "were estimated from each record's second-best partners. The estimate is rougher than usual.",
     Basis.SHAPE: "a person may occur twice, so no pair is a known non-match and false links were estimated from the "
     "shape of the scores. The estimate misses close relatives such as twins.",
+    Basis.MODEL: "a person may occur twice, so no pair is a known non-match and the probabilities are those of the "
+    "fitted model, unchecked.",
     Basis.TOO_LITTLE_DATA: "there is too little data to estimate false links, so a cautious cut was taken and the "
     "probabilities are rough.",
 }

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from pprl.arrays import Flags, Floats, Integers, borrowing
 from pprl.matching.pairs import Pairs, Scorer
@@ -30,6 +29,7 @@ class Basis(StrEnum):
     DECOYS = "decoys"
     RUNNERS_UP = "runners-up"
     SHAPE = "shape"
+    MODEL = "model"
     TOO_LITTLE_DATA = "too little data"
 
 
@@ -116,6 +116,8 @@ def from_decoys(links: Tally, runners_up: Tally, within: Decoys, sizes: tuple[in
 
 def from_shape(pairs: Tally, records: int, scorer: Scorer) -> Calibration:
     """Calibrate pairs of which each record may have many."""
+    if scorer.own_probabilities and records >= _ENOUGH_RECORDS:
+        return Calibration(pairs.counts, scorer.own_probabilities(CENTRES), Basis.MODEL)
     false_links = (pairs.counts - _plateau(pairs, scorer)).clip(0)
     # Below their peak the non-matches only seem to thin out, because each record lists just its best partners.
     peak = int(np.argmax(false_links))
@@ -175,12 +177,26 @@ def _rising(counts: Floats, false_links: Floats) -> Floats:
         return np.zeros(BINS)
     # False links that are expected in an empty bin count against the next links down.
     expected = np.add.reduceat(false_links, filled)
-    fit = isotonic_regression(1 - expected / counts[filled], weights=counts[filled])
-    starts, weights = fit.blocks[:-1], fit.weights
+    starts, weights, levels = _pool_adjacent_violators(1 - expected / counts[filled], counts[filled])
     # Steps become slopes between the steps' centres of mass. No number of links proves certainty.
     centres = np.add.reduceat(CENTRES[filled] * counts[filled], starts) / weights
-    levels = fit.x[starts].clip(0, 1 - 0.2 / (counts.sum() + 200))
+    levels = levels.clip(0, 1 - 0.2 / (counts.sum() + 200))
     return np.where(np.arange(BINS) >= filled[0] - 1, np.interp(CENTRES, centres, levels), 0)
+
+
+def _pool_adjacent_violators(values: Floats, weights: Floats) -> tuple[Integers, Floats, Floats]:
+    """The start, weight and level of each step of an isotonic fit. SciPy's takes longer to import than a run takes."""
+    steps: list[tuple[int, float, float]] = []
+    for start, (level, weight) in enumerate(zip(values, weights, strict=True)):
+        while steps and steps[-1][2] >= level:
+            start, earlier_weight, earlier = steps.pop()
+            level, weight = (
+                (level * weight + earlier * earlier_weight) / (weight + earlier_weight),
+                weight + earlier_weight,
+            )
+        steps.append((start, weight, level))
+    columns = np.array(steps).T
+    return columns[0].astype(int), columns[1], columns[2]
 
 
 def _cautious(calibration: Calibration, scorer: Scorer) -> Calibration:

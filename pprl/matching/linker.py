@@ -12,12 +12,16 @@ from pprl.matching.accounting import summarise
 from pprl.matching.calibration import Calibration, Decoys
 from pprl.matching.clustering import Clusters, cluster
 from pprl.matching.decision import POSSIBLE, Decision, Evidence
+from pprl.matching.engine import search_here
+from pprl.matching.fellegi_sunter import FellegiSunter
+from pprl.matching.means import LOCAL, Means, check_memory, engine_for
 from pprl.matching.pairs import Dice, Pairs, Scorer
 from pprl.matching.pool import Holding, Pool, Source
 from pprl.matching.relations import ALWAYS_EXHAUSTIVE, Relation, Search, ranked
 from pprl.matching.settings import Settings
 from pprl.matching.summary import Summary
 from pprl.matching.whitening import WhitenedCosine
+from pprl.options import Profile
 from pprl.progress import Progress
 
 _PROBABLY_ONE_PERSON = 0.8
@@ -44,16 +48,17 @@ class Linkage:
 
 
 def link(
-    sources: Sequence[Source], schema: Schema, settings: Settings, progress: Progress, *, candidates: bool = False
+    sources: Sequence[Source], schema: Schema, settings: Settings, progress: Progress, means: Means = LOCAL
 ) -> Linkage:
+    check_memory(sources, means)
     with progress.stage("prepare"):
         pool = Pool.of(sources)
-    relations = [
-        Relation(pool, *sorted(two, key=lambda holding: holding.size)) for two in combinations(pool.holdings, 2)
-    ]
-    relations += [Relation(pool, holding, holding) for holding in pool.holdings if holding.source.duplicates]
-    searcher = _Searcher(pool, relations, schema, settings, progress)
-    evidence = [searcher.evidence(relation, keep_all=candidates) for relation in relations]
+    with engine_for(means) as engine:
+        twos = [sorted(two, key=lambda holding: holding.size) for two in combinations(pool.holdings, 2)]
+        twos += [[holding, holding] for holding in pool.holdings if holding.source.duplicates]
+        relations = [Relation(pool, left, right, engine) for left, right in twos]
+        searcher = _Searcher(pool, relations, schema, settings, progress)
+        evidence = [searcher.evidence(relation, keep_all=means.candidates) for relation in relations]
     with progress.stage("cluster"):
         decision = Decision(pool, evidence, settings)
         clusters = _cluster(pool, evidence, decision, searcher.scorer)
@@ -67,7 +72,7 @@ def link(
     summary = summarise(
         pool, evidence, decision, clusters, searcher.scorer, searcher.duplicates(), len(possible), compared, progress
     )
-    found = Pairs.joined([part.search.pairs for part in evidence])[: None if candidates else 0]
+    found = Pairs.joined([part.search.pairs for part in evidence])[: None if means.candidates else 0]
     found, possible = (Pairs(numbers[pairs.left], numbers[pairs.right]) for pairs in (found, possible))
     return Linkage(assignments, summary, found, possible, chances)
 
@@ -78,7 +83,7 @@ class _Searcher:
     def __init__(
         self, pool: Pool, relations: list[Relation], schema: Schema, settings: Settings, progress: Progress
     ) -> None:
-        self._pool, self._length, self._settings, self._progress = pool, schema.filter_bits, settings, progress
+        self._pool, self._length, self._settings, self._progress = pool, schema.length, settings, progress
         self._first: dict[int, Search] = {}
         for relation in relations:
             whole = relation.all_pairs <= ALWAYS_EXHAUSTIVE or settings.completeness == 1
@@ -86,21 +91,25 @@ class _Searcher:
                 self._first[id(relation)] = relation.search_all(advance=advance) if whole else relation.search_sample()
         with progress.stage("sample"):
             self._within = {
-                holding.number: Relation(pool, holding, holding).search_sample()
+                holding.number: Relation(pool, holding, holding, relations[0].engine).search_sample()
                 for holding in pool.holdings
                 if not holding.source.duplicates
             }
         self.sampling_cost = sum(search.compared for search in self._within.values())
         with progress.stage("rescore"):
-            self.scorer = self._learn_scorer()
+            self.scorer = self._learn_scorer(schema)
 
-    def _learn_scorer(self) -> Scorer:
+    def _learn_scorer(self, schema: Schema) -> Scorer:
         dice = Dice(self._pool.filters)
         if self._settings.threshold:
             return dice
         pairs = Pairs.joined([search.pairs for search in self._first.values()])
         alike = pairs[dice(pairs) >= _PROBABLY_ONE_PERSON]
-        return WhitenedCosine(self._pool.filters, self._length, np.maximum(alike.left, alike.right))
+        repeats = np.maximum(alike.left, alike.right)
+        if schema.profile is Profile.FIELDS:
+            compared = sum(search.compared for search in self._first.values())
+            return FellegiSunter(self._pool.filters, schema, repeats, pairs, compared)
+        return WhitenedCosine(self._pool.filters, self._length, repeats)
 
     def evidence(self, relation: Relation, *, keep_all: bool) -> Evidence:
         search = self._first.pop(id(relation))
@@ -134,7 +143,9 @@ class _Searcher:
             return pairs, scores, relation.calibrate(pairs, scores, search.queries, decoys, self.scorer)
 
     def _decoys(self, holding: Holding, search: Search) -> Decoys:
-        return Relation(self._pool, holding, holding).decoys(self._within[holding.number], self.scorer, search)
+        return Relation(self._pool, holding, holding, search_here).decoys(
+            self._within[holding.number], self.scorer, search
+        )
 
 
 def _exclusive(pool: Pool) -> Integers:

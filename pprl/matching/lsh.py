@@ -1,7 +1,9 @@
 """Hamming LSH: compare only the records that agree on every one of a few sampled bits, in any of many tables."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from pprl.matching.lanes import LANES, load, minimum, prefetch, splat, store, tr
 MAX_TABLES = 3000
 _TABLES_PER_PASS = 8
 _LARGEST_BUCKET = 1024
+_CENSUS = 1 << 15
 
 # What a table costs for each record, in pairs that the kernel compares in the same time.
 _COST_TO_SORT, _COST_TO_FETCH = 5, 25
@@ -23,6 +26,23 @@ class Plan:
     """A row of bit positions for each table."""
     cost: float
     """In pairs that an exhaustive search would compare in the same time."""
+    giants: tuple[dict[int, int], ...] = ()
+    """For each table, the keys whose buckets are too large, and the number of slices to cut each into."""
+
+    def for_sides(self, left: Filters, right: Filters) -> "Plan":
+        """Giants are judged from a sample, so that they are the same however the search is shared out."""
+        sizes = []
+        for filters in (left, right):
+            keys = _keys_of(filters[:_CENSUS].view(np.uint32), self.positions, 1)
+            least = max(4, _LARGEST_BUCKET * keys.shape[1] // len(filters))
+            counted = (np.unique(table, return_counts=True) for table in keys)
+            scale = len(filters) / keys.shape[1]
+            sizes.append([dict(zip(key[n > least].tolist(), n[n > least] * scale, strict=True)) for key, n in counted])
+        giants = (
+            {key: int(min(ours[key], theirs[key]) // _LARGEST_BUCKET) + 1 for key in ours.keys() & theirs.keys()}
+            for ours, theirs in zip(*sizes, strict=True)
+        )
+        return replace(self, giants=tuple(giants))
 
     def meets(self, differences: Filters) -> Flags:
         """Whether pairs share a bucket in any table, given the XOR of their filters."""
@@ -72,46 +92,70 @@ def first_meeting(differences: Filters, positions: Integers) -> Integers:
 
 
 def search_tables(
-    left: Side, right: Side, positions: Integers, advance: Callable[[float], None] = lambda done: None
+    left: Side,
+    right: Side,
+    tables: Plan,
+    offsets: tuple[int, int] = (0, 0),
+    threads: int | None = None,
+    advance: Callable[[float], None] = lambda done: None,
 ) -> int:
-    """Fill both sides' lists from the buckets of each table, and return the number of pairs compared."""
-    same, threads, compared = left is right, cores(), 0
+    """Fill both sides' lists from the buckets of each table, and return the number of pairs compared.
+
+    The offsets say where each side starts in its file.
+    """
+    same, threads, compared = left is right, threads or cores(), 0
     scratches = [Scratch.of(right) for _ in range(threads)]
-    for table, (lefts, rights) in enumerate(_tables(left, right, positions)):
-
-        def compare_share(thread: int, table: int = table, lefts: _Buckets = lefts, rights: _Buckets = rights) -> int:
-            return _compare_buckets(left, *lefts, right, *rights, same, table, thread, threads, scratches[thread])
-
-        # A record is in one bucket of a table, so threads that share out its buckets never write to one list.
-        compared += sum(in_parallel(compare_share, range(threads)))
-        advance((table + 1) / len(positions))
+    for batch in spans(len(tables.positions), _TABLES_PER_PASS):
+        sides = [
+            _bucket(side, offset, tables, batch, threads)
+            for side, offset in zip([left, right][same:], offsets[same:], strict=True)
+        ]
+        for lefts, rights in zip(sides[0], sides[-1], strict=True):
+            # A record is in one bucket of a table, so threads that share out its buckets never write to one list.
+            share = partial(_compare_buckets, left, *lefts, right, *rights, same, threads)
+            compared += sum(in_parallel(call, [partial(share, *own) for own in enumerate(scratches)], threads))
+        advance(batch.stop / len(tables.positions))
     return compared
 
 
-_Buckets = tuple[Integers, Integers]
-"""The rows in order of their keys, and where each key's rows start."""
+def _keys_of(words: Integers, positions: Integers, threads: int) -> Integers:
+    keys = np.empty((len(positions), len(words) + LANES), np.uint32)
+
+    def fill(span: slice) -> None:
+        _keys(
+            words,
+            span.start,
+            span.stop,
+            positions,
+            keys,
+            np.empty(LANES * words.shape[1], np.uint32),
+            np.empty(LANES, np.int64),
+        )
+
+    in_parallel(fill, spans(len(words), 1 << 14), threads)
+    return keys[:, : len(words)]
 
 
-def _tables(left: Side, right: Side, positions: Integers) -> Iterator[tuple[_Buckets, _Buckets]]:
-    sides = [left] if left is right else [left, right]
-    for batch in spans(len(positions), _TABLES_PER_PASS):
-        buckets = [_bucket(side, positions[batch]) for side in sides]
-        yield from zip(buckets[0], buckets[-1], strict=True)
+def _bucket(side: Side, offset: int, tables: Plan, batch: slice, threads: int) -> list[tuple[Integers, Integers]]:
+    """For each table, the rows in order of their keys, and where each key's rows start."""
+    keys, buckets = _keys_of(side.words, tables.positions[batch], threads), 1 << tables.positions.shape[1]
 
-
-def _bucket(side: Side, positions: Integers) -> list[_Buckets]:
-    count = len(side.words)
-    keys = np.empty((len(positions), count + LANES), np.uint32)
-    in_parallel(
-        lambda span: _keys(side.words, span.start, span.stop, positions, keys, Scratch.of(side)), spans(count, 1 << 16)
-    )
-
-    def sort(table: int) -> _Buckets:
-        rows, starts = np.empty(count, np.int32), np.zeros((1 << positions.shape[1]) + 2, np.int32)
-        _counting_sort(keys[table, :count], rows, starts)
+    def sort(table: int) -> tuple[Integers, Integers]:
+        own = keys[table - batch.start]
+        if tables.giants and tables.giants[table]:
+            # A giant's records scatter over other buckets, and differently in each table.
+            slices = np.ones(buckets, np.uint32)
+            slices[list(tables.giants[table])] = list(tables.giants[table].values())
+            moved = np.flatnonzero(slices[own] > 1)
+            draws = (
+                (moved + offset + 1) * (moved + offset + 40_503 * (table + 1)) * 0x2545F4914F6CDD1D >> 33
+            ) % slices[own[moved]]
+            own[moved] = (own[moved] + draws * 0x9E3779B1) % buckets
+        rows, starts = np.empty(len(own), np.int32), np.zeros(buckets + 2, np.int32)
+        _counting_sort(own, rows, starts)
         return rows, starts[:-1]
 
-    return in_parallel(sort, range(len(positions)))
+    return in_parallel(sort, range(batch.start, batch.stop), threads)
 
 
 @borrowing
@@ -128,17 +172,19 @@ def _first_meeting(differences: Filters, positions: Integers, tables: Integers) 
 
 
 @borrowing
-def _keys(words: Integers, first: int, end: int, positions: Integers, keys: Integers, scratch: Scratch) -> None:
+def _keys(
+    words: Integers, first: int, end: int, positions: Integers, keys: Integers, panel: Integers, starts: Integers
+) -> None:
     width = words.shape[1]
     for start in range(first, end, LANES):
         for lane in range(LANES):
-            scratch.starts[lane] = min(start + lane, end - 1) * width
+            starts[lane] = min(start + lane, end - 1) * width
         for word in range(0, width, LANES):
-            transpose(words, scratch.starts, word, scratch.panels, word * LANES)
+            transpose(words, starts, word, panel, word * LANES)
         for table in range(len(positions)):
             key = splat(0)
             for position in positions[table]:
-                bit = load(scratch.panels, (position >> 5) * LANES) & splat(1 << (position & 31))
+                bit = load(panel, (position >> 5) * LANES) & splat(1 << (position & 31))
                 key = key + key + minimum(bit, splat(1))
             store(keys, table * keys.shape[1] + start, key)
 
@@ -172,9 +218,8 @@ def _compare_buckets(
     right_rows: Integers,
     right_starts: Integers,
     same: bool,
-    table: int,
-    thread: int,
     threads: int,
+    thread: int,
     scratch: Scratch,
 ) -> int:
     compared, keys = 0, len(left_starts) - 1
@@ -186,12 +231,6 @@ def _compare_buckets(
                 continue
             _fetch(right, rights)
             _fetch(left, lefts)
-            # A giant bucket is cut into slices, and each table pairs them up differently.
-            slices = -(-min(len(lefts), len(rights)) // _LARGEST_BUCKET)
-            for part in range(slices):
-                other = (part + table) % slices
-                some = lefts[part * len(lefts) // slices : (part + 1) * len(lefts) // slices]
-                others = rights[other * len(rights) // slices : (other + 1) * len(rights) // slices]
-                compare(left, some, right, others, same, scratch)
-                compared += len(some) * (len(others) - same) // (1 + same)
+            compare(left, lefts, right, rights, same, scratch)
+            compared += len(lefts) * (len(rights) - same) // (1 + same)
     return compared

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from pprl.arrays import Filters, Flags, Floats, Integers, borrowing, in_parallel, spans
-from pprl.matching.kernel import Side, partner_of
+from pprl.matching.kernel import partner_of
 from pprl.matching.lanes import count_bits, prefetch
 
 LOOK_AHEAD = 8
@@ -31,11 +31,11 @@ class Pairs:
         return cls(np.concatenate([part.left for part in parts]), np.concatenate([part.right for part in parts]))
 
     @classmethod
-    def found(cls, left: Side, left_start: int, right: Side, right_start: int) -> "Pairs":
-        """Every pair that is on either record's list, once."""
-        size = np.count_nonzero(left.best) + (0 if left is right else np.count_nonzero(right.best))
+    def found(cls, left: Integers, left_start: int, right: Integers, right_start: int) -> "Pairs":
+        """Every pair that is on either record's list of best partners, once."""
+        size = np.count_nonzero(left) + (0 if left is right else np.count_nonzero(right))
         lefts, rights = np.empty(size, np.int32), np.empty(size, np.int32)
-        count = _collect(left.best, right.best, left is right, lefts, rights)
+        count = _collect(left, right, left is right, lefts, rights)
         return cls(lefts[:count] + np.int32(left_start), rights[:count] + np.int32(right_start))
 
     def codes(self) -> Integers:
@@ -56,6 +56,10 @@ class Scorer(Protocol):
     def cautious(self) -> float:
         """The cut to take when there is too little data to estimate one: above spouses and siblings."""
 
+    @property
+    def own_probabilities(self) -> Callable[[Floats], Floats] | None:
+        """From scores to probabilities, if the scorer has a model of both matches and non-matches."""
+
     def __call__(self, pairs: Pairs) -> Floats: ...
 
 
@@ -71,6 +75,7 @@ class Dice:
     name = "Dice"
     sure = 0.92
     cautious = 0.82
+    own_probabilities = None
 
     def __call__(self, pairs: Pairs) -> Floats:
         return score_in_parallel(pairs, lambda left, right, scores: _dice(self.filters, left, right, scores))

@@ -1,6 +1,5 @@
 """Search and calibrate one relation: two owners' files, or one file with itself."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +7,7 @@ import numpy as np
 from pprl.arrays import Filters, Flags, Floats
 from pprl.matching import lsh
 from pprl.matching.calibration import Calibration, Decoys, Tally, from_decoys, from_shape, one_to_one
-from pprl.matching.exhaustive import search_all
-from pprl.matching.kernel import Side
+from pprl.matching.engine import Advance, Engine, Task
 from pprl.matching.pairs import Dice, Pairs, Scorer, descending
 from pprl.matching.pool import Holding, Pool
 from pprl.matching.settings import Settings
@@ -19,8 +17,6 @@ ALWAYS_EXHAUSTIVE = 2_000_000_000
 
 _SAMPLE_RECORDS, _SAMPLE_PAIRS = 4000, 400_000_000
 _ENOUGH_SAMPLE_MATCHES = 100
-
-Advance = Callable[[float], None]
 
 
 @dataclass(frozen=True)
@@ -41,6 +37,7 @@ class Relation:
     left: Holding
     """The smaller file."""
     right: Holding
+    engine: Engine
 
     @property
     def one_to_one(self) -> bool:
@@ -55,21 +52,17 @@ class Relation:
         return self.left is self.right
 
     def search_all(self, floor: float = 0, advance: Advance = lambda done: None) -> Search:
-        left, right = self._sides(10 if self.one_to_one else 20, floor)
-        compared = search_all(left, right, advance=advance)
-        return Search(
-            Pairs.found(left, self.left.start, right, self.right.start), compared, self.left.size, floor=floor
-        )
+        pairs, compared = self._search(None, 10 if self.one_to_one else 20, floor, advance)
+        return Search(pairs, compared, self.left.size, floor=floor)
 
     def search_sample(self) -> Search:
         """Search exhaustively for some of the left records, or for all where that costs little more."""
         queries = max(_SAMPLE_RECORDS, _SAMPLE_PAIRS // max(self.right.size, 1))
         if self.all_pairs <= queries * self.right.size:
             return self.search_all()
-        left = Side.of(self.pool.filters[self.left.searchable(queries)], 10 + self._same, 0)
-        right = Side.of(self.pool.filters[self.right.searchable()], 0, 0)
-        compared = search_all(left, right)
-        pairs = Pairs.found(left, self.left.start, right, self.right.start)
+        sides = self.pool.filters[self.left.searchable(queries)], self.pool.filters[self.right.searchable()]
+        found = self.engine(Task(*sides, keeps=(10 + self._same, 0)), lambda done: None)
+        pairs, compared = Pairs.found(found.left, self.left.start, found.right, self.right.start), found.compared
         return Search(pairs[pairs.left != pairs.right], compared, queries)
 
     def search_rest(
@@ -99,9 +92,7 @@ class Relation:
             return self.search_all(floor, advance)
         if enough:
             floor = max(floor, float(np.quantile(Dice(filters)(matches), 0.001)) - 0.02)
-        left, right = self._sides(4 if self.one_to_one else 20, floor)
-        compared = lsh.search_tables(left, right, plan.positions, advance)
-        pairs = Pairs.found(left, self.left.start, right, self.right.start)
+        pairs, compared = self._search(plan.for_sides(one, other), 4 if self.one_to_one else 20, floor, advance)
         sampled = pairs[pairs.left < self.left.start + sample.queries]
         if self._same:
             matches = Pairs(np.minimum(matches.left, matches.right), np.maximum(matches.left, matches.right))
@@ -130,9 +121,10 @@ class Relation:
         links, runners_up = (Tally.of(scores[which], equal[which], scorer) for which in (chosen, ~chosen))
         return from_decoys(links, runners_up, decoys, (queries, self.right.size), scorer)
 
-    def _sides(self, keep: int, floor: float) -> tuple[Side, Side]:
-        left = Side.of(self.pool.filters[self.left.searchable()], keep, floor)
-        return left, left if self._same else Side.of(self.pool.filters[self.right.searchable()], keep, floor)
+    def _search(self, plan: lsh.Plan | None, keep: int, floor: float, advance: Advance) -> tuple[Pairs, int]:
+        left, right = (self.pool.filters[holding.searchable()] for holding in (self.left, self.right))
+        found = self.engine(Task(left, None if self._same else right, (keep, keep), floor, plan), advance)
+        return Pairs.found(found.left, self.left.start, found.right, self.right.start), found.compared
 
     def _equal(self, pairs: Pairs, scores: Floats, scorer: Scorer) -> Flags:
         equal = scores >= scorer.sure

@@ -11,7 +11,9 @@ from pprl.arrays import Filters, Floats, Index, Integers, borrowing, in_parallel
 from pprl.matching.lanes import count_bits, prefetch
 from pprl.matching.pairs import LOOK_AHEAD, Pairs, score_in_parallel
 
-_SAMPLE = 30_000
+_SAMPLE = 20_000
+_FINE = 32
+"""Sums are this much finer than the byte that they end up in."""
 _FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 128, 1024
 _PROJECTIONS = 50_000_000
 """Records times directions: larger linkages keep fewer directions."""
@@ -23,6 +25,7 @@ class WhitenedCosine:
     name = "whitened cosine"
     sure = 0.8
     cautious = 0.6
+    own_probabilities = None
 
     def __init__(self, filters: Filters, length: int, repeats: Integers) -> None:
         """`repeats` are records that resemble another. A person who counted twice would pass for a common token."""
@@ -35,7 +38,9 @@ class WhitenedCosine:
         variances, directions = variances[::-1].clip(0), directions[:, ::-1]
         # Few records cannot tell a common token from a match, so the ridge grows until it leaves them alone.
         ridge = np.median(variances) + variances.mean() * (length / max(len(sample), 1)) ** 2 + 1e-6
-        kept = min(length - 1, int(np.clip(_PROJECTIONS // len(filters), _FEWEST_DIRECTIONS, _MOST_DIRECTIONS)))
+        kept = min(
+            length - 1, int(np.clip(_PROJECTIONS // len(filters) // 64 * 64, _FEWEST_DIRECTIONS, _MOST_DIRECTIONS))
+        )
         self._discounts = 1 - (variances[kept] + ridge) / (variances[:kept] + ridge)
         directions = directions[:, :kept] - directions[:, :kept].mean(axis=0)
 
@@ -43,21 +48,40 @@ class WhitenedCosine:
         steps = np.minimum(10 * np.sqrt(variances[:kept] + variances.mean() + 1e-6), length**0.5 / 2) / 127
         self._discounts = (self._discounts * steps**2).astype(np.float32)
         self._projections = np.empty((len(filters), kept), np.int8)
-        directions = (directions / steps).astype(np.float32)
-        for span in spans(len(filters), 4096):
-            projections = unpack(filters[span], length).astype(np.float32) @ directions
-            self._projections[span] = np.rint(projections, out=projections).clip(-127, 127, out=projections)
+        # What each four bits add to the projections. Whole numbers make the sum exact, in any order.
+        nibbles = np.pad(directions / steps * _FINE, ((0, 64 * filters.shape[1] - length), (0, 0))).reshape(-1, 4, kept)
+        self._table = np.rint((np.arange(16)[:, None] >> np.arange(4) & 1) @ nibbles).astype(np.int16)
 
         self._norms = np.empty(len(filters), np.float32)
-        in_parallel(self._measure, spans(len(filters), 1 << 17))
+        in_parallel(self._measure, spans(len(filters), 1 << 12))
         self._usual = float(np.median(self._norms[self._norms > 0])) if self._norms.any() else 1.0
 
     def _measure(self, span: slice) -> None:
+        _project(
+            self._filters[span].view(np.uint16),
+            self._table,
+            np.empty(self._table.shape[2], np.int16),
+            self._projections[span],
+        )
         _norms(self._filters[span], self._length, self._projections[span], self._discounts, self._norms[span])
 
     def __call__(self, pairs: Pairs) -> Floats:
         model = self._filters, self._length, self._projections, self._discounts, self._norms, self._usual
         return score_in_parallel(pairs, lambda left, right, scores: _scores(*model, left, right, scores))
+
+
+@borrowing
+def _project(filters: Integers, table: Integers, total: Integers, projections: Integers) -> None:
+    for row in range(len(filters)):
+        total[:] = _FINE // 2
+        for part in range(filters.shape[1]):
+            bits, first = filters[row, part], 4 * part
+            a, b = table[first, bits & 15], table[first + 1, bits >> 4 & 15]
+            c, d = table[first + 2, bits >> 8 & 15], table[first + 3, bits >> 12]
+            for direction in range(len(total)):
+                total[direction] += a[direction] + b[direction] + c[direction] + d[direction]
+        for direction in range(len(total)):
+            projections[row, direction] = min(127, max(-127, total[direction] // _FINE))
 
 
 @borrowing

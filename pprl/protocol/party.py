@@ -13,7 +13,7 @@ from pprl.errors import InputError, NotFoundError, PprlError, UnreachableError
 from pprl.options import Role
 from pprl.protocol.codes import ERRORS
 from pprl.protocol.identity import Identity, private_pem
-from pprl.protocol.manifest import Invitation, Manifest
+from pprl.protocol.manifest import Invitation, Manifest, OwnerTerms
 from pprl.protocol.sizes import PROJECT_HEADER, SERVER_NAME
 from pprl.protocol.wire.linkage_pb2_grpc import LinkageServiceStub
 
@@ -46,6 +46,10 @@ class Membership:
     @property
     def fingerprint(self) -> bytes:
         return self.invitation.fingerprint
+
+    @property
+    def terms(self) -> OwnerTerms:
+        return self.manifest.policy.terms(self.identity.name)
 
     def channel(self) -> grpc.Channel:
         invitation = self.invitation

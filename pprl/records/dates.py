@@ -5,9 +5,11 @@ import polars as pl
 from pprl.options import DateOrder
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"
 _TIME = r"(?:t|\s+)\d{1,2}:\d\d.*$"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+"
 _LAST_YEAR = 2200
+_TWO_DIGITS = pl.Series([f"{number:02}" for number in range(100)] + ["--"])
 _SPREADSHEET_EPOCH = pl.date(1899, 12, 30)
 
 _a, _b, _c = pl.col("a"), pl.col("b"), pl.col("c")
@@ -16,6 +18,15 @@ _named_month = pl.col("named_month")
 
 def _split(values: pl.Series) -> pl.DataFrame:
     """Up to three runs of digits, and the number of a month that is given by name."""
+    text, odd = pl.first(), (~values.str.contains(_ISO)).arg_true()
+    runs = values.to_frame().select(
+        a=text.str.head(4), b=text.str.slice(5, 2), c=text.str.tail(2), named_month=pl.lit(None, pl.Int32)
+    )
+    spelt = _split_any_spelling(values.gather(odd))
+    return pl.DataFrame([run.scatter(odd, spelt[run.name]) for run in runs])
+
+
+def _split_any_spelling(values: pl.Series) -> pl.DataFrame:
     text = pl.col("text")
     plain = text.str.strip_chars().str.to_lowercase().str.replace(_TIME, "").str.replace(_WEEKDAY, "")
     frame = values.to_frame("text").select(plain.str.replace(r"^(\d{4,8})\.0+$", "$1"))
@@ -86,11 +97,18 @@ def clean_dates(values: pl.Series, order: DateOrder) -> pl.Series:
         .then(day),
     )
 
-    def two_digits(part: pl.Expr, least: int, most: int) -> pl.Expr:
-        return pl.when(part.is_between(least, most)).then((part % 100).cast(pl.String).str.zfill(2)).fill_null("--")
+    year, month, day = pl.col("year"), pl.col("month"), pl.col("day")
+    leap = (year % 4 == 0) & ((year % 100 != 0) | (year % 400 == 0))
+    days = pl.when(month == 2).then(28 + leap.cast(pl.Int32)).when(month.is_in([4, 6, 9, 11])).then(30).otherwise(31)
 
-    year = pl.col("year")
-    date = two_digits(year, 0, _LAST_YEAR) + two_digits(pl.col("month"), 1, 12) + two_digits(pl.col("day"), 1, 31)
+    def two_digits(part: pl.Expr, least: int, most: int | pl.Expr) -> pl.Expr:
+        return pl.lit(_TWO_DIGITS).gather(pl.when(part.is_between(least, most)).then(part % 100).otherwise(100))
+
+    date = pl.concat_str(two_digits(year, 0, _LAST_YEAR), two_digits(month, 1, 12), two_digits(day, 1, days))
+    dates = parts.select("year", date=date)
     # 9999-12-31 and 0001-01-01 are how databases spell "unknown".
-    usable = (year <= _LAST_YEAR) & (date != "00----")
-    return parts.select(pl.when(usable).then(date).alias(values.name)).to_series()
+    return dates.select(pl.when(year <= _LAST_YEAR, pl.col("date") != "00----").then("date")).to_series()
+
+
+def is_placeholder(values: pl.Series) -> pl.Series:
+    return values.str.contains(r"9999|000[01]|^[\W0]*$")

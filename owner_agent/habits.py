@@ -1,0 +1,63 @@
+"""What an owner said once and need not say again: its mapping, and who opted out."""
+
+from pathlib import Path
+from typing import ClassVar
+
+import polars as pl
+
+from pprl.documents import Document, read_text
+from pprl.errors import InputError
+from pprl.files import write_file
+from pprl.records.headers import fold, names_an_id
+from pprl.records.hints import Hints
+from pprl.records.mapping import find_id_column
+from pprl.records.reading import read_table
+from pprl.records.table import Table
+
+
+class _OptOuts(Document):
+    noun: ClassVar[str] = "opt-out list"
+
+    ids: list[str]
+
+
+def usual_hints(folder: Path) -> Hints:
+    return Hints.load_toml(folder / "mapping.toml") if (folder / "mapping.toml").exists() else Hints()
+
+
+def keep_hints(folder: Path, hints: Hints) -> None:
+    write_file(folder / "mapping.toml", hints.to_toml())
+
+
+def opt_outs(folder: Path | None, listed: Path | None, id_column: str) -> list[str]:
+    """The IDs in the list that is given, or else in the one that was given last."""
+    if listed is None:
+        kept = folder and folder / "opt-out.json"
+        return _OptOuts.from_json(kept.read_bytes(), str(kept)).ids if kept and kept.exists() else []
+    if listed.suffix.lower() in (".txt", ".csv", ".tsv", ""):
+        lines = [line.strip() for line in read_text(listed).splitlines() if line.strip()]
+        if not any(separator in line for line in lines for separator in ",;\t|"):
+            ids = [line.strip('"') for line in lines]
+            return ids[bool(ids and (names_an_id(ids[0]) or fold(ids[0]) == fold(id_column))) :]
+    table = read_table(listed)
+    if len(table.columns) == 1 and not (names_an_id(table.columns[0]) or table.find(id_column)):
+        return [*table.columns, *table.frame.to_series().str.strip_chars()]  # it has no header
+    return table[find_id_column(table, Hints(), id_column)].drop_nulls().str.strip_chars().to_list()
+
+
+def keep_opt_outs(folder: Path, ids: list[str]) -> None:
+    _OptOuts(ids=ids).save(folder / "opt-out.json", private=True)
+
+
+def without(table: Table, id_column: str, ids: list[str]) -> Table:
+    """Case and leading zeros are ignored: a spreadsheet may have changed the list, and doubt favours the person."""
+    if not ids:
+        return table
+
+    def loosely(values: pl.Series) -> pl.Series:
+        return values.str.strip_chars().str.to_lowercase().str.strip_chars_start("'0")
+
+    kept = table.keeping(~loosely(table[id_column]).is_in(loosely(pl.Series(ids)).implode()).fill_null(False))
+    if not len(kept):
+        raise InputError(f"Everyone in {table.name} has opted out.")
+    return kept

@@ -1,0 +1,81 @@
+"""The Python interface. `docs/python.md` describes it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from pprl.assessment.evaluation import evaluate_tables
+from pprl.encoding.schema import Schema
+from pprl.errors import InputError
+from pprl.interchange.clks import encode_table
+from pprl.matching.settings import Settings
+from pprl.options import Profile
+from pprl.progress import Progress
+from pprl.records.extract import Extract
+from pprl.records.hints import Hints
+from pprl.records.proposal import choose_schema
+from pprl.records.table import Table
+from pprl.records.typed import from_frame, from_values
+from pprl.trial import encode_for_trial, run_trial
+
+
+@dataclass(frozen=True)
+class Linkage:
+    links: pl.DataFrame
+    possible: pl.DataFrame
+    summary: dict[str, Any]
+    schema: str
+
+
+def link(
+    frames: Mapping[str, Any],
+    *,
+    schema: str | Path | None = None,
+    mappings: Mapping[str, Mapping[str, Any]] | None = None,
+    duplicates: bool = False,
+    profile: str | None = None,
+    threshold: float | None = None,
+    precision: float | None = None,
+    seed: int | None = None,
+) -> Linkage:
+    """Link named Polars or pandas frames, as `pprl link` does files."""
+    mappings, progress = mappings or {}, Progress()
+    if not frames or mappings.keys() - frames.keys():
+        raise InputError("Give at least one frame, and mappings only under the frames' names.")
+    if profile not in (None, *Profile):
+        raise InputError(f"The profile is one of {', '.join(Profile)}.")
+    settings = Settings.checked({"threshold": threshold, "precision": precision}, "Cannot link")
+    files = [(_table(name, frame), _hints(mappings.get(name))) for name, frame in frames.items()]
+    chosen = choose_schema(
+        files, Schema.load_toml(Path(schema)) if schema else None, Profile(profile) if profile else None
+    )
+    encoded = encode_for_trial([Extract.of(table, chosen, hints) for table, hints in files], seed, progress)
+    trial = run_trial(dict(zip(frames, encoded, strict=True)), chosen, settings, progress, duplicates=duplicates)
+    return Linkage(trial.links(), trial.possible(), trial.linkage.summary.model_dump(mode="json"), chosen.to_toml())
+
+
+def encode(frame: Any, *, schema: str | Path, secret: bytes, mapping: Mapping[str, Any] | None = None) -> list[bytes]:
+    """A filter for each row that is not empty, as `pprl encode` makes them."""
+    return [row.tobytes() for row in encode_table(_table("the frame", frame), _hints(mapping), Path(schema), secret)]
+
+
+def evaluate(links: Any, truth: Any) -> dict[str, float]:
+    """Judge links against the truth, as `pprl evaluate` does."""
+    return evaluate_tables(_table("the links", links), _table("the truth", truth), None)
+
+
+def _hints(mapping: Mapping[str, Any] | None) -> Hints:
+    return Hints.checked(dict(mapping or {}), "The mapping is not valid")
+
+
+def _table(name: str, frame: Any) -> Table:
+    if isinstance(frame, pl.DataFrame):
+        return from_frame(name, frame)
+    if not hasattr(frame, "notna"):
+        raise InputError(f"{name} is neither a Polars nor a pandas DataFrame.")
+    columns = (values.astype(object).where(values.notna(), None) for _, values in frame.items())
+    cells = pl.DataFrame([from_values(tuple(values)).alias(str(k)) for k, values in enumerate(columns)])
+    return Table.of(name, list(map(str, frame.columns)), cells, 1)

@@ -1,0 +1,1 @@
+"""Filters to and from clkhash and anonlink."""

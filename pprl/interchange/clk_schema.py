@@ -1,0 +1,155 @@
+"""clkhash's linkage schema, version 3. An option that is not declared here is refused by name."""
+
+import re
+from base64 import b64decode
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic.alias_generators import to_camel
+
+from pprl.documents import Part
+from pprl.encoding.schema import MAX_FILTER_BITS
+
+
+class _Option(Part):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+_Base64 = Annotated[bytes | None, BeforeValidator(lambda text: b64decode(str(text)))]
+_Draws = Annotated[int | None, Field(ge=1, le=MAX_FILTER_BITS)]
+
+
+class Derivation(_Option):
+    type: Literal["HKDF"]
+    hash: Literal["SHA256", "SHA512"] = "SHA256"
+    salt: _Base64 = None
+    info: _Base64 = None
+    key_size: Annotated[int, Field(ge=1, le=64)] = 64
+
+
+class Config(_Option):
+    length: Annotated[int, Field(alias="l", ge=64, le=MAX_FILTER_BITS, multiple_of=8)]
+    kdf: Derivation
+    folds: Annotated[int, Field(alias="xor_folds", ge=0, le=3)] = 0
+    xor_folds: Literal[0] = 0
+    """clkhash documents this spelling, but folds only under the other."""
+
+
+class Comparison(_Option):
+    type: Literal["ngram", "exact", "numeric"]
+    n: Annotated[int, Field(ge=1, le=20)] | None = None
+    positional: bool = False
+    threshold_distance: Annotated[float, Field(gt=0, lt=1e15)] | None = None
+    resolution: Annotated[int, Field(ge=1, le=1000)] | None = None
+    decimals: Annotated[int, Field(alias="fractional_precision", ge=0, le=15)] = 0
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.type == "ngram" and not self.n) or (self.type == "numeric" and not (self._step and self.resolution)):
+            raise ValueError("ngram needs n, and numeric needs resolution and a thresholdDistance within its precision")
+        return self
+
+    @property
+    def _step(self) -> int:
+        return round((self.threshold_distance or 0) * int(10**self.decimals))
+
+    def tokens(self, text: str) -> list[str]:
+        if not text or self.type == "exact":
+            return [text] * bool(text)
+        if self.n and self.type == "ngram":
+            padded = text.center(len(text) + 2 * (self.n - 1))
+            starts = range(len(text) + self.n - 1)
+            return [f"{start + 1} " * self.positional + padded[start : start + self.n] for start in starts]
+        reach, scale = self.resolution or 1, 10**self.decimals
+        whole = re.fullmatch(r"\s*[+-]?\d+\s*", text)
+        scaled = int(text) * scale if whole else round(float(text) * scale) if self.decimals else int(float(text))
+        nearest = (4 * reach * scaled + self._step) // (2 * self._step)  # halves round up
+        return [str(point * self._step) for point in range(nearest - reach, nearest + reach + 1)]
+
+
+class Strategy(_Option):
+    bits_per_token: _Draws = None
+    bits_per_feature: _Draws = None
+
+    def draws(self, nth: int, tokens: int) -> int:
+        return self.bits_per_token or ((self.bits_per_feature or 0) + tokens - 1 - nth) // tokens
+
+
+class Hash(_Option):
+    type: Literal["blakeHash", "doubleHash"] = "blakeHash"
+    non_singular: Annotated[bool, Field(alias="prevent_singularity")] = False
+
+
+class Missing(_Option):
+    sentinel: str
+    replace_with: str | None = None
+
+
+class Hashing(_Option):
+    comparison: Comparison
+    strategy: Strategy
+    hash: Hash = Hash()
+    missing_value: Missing | None = None
+
+
+class Format(_Option):
+    type: Literal["string", "integer", "date", "enum"]
+    description: str = ""
+    encoding: Literal["ascii", "utf-8", "utf-16", "utf-32"] = "utf-8"
+    case: Literal["upper", "lower", "mixed"] = "mixed"
+    min_length: int = 0
+    max_length: int | None = None
+    pattern: re.Pattern[str] | None = None
+    minimum: int | None = None
+    maximum: int | None = None
+    format: str = "%Y%m%d"
+    values: tuple[str, ...] = ()
+
+    def canonical(self, text: str) -> str:
+        """The text that is cut into tokens. Raises ValueError if the cell does not have this format."""
+        if self.type == "date":
+            return datetime.strptime(text, self.format).strftime("%Y%m%d")
+        if self.type == "integer":
+            text = str(number := int(text))
+            fits = (self.minimum is None or number >= self.minimum) and (self.maximum is None or number <= self.maximum)
+        elif self.type == "enum" or self.pattern:
+            fits = bool(self.pattern.fullmatch(text)) if self.pattern else text in self.values
+        else:
+            cased = {"upper": text.upper(), "lower": text.lower()}.get(self.case, text)
+            fits = text == cased and self.min_length <= len(text) <= (self.max_length or len(text))
+        if not fits:
+            raise ValueError
+        return text
+
+
+class Feature(_Option):
+    identifier: str
+    description: str = ""
+    ignored: bool = False
+    format: Format | None = None
+    hashing: Hashing | None = None
+
+
+class ClkSchema(_Option):
+    noun: ClassVar[str] = "clkhash schema that this release supports"
+
+    version: Literal[3]
+    clk_config: Config
+    features: Annotated[tuple[Feature, ...], Field(min_length=1, max_length=63)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_remarks(cls, values: Any) -> Any:
+        return {key: value for key, value in values.items() if key != "$schema"} if isinstance(values, dict) else values
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for feature in (feature for feature in self.features if not feature.ignored):
+            if not (feature.format and feature.hashing and feature.hashing.strategy.draws(0, 1)):
+                raise ValueError(f"the feature '{feature.identifier}' needs a format, and hashing with a strategy")
+            if feature.hashing.hash.type == "blakeHash" and self.clk_config.length.bit_count() != 1:
+                raise ValueError("blakeHash needs l to be a power of two")
+        if 2 * len(self.features) * self.clk_config.kdf.key_size > 255 * 32:
+            raise ValueError("there are more features than HKDF has keys of this size for")
+        return self

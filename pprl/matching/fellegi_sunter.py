@@ -1,0 +1,163 @@
+"""Fellegi and Sunter's model for the fields profile, with graded agreement and weights that follow frequency.
+
+The classic model has two classes and independent fields, so it counts a shared home three or four times over. Here
+non-matches have classes of their own: strangers, and groups that share some fields and are strangers in the rest.
+EM needs only the candidate pairs, because every other pair is as good as certain to be one of strangers.
+"""
+
+import numpy as np
+
+from pprl.arrays import Filters, Floats, Index, Integers, borrowing, inlined
+from pprl.encoding.schema import SEGMENT_BITS, SWAPPABLE, Kind, Schema
+from pprl.matching.lanes import count_bits
+from pprl.matching.pairs import Pairs, score_in_parallel
+
+MISSING, EQUAL, LEVELS = 0, 1, 9
+"""After these two, agreement falls in even steps of correlation."""
+
+_STEP = 0.13
+_GROUPS = [
+    set(Kind),  # matches
+    {Kind.SURNAME, Kind.STREET, Kind.POSTCODE, Kind.CITY, Kind.PHONE, Kind.EMAIL},  # a household
+    {Kind.POSTCODE, Kind.CITY},  # neighbours
+    {Kind.GIVEN_NAME, Kind.SEX},  # namesakes
+]
+_FIRST_GUESS = np.array([0, 0.75, 0.04, 0.05, 0.05, 0.03, 0.02, 0.02, 0.04])
+_WEIGHT_OF_GUESS = 20
+_SAMPLE, _ROUNDS = 100_000, 20
+_TEMPERATURE = 6
+"""A score is the logistic function of the log odds over this."""
+
+
+class FellegiSunter:
+    name = "Fellegi-Sunter score"
+    sure = 0.8
+    cautious = 0.55
+
+    def __init__(self, filters: Filters, schema: Schema, repeats: Integers, candidates: Pairs, compared: int) -> None:
+        self._words, kinds = filters.view(np.uint32), [field.kind for field in schema.fields]
+        self._starts = np.array([0, *(segment.stop // SEGMENT_BITS for segment in schema.segments())])
+        self._swap = np.array([kinds.index(kind) for kind in SWAPPABLE] if set(SWAPPABLE) <= set(kinds) else [0, 0])
+        people = np.delete(np.arange(len(filters)), repeats)
+        self._frequencies = np.stack([self._frequency(field, people) for field in range(len(kinds))], axis=1)
+        strangers = Pairs(*np.random.default_rng(0).choice(people, (2, _SAMPLE)).astype(np.int32))
+        strangers = strangers[strangers.left != strangers.right]
+        self._u = _shares(_counts(self.agreement(strangers), None) + 1)
+        self._shared = np.array([[kind in group for kind in kinds] for group in _GROUPS])
+        self._m = np.tile(_FIRST_GUESS, (len(_GROUPS), len(kinds), 1))
+        self._priors = np.full(len(_GROUPS), 0.2 / max(len(people), 1))
+        step = len(candidates) // _SAMPLE + 1
+        self._learn(candidates[::step], max(compared, 1) / step)
+
+    def _frequency(self, field: int, people: Integers) -> Floats:
+        """For each record, the share of people who have its value."""
+        digests = np.zeros(len(self._words), np.uint64)
+        for word in self._words.T[self._starts[field] : self._starts[field + 1]]:
+            digests = (digests ^ digests >> np.uint64(29) ^ word) * np.uint64(0x9E3779B97F4A7C15)
+        values, codes = np.unique(digests, return_inverse=True)
+        counts = np.bincount(codes[people], minlength=len(values))
+        return np.asarray(counts.clip(1)[codes] / (counts[values != 0].sum() + 100), np.float32)
+
+    def _learn(self, pairs: Pairs, compared: float) -> None:
+        levels, odds = self.agreement(pairs), np.empty((len(pairs), len(_GROUPS)))
+        for _ in range(_ROUNDS):
+            _all_odds(
+                levels, pairs.left, pairs.right, self._frequencies, self._m, self._u, self._shared, self._priors, odds
+            )
+            chances = odds / (1 + odds.sum(axis=1, keepdims=True))
+            self._priors = ((chances.sum(axis=0) + 1) / (compared + 2)).clip(max=0.5)
+            self._m = _shares(
+                np.array([_counts(levels, weights) for weights in chances.T]) + _WEIGHT_OF_GUESS * _FIRST_GUESS
+            )
+
+    def agreement(self, pairs: Pairs) -> Integers:
+        """The level of each field of each pair."""
+        levels = np.empty((len(pairs), len(self._starts) - 1), np.uint8)
+        _levels(self._words, self._starts, self._swap, pairs.left, pairs.right, levels)
+        return levels
+
+    def own_probabilities(self, scores: Floats) -> Floats:
+        return np.asarray(1 / (1 + (1 / scores - 1) ** _TEMPERATURE))
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        def fill(left: Integers, right: Integers, scores: Floats) -> None:
+            odds, model = np.empty((len(left), len(_GROUPS))), (self._m, self._u, self._shared, self._priors)
+            _all_odds(self.agreement(Pairs(left, right)), left, right, self._frequencies, *model, odds)
+            tempered = (odds[:, 0] / (1 + odds[:, 1:].sum(axis=1))) ** (1 / _TEMPERATURE)
+            scores[:] = tempered / (1 + tempered)
+
+        return score_in_parallel(pairs, fill)
+
+
+def _counts(levels: Integers, weights: Floats | None) -> Floats:
+    return np.array([np.bincount(field, weights, LEVELS) for field in levels.T], float)
+
+
+def _shares(counts: Floats) -> Floats:
+    """Among the pairs in which both records have the field."""
+    return np.asarray(counts / counts[..., EQUAL:].sum(axis=-1, keepdims=True))
+
+
+@inlined
+def _level(words: Integers, one: Index, start: int, other: Index, other_start: int, width: int) -> int:
+    common = ones = others = 0
+    for word in range(width):
+        a, b = np.uint64(words[one, start + word]), np.uint64(words[other, other_start + word])
+        common += count_bits(a & b)
+        ones += count_bits(a)
+        others += count_bits(b)
+    if not (ones and others):
+        return MISSING
+    if common == ones == others:
+        return EQUAL
+    bits = width * SEGMENT_BITS
+    spread = np.sqrt(ones * (bits - ones) * others * (bits - others) + 1.0)
+    return int(min(LEVELS - 1, EQUAL + 1 + (1 - (common * bits - ones * others) / spread) / _STEP))
+
+
+@borrowing
+def _levels(
+    words: Integers, starts: Integers, swap: Integers, left: Integers, right: Integers, levels: Integers
+) -> None:
+    given, surname = swap[0], swap[1]
+    for pair in range(len(left)):
+        one, other = left[pair], right[pair]
+        for field in range(levels.shape[1]):
+            levels[pair, field] = _level(
+                words, one, starts[field], other, starts[field], starts[field + 1] - starts[field]
+            )
+        if given != surname and levels[pair, given] != EQUAL and levels[pair, surname] != EQUAL:
+            # Swapped names count as nearly equal.
+            width = starts[given + 1] - starts[given]
+            first = _level(words, one, starts[given], other, starts[surname], width)
+            second = _level(words, one, starts[surname], other, starts[given], width)
+            if first and second and first + second + 4 < levels[pair, given] + levels[pair, surname]:
+                levels[pair, given], levels[pair, surname] = max(first, EQUAL + 1), max(second, EQUAL + 1)
+
+
+@borrowing
+def _all_odds(
+    levels: Integers,
+    left: Integers,
+    right: Integers,
+    frequencies: Floats,
+    m: Floats,
+    u: Floats,
+    shared: Integers,
+    priors: Floats,
+    odds: Floats,
+) -> None:
+    """The odds of each group against strangers."""
+    for pair in range(len(levels)):
+        for group in range(len(priors)):
+            odds[pair, group] = priors[group]
+        for field in range(levels.shape[1]):
+            level = levels[pair, field]
+            if level == MISSING:
+                continue
+            chance = max(frequencies[left[pair], field], frequencies[right[pair], field])
+            if level != EQUAL:  # a near miss on a common value is no rarer than a hit on it
+                chance = max(u[field, level], min(chance, 1.0) * m[0, field, level])
+            for group in range(len(priors)):
+                if shared[group, field]:
+                    odds[pair, group] *= m[group, field, level] / chance

@@ -1,0 +1,58 @@
+"""What a linkage may use. None of it changes the links."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pprl.errors import InputError, LimitError
+
+if TYPE_CHECKING:
+    from pprl.matching.engine import Engine
+    from pprl.matching.pool import Source
+
+
+@dataclass(frozen=True)
+class Means:
+    scheduler: str | None = None
+    scheduler_tls: Path | None = None
+    memory_gib: float | None = None
+    candidates: bool = False
+    """Keep the candidate pairs, to judge the blocking."""
+
+
+LOCAL = Means()
+
+
+@contextmanager
+def engine_for(means: Means) -> Iterator["Engine"]:
+    if means.scheduler is None:
+        from pprl.matching.engine import search_here
+
+        yield search_here
+        return
+    if find_spec("distributed") is None:
+        raise InputError("--scheduler needs Dask: pip install 'pprl-suite[dask]'")
+    from pprl.matching.spreading import cluster_engine
+
+    with cluster_engine(means.scheduler, means.scheduler_tls) as engine:
+        yield engine
+
+
+def needed_gib(sources: Sequence["Source"]) -> float:
+    """An upper estimate: the filters twice, what rescoring keeps of each, and the lists of the largest search."""
+    sizes, width = sorted(len(source.filters) for source in sources), 8 * int(sources[0].filters.shape[1])
+    partners = 20 if any(source.duplicates for source in sources) else 10 if sizes[-1] < 100_000 else 4
+    return 0.5 + (sum(sizes) * (2 * width + 260) + sum(sizes[-2:]) * partners * 40) / 2**30
+
+
+def check_memory(sources: Sequence["Source"], means: Means) -> None:
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30 if hasattr(os, "sysconf") else None
+    allowed = installed if means.memory_gib is None else means.memory_gib
+    if allowed is not None and (needed := needed_gib(sources)) > allowed:
+        raise LimitError(
+            f"This linkage needs about {needed:.1f} GiB of memory, but may use {allowed:.1f}. See --memory."
+        )
