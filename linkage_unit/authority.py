@@ -1,5 +1,6 @@
 """The unit's small CA. It admits callers and vouches for nothing else."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, ClassVar
@@ -44,28 +45,30 @@ class Authority(Document):
     def admit(self, card: Card, fingerprint: bytes) -> str:
         """A party's certificate, good for one project."""
         uri = x509.UniformResourceIdentifier(f"pprl://project/{fingerprint.hex()}/{card.role}/{card.name}")
-        return self._issue(card.name, card.tls_key, uri, ExtendedKeyUsageOID.CLIENT_AUTH, _CERTIFICATE_LIFE)
+        return self.issue(card.name, card.tls_key, uri, [ExtendedKeyUsageOID.CLIENT_AUTH])
 
     def server_pair(self) -> tuple[bytes, bytes]:
         """A key and certificate that live only in the serving process."""
         key, name = ec.generate_private_key(ec.SECP256R1()), x509.DNSName(SERVER_NAME)
-        certificate = self._issue(SERVER_NAME, key.public_key(), name, ExtendedKeyUsageOID.SERVER_AUTH, _AUTHORITY_LIFE)
+        certificate = self.issue(
+            SERVER_NAME, key.public_key(), name, [ExtendedKeyUsageOID.SERVER_AUTH], _AUTHORITY_LIFE
+        )
         return private_pem(key), certificate.encode()
 
-    def _issue(
+    def issue(
         self,
         name: str,
         key: ec.EllipticCurvePublicKey,
         alias: x509.GeneralName,
-        use: x509.ObjectIdentifier,
-        life: timedelta,
+        uses: Iterable[x509.ObjectIdentifier],
+        life: timedelta = _CERTIFICATE_LIFE,
     ) -> str:
         issuer = x509.load_pem_x509_certificate(self.certificate.encode()).subject
         draft = (
             _draft(_named(name), issuer, key, life)
             .add_extension(x509.BasicConstraints(ca=False, path_length=None), True)
             .add_extension(x509.SubjectAlternativeName([alias]), False)
-            .add_extension(x509.ExtendedKeyUsage([use]), False)
+            .add_extension(x509.ExtendedKeyUsage(uses), False)
         )
         signer = ec.derive_private_key(int.from_bytes(self.key), ec.SECP256R1())
         return draft.sign(signer, hashes.SHA256()).public_bytes(Encoding.PEM).decode()

@@ -3,6 +3,7 @@
 import io
 import re
 import secrets
+import socket
 import sys
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
@@ -46,18 +47,23 @@ def read(path):
     return pl.read_csv(path, infer_schema=False)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 def snapshot(*folders):
     return {path: path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()}
 
 
 class Unit:
-    def __init__(self, folder, *options):
-        self.folder, self.address, self._stack = folder, "127.0.0.1:0", ExitStack()
+    def __init__(self, folder, *options, **serving_options):
+        self.folder, self.address, self._stack, self._options = folder, "127.0.0.1:0", ExitStack(), serving_options
         self.run("init", *options)
 
     def __enter__(self):
         self.store = Store(self.folder)
-        self.address = self._stack.enter_context(serving(self.store, self.address))
+        self.address = self._stack.enter_context(serving(self.store, self.address, **self._options))
         return self
 
     def __exit__(self, *_):

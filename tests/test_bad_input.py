@@ -112,7 +112,7 @@ def test_an_output_never_replaces_an_input(people):
 
 
 def test_an_unforeseen_error_does_not_quote_the_data(people, tmp_path, monkeypatch):
-    def fail(path):
+    def fail(*_):
         raise ValueError("".join(["Secret", "name"]))
 
     monkeypatch.setattr("pprl.records.reading.read_table", fail)

@@ -4,14 +4,13 @@ import json
 import os
 import re
 import signal
-import socket
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
 
 import yaml
-from parties import clusters, read, run
+from parties import clusters, free_port, read, run
 
 ROOT = Path(__file__).parent.parent
 DOCKER = """
@@ -28,11 +27,6 @@ docker() {
 
 def on_loopback(text, port):
     return re.sub(r"(?:127\.0\.0\.1|0\.0\.0\.0|unit):7443", f"127.0.0.1:{port}", text)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def follow(page, folder, port, preamble=""):

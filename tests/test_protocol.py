@@ -84,13 +84,16 @@ def test_an_owner_that_cleans_differently_stops_before_uploading(project, people
 def test_admission(unit, tmp_path, people, admit):
     files = [tmp_path / path.name for path in people]
     for path, copy, rows in zip(people, files, (600, 400, 200), strict=True):
-        read(path).head(rows).with_columns(diagnosis="id").write_csv(copy)
+        read(path).head(rows).with_columns(diagnosis=pl.col("id").str.slice(1).cast(int) + 7).write_csv(copy)
     project = Project(unit, tmp_path, "abc", admit=admit, **({"cohort": "c"} if admit == "cohort" else {}))
     study, holders = project.complete(files), pl.len().over("link_id")
     rule = {"linked": holders > 1, "linked-to-all": holders == 3, "all": holders > 0}
     expected = project.links().filter(rule.get(admit, (pl.col("source") == "c").any().over("link_id")))
     received = pl.concat(
-        table.select(source=pl.lit(name), id="diagnosis", link_id="study_id") for name, table in study.items()
+        table.select(
+            source=pl.lit(name), id=pl.format(name + "{}", pl.col("diagnosis").cast(int) - 7), link_id="study_id"
+        )
+        for name, table in study.items()
     )
     assert clusters(received) == clusters(expected)
     assert expected.height > 100

@@ -35,7 +35,7 @@ def _families(field: Field, value: str) -> list[tuple[str, int, list[str]]]:
         )
         return [
             (f"{prefix}name", bits - sound, grams),
-            (f"{prefix}sound", sound, phonetic_codes(value, field.phonetic)),
+            (f"{prefix}sound", sound, phonetic_codes(value, field.phonetic) if sound else []),
         ]
     if field.kind is Kind.DATE_OF_BIRTH:
         year, month, day = value[:2], value[2:4], value[4:]

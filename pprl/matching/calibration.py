@@ -101,14 +101,19 @@ def from_decoys(links: Tally, runners_up: Tally, within: Decoys, sizes: tuple[in
     beaten, inside = (_without_duplicates(tally, links, matches, scorer) for tally in (runners_up, within.tally))
     beaten_exposure, inside_exposure = all_pairs - open_pairs, max(within.exposure, 1.0)
 
-    basis, trust = Basis.DECOYS, 1.0
-    if _has_near_twins(inside, inside_exposure, runners_up.counts, beaten_exposure, max(sizes) / all_pairs):
-        # The runners-up take over as soon as a few records in a thousand are linked.
-        basis, trust = Basis.RUNNERS_UP, min(1.0, 0.003 * all_pairs / inside_exposure)
-    decoys = beaten + trust * inside
-    decoys[_first_sure_bin(scorer) - 1] += trust  # seeing no decoy does not show that there is none
-    false_links = decoys * open_pairs / (beaten_exposure + trust * inside_exposure + 1e-9)
-    calibration = Calibration(links.counts, _rising(links.counts, false_links), basis)
+    def estimate(trust: float, basis: Basis) -> Calibration:
+        decoys = beaten + trust * inside
+        decoys[_first_sure_bin(scorer) - 1] += trust  # seeing no decoy does not show that there is none
+        false_links = decoys * open_pairs / (beaten_exposure + trust * inside_exposure + 1e-9)
+        return Calibration(links.counts, _rising(links.counts, false_links), basis)
+
+    calibration = estimate(1.0, Basis.DECOYS)
+    # The runners-up take over as soon as a few records in a thousand are linked.
+    by_margin = estimate(min(1.0, 0.003 * all_pairs / inside_exposure), Basis.RUNNERS_UP)
+    # Twins that outscore every link leave no runners-up to compare with, but then many links stand clear of theirs.
+    hidden = links.counts[(by_margin.probabilities > 0.9) & (calibration.probabilities < 0.5)].sum() > min(sizes) / 5
+    if hidden or _has_near_twins(inside, inside_exposure, runners_up.counts, beaten_exposure, max(sizes) / all_pairs):
+        calibration = by_margin
     if sum(sizes) < _ENOUGH_RECORDS or min(sizes) < _ENOUGH_IN_EACH_FILE:
         return _cautious(calibration, scorer)
     return calibration

@@ -21,9 +21,11 @@ _GROUPS = [
     {Kind.SURNAME, Kind.STREET, Kind.POSTCODE, Kind.CITY, Kind.PHONE, Kind.EMAIL},  # a household
     {Kind.POSTCODE, Kind.CITY},  # neighbours
     {Kind.GIVEN_NAME, Kind.SEX},  # namesakes
+    {Kind.GIVEN_NAME, Kind.SEX, Kind.POSTCODE, Kind.CITY},  # namesakes in one town, who crowd the candidates
 ]
 _FIRST_GUESS = np.array([0, 0.75, 0.04, 0.05, 0.05, 0.03, 0.02, 0.02, 0.04])
 _WEIGHT_OF_GUESS = 20
+_MOST_DISAGREEMENT = 0.3
 _SAMPLE, _ROUNDS = 100_000, 20
 _TEMPERATURE = 6
 """A score is the logistic function of the log odds over this."""
@@ -69,6 +71,9 @@ class FellegiSunter:
             self._m = _shares(
                 np.array([_counts(levels, weights) for weights in chances.T]) + _WEIGHT_OF_GUESS * _FIRST_GUESS
             )
+            # Where matches are rare, their class would otherwise drift off to describe some commoner likeness.
+            self._m[0, :, -2:] *= np.minimum(1, _MOST_DISAGREEMENT / self._m[0, :, -2:].sum(axis=1, keepdims=True))
+            self._m = _shares(self._m)
 
     def agreement(self, pairs: Pairs) -> Integers:
         """The level of each field of each pair."""

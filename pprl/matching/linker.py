@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from pprl.arrays import Flags, Floats, Integers
-from pprl.encoding.schema import Schema
+from pprl.encoding.schema import Kind, Schema
 from pprl.matching.accounting import summarise
 from pprl.matching.calibration import Calibration, Decoys
 from pprl.matching.clustering import Clusters, cluster
@@ -106,7 +106,8 @@ class _Searcher:
         pairs = Pairs.joined([search.pairs for search in self._first.values()])
         alike = pairs[dice(pairs) >= _PROBABLY_ONE_PERSON]
         repeats = np.maximum(alike.left, alike.right)
-        if schema.profile is Profile.FIELDS:
+        # A few levels of agreement cannot rank long texts, so those are compared as under the standard profile.
+        if schema.profile is Profile.FIELDS and sum(field.kind is not Kind.TEXT for field in schema.fields) > 2:
             compared = sum(search.compared for search in self._first.values())
             return FellegiSunter(self._pool.filters, schema, repeats, pairs, compared)
         return WhitenedCosine(self._pool.filters, self._length, repeats)

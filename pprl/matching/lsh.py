@@ -14,6 +14,7 @@ from pprl.matching.lanes import LANES, load, minimum, prefetch, splat, store, tr
 MAX_TABLES = 3000
 _TABLES_PER_PASS = 8
 _LARGEST_BUCKET = 1024
+_GIANT_AGREEMENT = 0.82
 _CENSUS = 1 << 15
 
 # What a table costs for each record, in pairs that the kernel compares in the same time.
@@ -65,8 +66,13 @@ def plan(
     agreement, chance = (1 - unpack(sample, length)[:, usable].mean(axis=1) for sample in (differences, strangers))
 
     def table_cost(width: int) -> float:
-        # The very closest strangers are too few to sample, and may be matches.
-        pairs = len(left) * len(right) * float(np.mean(np.minimum(chance, np.quantile(chance, 0.995)) ** width))
+        # Strangers who are all but equal come from a giant, whose records each meet one slice of it.
+        giant = chance > _GIANT_AGREEMENT
+        others = np.where(giant, 0, chance)
+        # The very closest of the others are too few to sample, and may be matches.
+        pairs = len(left) * len(right) * float(np.mean(np.minimum(others, np.quantile(others, 0.995)) ** width))
+        share = float(np.sqrt(max(0, giant.mean() - 2 / size)))
+        pairs += share * max(len(left), len(right)) * min(_LARGEST_BUCKET, share * min(len(left), len(right)))
         return pairs + sum(n * _COST_TO_SORT + min(n, pairs) * _COST_TO_FETCH for n in (len(left), len(right)))
 
     def tables_needed(width: int) -> float:
