@@ -102,9 +102,11 @@ def from_decoys(links: Tally, runners_up: Tally, within: Decoys, sizes: tuple[in
     beaten_exposure, inside_exposure = all_pairs - open_pairs, max(within.exposure, 1.0)
 
     def estimate(trust: float, basis: Basis) -> Calibration:
-        decoys = beaten + trust * inside
-        decoys[_first_sure_bin(scorer) - 1] += trust  # seeing no decoy does not show that there is none
-        false_links = decoys * open_pairs / (beaten_exposure + trust * inside_exposure + 1e-9)
+        each = open_pairs / (beaten_exposure + trust * inside_exposure + 1e-9)
+        # Twins that score where hardly any link does cannot stand for more false links than there are links.
+        inner = trust * inside * each if basis is Basis.DECOYS else np.minimum(trust * inside * each, links.counts)
+        false_links, top = beaten * each + inner, _first_sure_bin(scorer) - 1
+        false_links[top] += trust * each[top]  # seeing no decoy does not show that there is none
         return Calibration(links.counts, _rising(links.counts, false_links), basis)
 
     calibration = estimate(1.0, Basis.DECOYS)
