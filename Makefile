@@ -8,7 +8,7 @@ demo: .venv/runtime
 	$(BIN)/pprl demo
 
 test: .venv/everything
-	$(BIN)/pytest -n auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
 
 lint: .venv/everything
 	$(BIN)/ruff check .

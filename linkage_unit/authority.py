@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, ClassVar
 
@@ -13,9 +14,10 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from pydantic import Field
 
 from pprl.documents import Document
-from pprl.errors import InputError
-from pprl.protocol.identity import Card, private_pem, sha256
+from pprl.options import Role
+from pprl.protocol.identity import Card, Identity, private_pem, sha256
 from pprl.protocol.sizes import SERVER_NAME
+from pprl.protocol.vault import load_keys
 
 FILE_NAME = "authority.json"
 _AUTHORITY_LIFE, _CERTIFICATE_LIFE = timedelta(days=30 * 365), timedelta(days=2 * 365)
@@ -38,9 +40,12 @@ class Authority(Document):
 
     @classmethod
     def of_unit(cls, folder: Path) -> "Authority":
-        if not (folder / FILE_NAME).exists():
-            raise InputError(f"{folder.resolve()} holds no unit. Run `pprl-unit init`, or name the right --folder.")
-        return cls.load(folder / FILE_NAME)
+        return load_keys(cls, folder / FILE_NAME)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """The keys for parcels."""
+        return Identity.derive("unit", Role.UNIT, self.key)
 
     def admit(self, card: Card, fingerprint: bytes) -> str:
         """A party's certificate, good for one project."""

@@ -1,62 +1,117 @@
-"""The queue of runs, which are worked off one at a time."""
+"""The queue of runs, and the worker processes that it feeds."""
 
-import logging
+import secrets
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
 
 from pydantic import TypeAdapter
 from sqlalchemy import select, update
 
-from linkage_unit.models import Run, State
+from linkage_unit import audit
+from linkage_unit.models import Project, Run, State
 from linkage_unit.store import Store
+from linkage_unit.watch import Watch, log
 from pprl.commands.shell import fault
+from pprl.errors import PprlError
 from pprl.matching.means import Means
 
-_log = logging.getLogger(__name__)
-_POLL_SECONDS = 0.25
+_POLL_SECONDS, _IDLE_SECONDS = 0.1, 120
+_ATTEMPTS = 2
 
 
-def work_off_runs(store: Store, means: Means, stop: threading.Event) -> None:
-    with store.transaction() as session:  # a run that a restart cut off starts again
-        session.execute(update(Run).filter_by(state=State.LINKING).values(state=State.QUEUED))
+class _Worker:
+    def __init__(self, store: Store, means: Means) -> None:
+        arguments = [str(store.folder), TypeAdapter(Means).dump_json(means).decode()]
+        command = [sys.executable, "-P", "-m", "linkage_unit.worker", *arguments]
+        self.process = subprocess.Popen(
+            command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True
+        )
+        self.last_used = time.monotonic()
+
+    def link(self, run: Run) -> None:
+        """Returns when the run is over, or the worker is."""
+        if self.process.stdin and self.process.stdout:
+            with suppress(OSError, ValueError):
+                self.process.stdin.write(b"%d\n" % run.id)
+                self.process.stdout.readline()
+        self.last_used = time.monotonic()
+
+    def end(self) -> None:
+        with self.process:
+            self.process.kill()
+
+
+def requeue(store: Store) -> None:
+    """A run that a restart cut off starts again."""
+    with store.transaction() as session:
+        session.execute(update(Run).filter_by(state=State.LINKING).values(state=State.QUEUED, attempts=0))
+
+
+def work_off_runs(store: Store, means: Means, watch: Watch, stop: threading.Event) -> None:
+    """An idle worker ends after a while, which gives its memory back."""
+    worker = None
     while not stop.wait(_POLL_SECONDS):
         try:
-            with store.transaction() as session:
-                if run := session.scalar(select(Run).filter_by(state=State.QUEUED).order_by(Run.id).limit(1)):
-                    run.state = State.LINKING
+            run = _claim(store)
+            if worker and (worker.process.poll() is not None or time.monotonic() > worker.last_used + _IDLE_SECONDS):
+                worker.end()
+                worker = None
             if run:
-                _supervise(store, run, means, stop)
-                store.sweep(run.project, runs=True)
+                worker, start = worker or _Worker(store, means), time.monotonic()
+                log("run started", run=run.id, project=run.project[:8], worker=worker.process.pid)
+                state = _supervise(store, run, worker, stop)
+                watch.ran(state, time.monotonic() - start)
+                log("run ended", run=run.id, project=run.project[:8], state=state)
+                store.sweep(run.project)
         except Exception as error:  # a full disk, say, must not end the queue
-            _log.error("the queue met a fault\n%s", fault(error))
+            log("the queue met a fault", where=fault(error))
             stop.wait(5)
+    if worker:
+        worker.end()
 
 
-def _supervise(store: Store, run: Run, means: Means, stop: threading.Event) -> None:
-    _log.info("run %d of project %s started", run.id, run.project[:8])
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "linkage_unit.worker",
-        str(store.folder),
-        str(run.id),
-        TypeAdapter(Means).dump_json(means).decode(),
-    ]
-    # The worker ends when its input closes, so it cannot outlive the service.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as worker:
-        while worker.poll() is None and _state(store, run) == State.LINKING and not stop.wait(_POLL_SECONDS):
-            pass
-    if not stop.is_set():
-        failure = f"The worker ended with status {worker.returncode}. The machine may have run out of memory."
-        with store.transaction() as session:
-            session.execute(
-                update(Run).filter_by(id=run.id, state=State.LINKING).values(state=State.FAILED, failure=failure)
-            )
-        _log.info("run %d of project %s: %s", run.id, run.project[:8], _state(store, run))
-
-
-def _state(store: Store, run: Run) -> str:
+def _claim(store: Store) -> Run | None:
     with store.transaction() as session:
-        return session.get_one(Run, run.id).state
+        if run := session.scalar(select(Run).filter_by(state=State.QUEUED).order_by(Run.id).limit(1)):
+            run.state, run.attempts, run.results = State.LINKING, run.attempts + 1, secrets.token_hex(8)
+        return run
+
+
+def _supervise(store: Store, run: Run, worker: _Worker, stop: threading.Event) -> str:
+    waiting = threading.Thread(target=worker.link, args=(run,))
+    waiting.start()
+    while waiting.is_alive():
+        waiting.join(_POLL_SECONDS)
+        with suppress(PprlError):  # the database may be away for a while
+            if stop.is_set() or not _is_wanted(store, run):
+                worker.process.kill()
+                worker.process.wait()
+    while not stop.is_set():
+        with suppress(PprlError):
+            return _settle(store, run)
+        stop.wait(1)
+    return "interrupted"
+
+
+def _is_wanted(store: Store, run: Run) -> bool:
+    with store.transaction() as session:
+        present = session.get(Run, run.id)
+        wanted = (State.LINKING, State.IN_REVIEW, State.PUBLISHED, State.FAILED)
+        return bool(present and present.results == run.results and present.state in wanted)
+
+
+def _settle(store: Store, run: Run) -> str:
+    """A run that is still linking has lost its worker."""
+    with store.transaction() as session:
+        present = session.get(Run, run.id)
+        if present and (present.state, present.results) == (State.LINKING, run.results):
+            present.state = State.QUEUED if present.attempts < _ATTEMPTS else State.FAILED
+            if present.state == State.FAILED:
+                present.failure = "The worker was killed twice. The machine may have run out of memory."
+                audit.record(
+                    session, audit.UNIT, "link", session.get_one(Project, run.project).name, f"run {run.id}: failed"
+                )
+        return present.state if present else State.SUPERSEDED

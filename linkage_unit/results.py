@@ -1,29 +1,45 @@
-"""A run's results: for each owner, one array with a row for each submitted record, in order of handle."""
+"""A run's folder: each owner's results, the summary, the changes of study ID, and the pairs to review."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from pprl.files import replacing
-from pprl.protocol.sizes import HANDLE_BYTES, ID_BYTES
+from linkage_unit import shelf
+from pprl.matching.summary import Summary
+from pprl.protocol.handles import HANDLE
+from pprl.protocol.sizes import ID_BYTES
 
+ID = np.dtype(f"S{ID_BYTES}")
 RESULT = np.dtype(
     [
-        ("handle", f"S{HANDLE_BYTES}"),
-        ("link_id", f"S{ID_BYTES}"),
-        ("study_id", f"S{ID_BYTES}"),
+        ("handle", HANDLE),
+        ("mark", "<u8"),  # changes with the record's filter
+        ("link_id", ID),
+        ("study_id", ID),
         ("cluster", "<i4"),
         ("probability", "<f4"),
         ("dice", "<f4"),
         ("admitted", "?"),
     ]
 )
+"""A row for each submitted record, in order of handle."""
+CHANGE = np.dtype([("run", "<u8"), ("old", ID), ("new", ID), ("kind", "u1")])
 
 
-def write_results(folder: Path, owner: str, results: np.ndarray) -> None:
-    with replacing(folder / f"{owner}.npy", private=True) as stream:
-        np.save(stream, results, allow_pickle=False)
+@dataclass(frozen=True)
+class Results:
+    folder: Path
 
+    def of(self, owner: str) -> np.ndarray:
+        return shelf.get_array(self.path_of(owner))
 
-def read_results(folder: Path, owner: str) -> np.ndarray:
-    return np.asarray(np.load(folder / f"{owner}.npy", mmap_mode="r", allow_pickle=False))
+    def path_of(self, owner: str) -> Path:
+        return self.folder / f"{owner}.results.npy"
+
+    def summary(self) -> Summary:
+        return Summary.from_json(shelf.get(self.folder / "summary.json").tobytes(), "The stored summary")
+
+    def changes(self) -> np.ndarray:
+        """Since the project began."""
+        return shelf.get_array(self.folder / "changes.npy")

@@ -3,23 +3,25 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import grpc
 from filelock import FileLock, Timeout
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from linkage_unit.access import SERVICE, guarded
-from linkage_unit.jobs import work_off_runs
+from linkage_unit.access import SERVICE, Gate
+from linkage_unit.arrivals import clear_stale
+from linkage_unit.jobs import requeue, work_off_runs
 from linkage_unit.service import Service
 from linkage_unit.store import Store
-from linkage_unit.uploads import clear_arrivals
+from linkage_unit.throttle import Throttle
+from linkage_unit.watch import Watch, log
 from pprl.errors import InputError
 from pprl.matching.means import LOCAL, Means
-from pprl.protocol.manifest import checked_address
+from pprl.protocol.invitation import checked_address
 
-_CALLS = 128
-_GRACE_SECONDS = 8
+_CALLS = 512
+_GRACE_SECONDS = 25
 _OPTIONS = {
     "grpc.so_reuseport": 0,
     "grpc.http2.min_ping_interval_without_data_ms": 30_000,
@@ -28,12 +30,15 @@ _OPTIONS = {
 
 
 @contextmanager
-def serving(store: Store, listen: str, means: Means = LOCAL) -> Iterator[str]:
+def serving(
+    store: Store, listen: str, means: Means = LOCAL, jobs: int = 1, metrics: str | None = None
+) -> Iterator[str]:
     """Serve and link while the block runs. It is given the address, with the port that was bound."""
-    with _alone(store):
+    watch, throttle = Watch(store), Throttle(store.settings.limits)
+    with _alone(store), watch.exposed(metrics) if metrics else nullcontext():
         server = grpc.server(
             ThreadPoolExecutor(_CALLS),
-            [guarded(store, Service(store))],
+            [Gate(store, throttle, watch).before(Service(store))],
             options=list(_OPTIONS.items()),
             maximum_concurrent_rpcs=_CALLS,
         )
@@ -52,18 +57,25 @@ def serving(store: Store, listen: str, means: Means = LOCAL) -> Iterator[str]:
             raise InputError(
                 f"Cannot listen on {listen}: the port is taken, or the host is not this machine."
             ) from None
-        clear_arrivals(store)
+        store.clear_leftovers()
+        clear_stale(store)
+        requeue(store)
         stop = threading.Event()
-        jobs = threading.Thread(target=work_off_runs, args=(store, means, stop))
+        threads = [threading.Thread(target=work_off_runs, args=(store, means, watch, stop)) for _ in range(jobs)]
+        threads.append(threading.Thread(target=throttle.end_stalled_calls, args=(stop,)))
         server.start()
-        jobs.start()
+        for thread in threads:
+            thread.start()
         try:
+            log("serving", port=port)
             yield f"{listen.rpartition(':')[0]}:{port}"
         finally:
+            log("draining")
             stop.set()
             checks.enter_graceful_shutdown()
             server.stop(_GRACE_SECONDS).wait()
-            jobs.join()
+            for thread in threads:
+                thread.join()
 
 
 @contextmanager

@@ -4,53 +4,70 @@ A file is on disk before the row that names it is committed, and is removed only
 """
 
 import shutil
-from contextlib import AbstractContextManager
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, create_engine, event, select
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy import select
+from sqlalchemy.exc import DatabaseError, IntegrityError
 from sqlalchemy.orm import Session, sessionmaker
 
-from linkage_unit.authority import FILE_NAME, Authority
-from linkage_unit.models import Project, Run, Submission
-from pprl.errors import InputError, NotFoundError
+from linkage_unit import authority, settings
+from linkage_unit.database import connect, migrate
+from linkage_unit.models import AuditEntry, Project, Run, Submission
+from pprl.errors import DeniedError, InputError, NotFoundError, PprlError
+from pprl.files import write_file
+from pprl.protocol.vault import save_keys
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.authority = folder, Authority.of_unit(folder)
-        database = folder / "unit.sqlite"
-        database.touch(0o600)
-        url = URL.create("sqlite", database=str(database))
-        self.engine = create_engine(url, connect_args={"timeout": 60, "isolation_level": None}, hide_parameters=True)
-        # Every transaction takes the write lock at once, so that what it has read cannot change under it.
-        event.listen(self.engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+    def __init__(self, folder: Path, *, migrated: bool = False, new: settings.UnitSettings | None = None) -> None:
+        if not (new or (folder / authority.FILE_NAME).exists()):
+            raise InputError(f"{folder.resolve()} holds no unit. Run `pprl-unit init`, or name the right --folder.")
+        self.folder, self.settings = folder, new or settings.UnitSettings.load_toml(folder / settings.FILE_NAME)
+        self.engine, self._turn = connect(folder, self.settings.database), threading.Lock()
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
-        try:
-            self._migrate()
-        except CommandError:
-            raise InputError(f"A later release wrote {database}. Upgrade pprl-suite.") from None
-        except DatabaseError as error:
-            raise InputError(f"Cannot open {database}: {error.orig}.") from None
+        if not migrated:
+            with self.transaction() as session:
+                migrate(session.connection())
 
     @classmethod
-    def create(cls, folder: Path) -> "Store":
-        if (folder / FILE_NAME).exists():
+    def prepare(cls, folder: Path, chosen: settings.UnitSettings) -> "Store":
+        """An empty store. It becomes a unit when it gets an authority file."""
+        if (folder / authority.FILE_NAME).exists():
             raise InputError(f"{folder.resolve()} already holds a unit.")
-        Authority.generate().save(folder / FILE_NAME, private=True)
-        return cls(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        store = cls(folder, new=chosen)
+        with store.transaction() as session:
+            if session.scalar(select(AuditEntry).limit(1)) or session.scalar(select(Project).limit(1)):
+                raise InputError("That database is in use by another unit. Give each unit its own.")
+        write_file(folder / settings.FILE_NAME, chosen.to_toml(), private=True)
+        return store
 
-    def _migrate(self) -> None:
-        with self.engine.begin() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-            command.upgrade(config, "head")
+    @classmethod
+    def create(cls, folder: Path, database: str | None = None, passphrase: str | None = None) -> "Store":
+        store = cls.prepare(folder, settings.UnitSettings(database=database))
+        save_keys(authority.Authority.generate(), folder / authority.FILE_NAME, passphrase)
+        return store
 
-    def transaction(self) -> AbstractContextManager[Session]:
-        return self._sessions.begin()
+    @cached_property
+    def authority(self) -> authority.Authority:
+        return authority.Authority.of_unit(self.folder)
+
+    @contextmanager
+    def transaction(self) -> Iterator[Session]:
+        try:
+            with self._turn, self._sessions.begin() as session:
+                yield session
+        except IntegrityError:
+            raise
+        except DatabaseError as error:
+            cause = str(error.orig).partition("\n")[0]
+            place = "database" if self.settings.database else "file unit.sqlite"
+            raise PprlError(f"The unit cannot use its {place}: {cause}. Nothing was changed.") from None
 
     def projects(self) -> list[Project]:
         with self.transaction() as session:
@@ -59,7 +76,7 @@ class Store:
     def project(self, name: str) -> Project:
         """The project with this name or fingerprint, as it is now."""
         with self.transaction() as session:
-            return find_project(session, name)
+            return find_project(session, name, closed_too=True)
 
     def project_folder(self, fingerprint: str) -> Path:
         return self.folder / "projects" / fingerprint[:16]
@@ -72,30 +89,48 @@ class Store:
         """The `keys` or the `sealed` file."""
         return self.project_folder(submission.project) / submission.owner / f"{submission.release}.{part}"
 
-    def results(self, fingerprint: str, name: str | None) -> Path:
-        return self.project_folder(fingerprint) / f"run.{name}"
+    def results(self, run: Run) -> Path:
+        return self.project_folder(run.project) / f"run.{run.results}"
 
     def report(self, run: Run) -> Path:
         return self.project_folder(run.project) / f"report.{run.id}.html"
 
-    def sweep(self, fingerprint: str, *, runs: bool = False) -> None:
-        """Erase what has been replaced. Sweep `runs` only while no job is at work."""
-        with self.transaction() as session:
-            project, folder = find_project(session, fingerprint), self.project_folder(fingerprint)
+    def arrivals(self, fingerprint: str) -> Path:
+        return self.folder / "arriving" / fingerprint[:16]
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A folder on the same disk, from which files can be moved into place."""
+        (self.folder / "scratch").mkdir(0o700, exist_ok=True)
+        with TemporaryDirectory(dir=self.folder / "scratch") as folder:
+            yield Path(folder)
+
+    def sweep(self, fingerprint: str) -> None:
+        """Erase what has been replaced, and all of a closed project."""
+        with self.scratch() as bin_folder, self.transaction() as session:
+            project, folder = find_project(session, fingerprint, closed_too=True), self.project_folder(fingerprint)
+            runs = [run for run in (*project.runs[-1:], project.last_published, project.last_finished) if run]
+            surplus = set(folder.glob("run.*")) - set(map(self.results, runs))
             for submission in project.submissions:
-                for path in (folder / submission.owner).glob("[0-9a-f]*"):
-                    if path.stem not in (submission.digest, submission.release):
-                        path.unlink()
-            needed = {
-                self.results(fingerprint, run.results) for run in [*project.runs[-1:], project.last_published] if run
-            }
-        for path in set(folder.glob("run.*")) - needed if runs else ():
-            shutil.rmtree(path)
+                present = submission.digest, submission.release
+                surplus |= {path for path in (folder / submission.owner).glob("*") if path.name[:64] not in present}
+            if project.closed:
+                surplus = {path for path in (folder, self.arrivals(fingerprint)) if path.exists()}
+            for number, path in enumerate(surplus):  # deleting large files is slow, so it waits for the commit
+                path.replace(bin_folder / str(number))
+
+    def clear_leftovers(self) -> None:
+        """After a crash."""
+        shutil.rmtree(self.folder / "scratch", ignore_errors=True)
+        for project in self.projects():
+            self.sweep(project.fingerprint)
 
 
-def find_project(session: Session, name: str) -> Project:
-    wanted = name.lower()
+def find_project(session: Session, name: str, *, closed_too: bool = False) -> Project:
+    wanted = "".join(filter(str.isprintable, name)).lower()
     project = session.get(Project, wanted.replace("-", "")) or session.scalar(select(Project).filter_by(name=wanted))
     if project is None:
         raise NotFoundError(f"This unit has no project {name[:80]!r}.")
+    if project.closed and not closed_too:
+        raise DeniedError(f"The project {project.name} is closed.")
     return project

@@ -16,6 +16,14 @@ add_party_commands(app, Role.OWNER, "run `pprl-owner submit FILE`.")
 
 
 _OptOut = Annotated[Path | None, typer.Option(help="Local IDs to leave out, now and until another list is given.")]
+_Offline = Annotated[
+    Path | None, typer.Option(metavar="PARCEL", help="Write this file for the operator, and call nobody.")
+]
+_Links = Annotated[Path, typer.Option(help="A .csv, .xlsx or .parquet file.")]
+
+
+def _carry(parcel: Path) -> str:
+    return f"Next: carry {parcel} to the unit's operator, who runs `pprl-unit import`."
 
 
 @app.command()
@@ -64,6 +72,7 @@ def submit(
     file: Path,
     opt_out: _OptOut = None,
     despite_check: Annotated[bool, typer.Option("--despite-check", help="Send it although the check objects.")] = False,
+    offline: _Offline = None,
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
@@ -72,22 +81,23 @@ def submit(
     from owner_agent.intake import Intake
 
     member = membership(folder, Role.OWNER, project)
+    tables.spare([file, opt_out], offline)
     with showing_progress() as progress:
         with progress.stage("read"):
             intake = Intake.of(
                 file, reading.hints()[0], member.manifest.encoding, member.folder, opt_out, reading.database
             )
-        said = submission.check_and_submit(member, intake, progress, despite_check=despite_check)
+        said = submission.check_and_submit(member, intake, progress, despite_check=despite_check, parcel=offline)
     say("\n".join(said))
     steps = ["`pprl-owner fetch`"] * (member.manifest.policy.owners_learn is not OwnersLearn.NOTHING)
     steps += ["`pprl-owner release FILE`"] * bool(member.manifest.researcher)
     then = f" Then run {' and '.join(steps)}." if steps else ""
-    say(f"Next: the unit links once every owner has submitted.{then}")
+    say(_carry(offline) if offline else f"Next: the unit links once every owner has submitted.{then}")
 
 
 @app.command()
 def fetch(
-    out: Annotated[Path, typer.Option(help="A .csv, .xlsx or .parquet file.")] = Path("links.csv"),
+    out: _Links = Path("links.csv"),
     wait: Wait = False,
     verbatim: tables.Verbatim = False,
     project: Project = None,
@@ -98,6 +108,7 @@ def fetch(
     from pprl.protocol.status import waiting_for
 
     member = membership(folder, Role.OWNER, project)
+    member = member.current(member.status())
     if member.manifest.policy.owners_learn is OwnersLearn.NOTHING:
         raise DeniedError("Under this project's policy, owners get no link IDs.")
     tables.spare([], out)
@@ -125,24 +136,75 @@ def release(
         list[str] | None, typer.Option(help="Accept the guard's finding on a column, or `uniqueness`.")
     ] = None,
     reason: Annotated[str | None, typer.Option(help="Why the override is acceptable, for the record.")] = None,
+    offline: _Offline = None,
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
     """Release the payload columns that the manifest approves, sealed to the researcher."""
     from owner_agent.intake import Intake
+    from owner_agent.line import line_to_unit
     from owner_agent.release import guard_and_release
 
     member = membership(folder, Role.OWNER, project)
-    tables.spare([file, opt_out], by_hand)
+    tables.spare([file, opt_out], by_hand, offline)
     with showing_progress() as progress:
         with progress.stage("read"):
             intake = Intake.of(
                 file, reading.hints()[0], member.manifest.encoding, member.folder, opt_out, reading.database
             )
-        said = guard_and_release(member, intake, override or [], reason, by_hand, progress)
+        said = guard_and_release(line_to_unit(member, offline), intake, override or [], reason, by_hand, progress)
     say("\n".join(said))
     carry = f"carry {by_hand} to the researcher, who runs" if by_hand else "the researcher runs"
-    say(f"Next: {carry} `pprl-researcher fetch` once every owner has released.")
+    then = f"{carry} `pprl-researcher fetch` once every owner has released."
+    say(f"{_carry(offline)} Then {then}" if offline else f"Next: {then}")
+
+
+@app.command()
+def amend(
+    fingerprint: Annotated[str | None, typer.Argument(help="The amendment's, as another owner read it to you.")] = None,
+    offline: _Offline = None,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Read the amendment that the operator proposes. With its fingerprint, sign it."""
+    from owner_agent.line import line_to_unit
+    from owner_agent.secret import proposed_amendment, sign_amendment
+    from pprl.protocol.disclosure import describe_amendment
+    from pprl.protocol.invitation import spaced
+
+    line = line_to_unit(membership(folder, Role.OWNER, project), offline)
+    amendment, digest = proposed_amendment(line)
+    say(describe_amendment(line.member.manifest, amendment.manifest))
+    if fingerprint is None:
+        say(f"Amendment: {spaced(digest)}")
+        say("Not signed yet. Next: compare that with the other owners, and run this again with it as the argument.")
+    else:
+        sign_amendment(line, fingerprint)
+        say(_carry(offline) if offline else "Signed. Next: once every owner has, release again under the new terms.")
+
+
+@app.command()
+def receive(
+    parcel: Path,
+    out: _Links = Path("links.csv"),
+    verbatim: tables.Verbatim = False,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Open a parcel from the unit's operator, and write the link IDs if it holds them."""
+    from owner_agent import ledger, line
+    from owner_agent.links import beside_ids
+    from pprl.protocol.status import describe_status
+
+    member = membership(folder, Role.OWNER, project)
+    tables.spare([parcel], out)
+    delivery = line.receive(member, parcel)
+    if delivery.links:
+        tables.save(links := beside_ids(member, delivery.links), out, verbatim=verbatim)
+        say(f"Wrote {links.height:,} link IDs to {out}. Every row has one, matched or not.")
+    if delivery.status.submission and delivery.status.submission == ledger.confirmed(member):
+        ledger.confirm(member, delivery.status.submission, held=True)
+    say(f"{describe_status(delivery.status)}\nNext: take your next step with --offline PARCEL.")
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ import polars as pl
 from pprl.assessment.roster import names_among, words_in
 from pprl.encoding.schema import NAMES, Field, Kind, Schema
 from pprl.errors import InputError
+from pprl.files import write_file
 from pprl.options import DateOrder
 from pprl.records.cleaning import Conventions, clean, plain_text
 from pprl.records.dates import MONTHS
@@ -94,8 +95,8 @@ def enforce(verdict: Verdict, name: str, overrides: list[str], reason: str | Non
 
 def record_overrides(folder: Path, name: str, findings: dict[str, str], reason: str | None) -> None:
     entry = {"version": 1, "time": datetime.now(UTC).isoformat(), "file": name, "findings": findings, "reason": reason}
-    with (folder / "overrides.jsonl").open("a") as stream:
-        stream.write(json.dumps(entry) + "\n")
+    path = folder / "overrides.jsonl"
+    write_file(path, (path.read_text() if path.exists() else "") + json.dumps(entry) + "\n")
 
 
 def _identifies(values: pl.Series, rows: Rows, schema: Schema) -> str | None:

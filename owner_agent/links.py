@@ -1,20 +1,25 @@
 """Fetch link IDs, and put them back beside the local IDs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
 from owner_agent import ledger
 from pprl.errors import PprlError
-from pprl.protocol.party import Membership
+from pprl.protocol.membership import STREAM_SECONDS, Membership
 from pprl.protocol.sizes import ID_BYTES
 from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.records.output import hexadecimal
 
 
 def fetch_links(member: Membership) -> pl.DataFrame:
+    request = wire.FetchLinksRequest()
+    return beside_ids(member, member.call(lambda unit: list(unit.FetchLinks(request, timeout=STREAM_SECONDS))))
+
+
+def beside_ids(member: Membership, responses: Sequence[wire.FetchLinksResponse]) -> pl.DataFrame:
     """One row for each submitted row, in the file's order."""
-    with member.unit() as unit:
-        responses = list(unit.FetchLinks(wire.FetchLinksRequest()))
     submitted = ledger.recall(member, responses[0].submission, ["id", "place"])
     links = pl.concat(map(_frame, responses))
     if links.height != submitted.height:

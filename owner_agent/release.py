@@ -1,9 +1,9 @@
 """Seal the approved payload to the researcher, and give the unit the keys."""
 
-from collections.abc import Callable, Iterator
+import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -11,16 +11,17 @@ import polars as pl
 from owner_agent import guard, habits, ledger
 from owner_agent.guard import Rows
 from owner_agent.intake import Intake
+from owner_agent.line import Line
 from pprl.arrays import Bytes, spans
 from pprl.errors import InputError
 from pprl.files import replacing
 from pprl.progress import Progress
 from pprl.protocol import cells
+from pprl.protocol.content import Content
 from pprl.protocol.identity import Card
-from pprl.protocol.party import Membership
 from pprl.protocol.payload import as_lines
-from pprl.protocol.sealed import file_digest, write_sealed
-from pprl.protocol.sizes import CHUNK_BYTES, KEY_BYTES
+from pprl.protocol.sealed import write_sealed
+from pprl.protocol.sizes import KEY_BYTES
 from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.records.hints import Hints
 from pprl.records.mapping import find_id_column
@@ -39,10 +40,11 @@ class Payload:
     """Rows that were left out, because their IDs were not submitted."""
 
 
-def gather_payload(member: Membership, table: Table, hints: Hints) -> Payload:
+def gather_payload(line: Line, table: Table, hints: Hints) -> Payload:
+    member = line.member
     if member.manifest.researcher is None:
         raise InputError("This project has no researcher to release to.")
-    submission, approved = ledger.confirmed(member), member.terms.payload
+    submission, approved = line.status.submission or ledger.confirmed(member), member.terms.payload
     id_column = find_id_column(table, hints, member.manifest.encoding.id_column)
     if absent := [name for name in approved if not table.find(name)]:
         raise InputError.listing(
@@ -59,7 +61,7 @@ def gather_payload(member: Membership, table: Table, hints: Hints) -> Payload:
 
 
 def guard_and_release(
-    member: Membership,
+    line: Line,
     intake: Intake,
     overrides: list[str],
     reason: str | None,
@@ -67,12 +69,13 @@ def guard_and_release(
     progress: Progress,
 ) -> list[str]:
     """Returns what there is to tell the owner."""
+    member = line.member
     with progress.stage("guard"):
-        payload = gather_payload(member, intake.table, intake.hints)
+        payload = gather_payload(line, intake.table, intake.hints)
         verdict = guard.inspect(payload.rows, member.manifest.encoding)
     if overridden := guard.enforce(verdict, intake.table.name, overrides, reason):
         guard.record_overrides(member.folder, intake.table.name, overridden, reason)
-    _release(member, payload, by_hand, progress)
+    _release(line, payload, by_hand, progress)
     habits.keep_opt_outs(member.folder, intake.opt_outs)
     said = [verdict.uniqueness, *[intake.describe()] * bool(intake.opt_outs)]
     said += [f"The override is on record in {member.folder / 'overrides.jsonl'}."] * bool(overridden)
@@ -83,25 +86,27 @@ def guard_and_release(
     return [*said, f"{sealed} The researcher can open only those that the policy admits."]
 
 
-def _release(member: Membership, payload: Payload, by_hand: Path | None, progress: Progress) -> None:
-    submission = payload.submission
-    payloads = _by_handle(payload)
+def _release(line: Line, payload: Payload, by_hand: Path | None, progress: Progress) -> None:
+    member, payloads, sealed = line.member, _by_handle(payload), io.BytesIO()
     keys = cells.fresh_keys(len(payloads))
-    with TemporaryDirectory(dir=member.folder) as scratch:
-        sealed = Path(scratch, "sealed")
-        with progress.stage("seal") as advance, sealed.open("wb") as stream:
-            write_sealed(
-                stream, _locked(payloads, keys, advance), member.identity, payload.researcher, member.fingerprint
-            )
-        size = 0 if by_hand else sealed.stat().st_size
-        header = wire.ReleaseHeader(submission=submission, digest=file_digest(sealed), sealed_bytes=size)
-        with progress.stage("upload") as advance, member.unit() as unit:
-            if by_hand is None:
-                unit.Release(_requests(header, keys, sealed, advance))
-            else:
-                with replacing(by_hand) as copy, sealed.open("rb") as original:
-                    copy.writelines(iter(lambda: original.read(CHUNK_BYTES), b""))
-                    unit.Release(_requests(header, keys, sealed, advance))
+    with progress.stage("seal") as advance:
+        locked = _locked(payloads, keys, advance)
+        write_sealed(
+            sealed, "release", Content(locked), locked.shape[1], member.identity, payload.researcher, member.fingerprint
+        )
+        del locked
+    header = wire.ReleaseHeader(
+        submission=payload.submission,
+        digest=Content(sealed.getbuffer()).digest,
+        amendments=len(member.invitation.amendments),
+    )
+    with progress.stage("upload") as advance:
+        if by_hand is None:
+            line.send(header, Content(keys, sealed.getbuffer()), advance)
+        else:
+            with replacing(by_hand) as copy:
+                copy.write(sealed.getbuffer())
+                line.send(header, Content(keys), advance)
 
 
 def _by_handle(payload: Payload) -> pl.Series:
@@ -123,14 +128,3 @@ def _locked(payloads: pl.Series, keys: bytes, advance: Callable[[float], None]) 
     locked = np.concatenate(parts)
     parts.clear()
     return cells.shuffled(locked)
-
-
-def _requests(
-    header: wire.ReleaseHeader, keys: bytes, sealed: Path, advance: Callable[[float], None]
-) -> Iterator[wire.ReleaseRequest]:
-    yield wire.ReleaseRequest(header=header)
-    yield from (wire.ReleaseRequest(keys=keys[span]) for span in spans(len(keys), CHUNK_BYTES))
-    with sealed.open("rb") as stream:
-        for span in spans(header.sealed_bytes, CHUNK_BYTES):
-            yield wire.ReleaseRequest(sealed=stream.read(CHUNK_BYTES))
-            advance(span.stop / header.sealed_bytes)

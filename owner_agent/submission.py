@@ -1,94 +1,112 @@
-"""Encode an extract under the project's secret, and send the filters."""
+"""Encode an extract under the project's secret, and send the records that the unit does not hold yet."""
 
-import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from cryptography.hazmat.primitives import hashes, hmac
 
 from owner_agent import habits, ledger
-from owner_agent.check import check_extract
+from owner_agent.check import DataCheck, check_extract
 from owner_agent.intake import Intake
+from owner_agent.line import Line, line_to_unit
+from owner_agent.secret import settle_keys
 from pprl.arrays import Filters, ranks, spans
 from pprl.encoding.encoder import Encoder
-from pprl.encoding.keys import SECRET_BYTES, Keys
-from pprl.encoding.probes import tag
-from pprl.errors import InputError
+from pprl.encoding.keys import Keys
+from pprl.errors import DamagedError, InputError, NotReadyError
 from pprl.progress import Progress
-from pprl.protocol.deal import Deal
-from pprl.protocol.party import Membership
-from pprl.protocol.sizes import HANDLE_BYTES, SubmissionDigest, chunks
+from pprl.protocol.content import Content
+from pprl.protocol.handles import HANDLE, places_in
+from pprl.protocol.membership import Membership
+from pprl.protocol.sizes import HANDLE_BYTES, submission_digest
 from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.records.extract import Extract
 
 
-def check_and_submit(member: Membership, intake: Intake, progress: Progress, *, despite_check: bool) -> list[str]:
-    """Returns what there is to tell the owner."""
-    with progress.stage("check"):
-        extract = Extract.of(intake.table, member.manifest.encoding, intake.hints)
-        found = check_extract(extract, duplicates_declared=member.terms.duplicates)
+@dataclass(frozen=True)
+class Prepared:
+    """Exactly what the unit will hold, in order of handle."""
+
+    header: wire.SubmissionHeader
+    handles: np.ndarray
+    rows: Filters
+    entries: pl.DataFrame
+    """For the ledger."""
+
+
+def checked_extract(member: Membership, intake: Intake, *, despite_check: bool) -> tuple[Extract, DataCheck]:
+    extract = Extract.of(intake.table, member.manifest.encoding, intake.hints)
+    found = check_extract(extract, duplicates_declared=member.terms.duplicates)
     if found.empty == found.records:
         raise InputError(f"{extract.name}: no record has a usable field, so nothing was sent.")
     if found.stops and not despite_check:
         raise InputError.listing(
             f"Nothing was sent (--despite-check would send it), because in {extract.name}", found.stops
         )
-    _submit(member, extract, progress)
-    habits.keep_hints(member.folder, intake.hints.model_copy(update={"sheet": None}))
-    habits.keep_opt_outs(member.folder, intake.opt_outs)
+    return extract, found
+
+
+def check_and_submit(
+    member: Membership, intake: Intake, progress: Progress, *, despite_check: bool, parcel: Path | None = None
+) -> list[str]:
+    """Returns what there is to tell the owner."""
+    with progress.stage("check"):
+        extract, found = checked_extract(member, intake, despite_check=despite_check)
+    line = line_to_unit(member, parcel)
+    sent = send(line, prepare(line, extract, progress), intake, progress)
     said = [*extract.notes(), *[intake.describe()] * bool(intake.opt_outs)]
     if frequent := [entry.name for entry in found.fields if entry.frequent]:
         said.append(f"Some values of {', '.join(frequent)} are suspiciously frequent. `pprl-owner check` shows them.")
     origins = dict.fromkeys(str(origin) for origin in extract.mapping.origins.values() if origin.headers)
-    return [*said, f"Sent the filters of {len(extract):,} records, made from: {', '.join(origins)}."]
+    return [*said, f"{sent} They were made from: {', '.join(origins)}."]
 
 
-def _submit(member: Membership, extract: Extract, progress: Progress) -> None:
-    keys, deal = settle_keys(member)
+def prepare(line: Line, extract: Extract, progress: Progress) -> Prepared:
+    (keys, deal), member = settle_keys(line), line.member
+    own = Keys(member.identity.handle_key, member.fingerprint)
     with progress.stage("handles") as advance:
-        handles = _handles(member, extract.ids, advance)
+        handles = _handles(own, extract.ids, advance)
         order = np.argsort(handles)
         handles = handles[order]
     with progress.stage("encode") as advance:
-        filters = Encoder(extract.schema, keys).encode(extract.fields, order, advance)
-    with progress.stage("upload") as advance, member.unit() as unit:
-        digest = SubmissionDigest()
-        for records in _records(handles, filters, lambda done: None):
-            digest.update(records.handles, records.filters)
-        header = wire.SubmissionHeader(
-            records=len(handles), filter_bits=extract.schema.length, digest=digest.finalize(), tag=deal.tag
-        )
-        ledger.remember(member, header.digest, extract, ranks(order))
-
-        def requests() -> Iterator[wire.SubmitRequest]:
-            yield wire.SubmitRequest(header=header)
-            yield from (wire.SubmitRequest(records=records) for records in _records(handles, filters, advance))
-
-        unit.Submit(requests())
-    ledger.confirm(member, header.digest)
+        rows = Encoder(extract.schema, keys).encode(extract.fields, order, advance)
+    digest = submission_digest(Content(handles).digest, Content(rows).digest)
+    header = wire.SubmissionHeader(records=len(rows), filter_bits=extract.schema.length, digest=digest, tag=deal.tag)
+    return Prepared(header, handles, rows, ledger.entries(extract.ids, extract.fields, ranks(order), handles, rows))
 
 
-def settle_keys(member: Membership) -> tuple[Keys, Deal]:
-    """Propose a secret, and take the one that the unit has stored: ours if we came first."""
-    manifest, fingerprint = member.manifest, member.fingerprint
-    drawn = Keys(secrets.token_bytes(SECRET_BYTES), fingerprint)
-    proposal = Deal.of(drawn.secret, tag(manifest.encoding, drawn), member.identity, manifest, fingerprint)
-    with member.unit() as unit:
-        stored = unit.SettleDeal(wire.SettleDealRequest(proposal=proposal.to_json()), timeout=60)
-    deal = Deal.from_json(stored.deal, "What the unit sent")
-    keys = Keys(deal.open(member.identity, manifest, fingerprint), fingerprint)
-    if not secrets.compare_digest(deal.tag, tag(manifest.encoding, keys)):
-        raise InputError(
-            f"This installation cleans or encodes differently from the one with which {deal.dealer} made the deal, "
-            "so nothing was sent. Install the same versions of pprl-suite and its libraries."
-        )
-    return keys, deal
+def send(line: Line, prepared: Prepared, intake: Intake, progress: Progress) -> str:
+    member, header, said = line.member, prepared.header, None
+    with progress.stage("upload") as advance:
+        ledger.remember(member, header.digest, prepared.entries)
+        # Where either side has lost the earlier submission, the whole one mends that.
+        with suppress(DamagedError, NotReadyError):
+            said = _send_changes(line, prepared, advance) if line.status.submission else None
+        held = bool(said) or line.send(header, Content(prepared.handles, prepared.rows), advance)
+    ledger.confirm(member, header.digest, held=held)
+    habits.keep_hints(member.folder, intake.hints.model_copy(update={"sheet": None}))
+    habits.keep_opt_outs(member.folder, intake.opt_outs)
+    return said or f"{'Sent' if held else 'Packed'} the filters of {header.records:,} records."
 
 
-def _handles(member: Membership, ids: pl.Series, advance: Callable[[float], None]) -> np.ndarray:
-    keyed = hmac.HMAC(Keys(member.identity.handle_key, member.fingerprint).derive("handles"), hashes.SHA256())
-    handles = np.empty(len(ids), f"S{HANDLE_BYTES}")
+def _send_changes(line: Line, prepared: Prepared, advance: Callable[[float], None]) -> str:
+    handles, marks = ledger.as_submitted(line.member, line.status.submission)
+    before = places_in(handles, prepared.handles)
+    changed = (before < 0) | (marks[before] != ledger.marks(prepared.rows))
+    removed = np.delete(handles, before[before >= 0])
+    header = wire.SubmissionHeader(base=line.status.submission, removed=len(removed))
+    header.MergeFrom(prepared.header)
+    line.send(header, Content(removed, prepared.handles[changed], prepared.rows[changed]), advance)
+    added, altered = np.count_nonzero(before < 0), np.count_nonzero(changed & (before >= 0))
+    return f"Sent {added:,} added and {altered:,} changed filters, and removed {len(removed):,}."
+
+
+def _handles(own: Keys, ids: pl.Series, advance: Callable[[float], None]) -> np.ndarray:
+    keyed, handles = hmac.HMAC(own.derive("handles"), hashes.SHA256()), np.empty(len(ids), HANDLE)
 
     def handle(local_id: bytes) -> bytes:
         mac = keyed.copy()
@@ -96,12 +114,6 @@ def _handles(member: Membership, ids: pl.Series, advance: Callable[[float], None
         return mac.finalize()[:HANDLE_BYTES]
 
     for span in spans(len(ids), 1 << 17):
-        handles[span] = list(map(handle, ids[span].cast(pl.Binary).to_list()))
+        handles[span] = list(map(handle, ids[span].str.strip_chars().cast(pl.Binary).to_list()))
         advance(span.stop / len(ids))
     return handles
-
-
-def _records(handles: np.ndarray, filters: Filters, advance: Callable[[float], None]) -> Iterator[wire.Records]:
-    for span in chunks(len(handles), HANDLE_BYTES + filters[0].nbytes):
-        yield wire.Records(handles=handles[span].tobytes(), filters=filters[span].tobytes())
-        advance(span.stop / len(handles))

@@ -35,3 +35,11 @@ class LimitError(PprlError):
 
 class UnreachableError(PprlError):
     """The linkage unit did not answer."""
+
+
+class BusyError(LimitError):
+    """A limit that passes with time."""
+
+
+class DamagedError(PprlError):
+    """A stored file is not as it was written."""

@@ -20,8 +20,23 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(path)
+        sync_folder(path.parent)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft), draft):
+            error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make a folder's entries survive a power cut. Windows has no call for that, and journals them."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def write_file(path: Path, content: bytes | str, *, private: bool = False) -> None:

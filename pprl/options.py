@@ -44,6 +44,7 @@ class Publication(Choice):
 class Role(Choice):
     OWNER = "owner"
     RESEARCHER = "researcher"
+    UNIT = "unit"
 
 
 class Format(Choice):

@@ -29,7 +29,7 @@ class Trial:
 
     def links(self) -> pl.DataFrame:
         def gathered(name: str) -> np.ndarray:
-            return np.concatenate([getattr(own, name) for own in self.linkage.assignments])[self.places]
+            return np.asarray(getattr(self.linkage.grouping, name)[self.places])
 
         return self.records.with_columns(
             link_id=pl.Series(gathered("clusters")),
@@ -43,8 +43,8 @@ class Trial:
         return one.hstack(other.select(pl.all().name.prefix("other_")))
 
     def possible(self) -> pl.DataFrame:
-        pairs = self.named(self.linkage.possible).with_columns(
-            probability=_rounded(self.linkage.possible_probabilities)
+        pairs = self.named(self.linkage.grouping.possible).with_columns(
+            probability=_rounded(self.linkage.grouping.possible_probabilities)
         )
         return pairs.sort("probability", descending=True, maintain_order=True)
 

@@ -32,11 +32,14 @@ def fetch(
 
     member = membership(folder, Role.RESEARCHER, project)
     with showing_progress() as progress:
-        wait_until_ready(member, waiting_for_releases, progress, wait=wait)
+        member = wait_until_ready(member, waiting_for_releases, progress, wait=wait)
         study = fetch_study(member, sealed or [], progress)
     for owner, table in study.tables.items():
         tables.save(table, out / f"{owner}.{format}", verbatim=verbatim)
         say(f"Wrote {table.height:,} rows to {out / f'{owner}.{format}'}.")
+    tables.save(study.changes, out / f"study_id.changes.{format}", verbatim=verbatim)
+    if study.changes.height:
+        say(f"{study.changes.height:,} change(s) to earlier study IDs are in {out / f'study_id.changes.{format}'}.")
     write_file(out / "quality.txt", quality_note(study.quality, member.manifest))
     say(f"Next: read {out / 'quality.txt'}, and join the tables on study_id.")
 

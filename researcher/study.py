@@ -13,40 +13,56 @@ from pprl.options import Role
 from pprl.progress import Progress
 from pprl.protocol.cells import Cells
 from pprl.protocol.manifest import STUDY_COLUMNS
-from pprl.protocol.party import Membership
+from pprl.protocol.membership import CALL_SECONDS, STREAM_SECONDS, Membership
 from pprl.protocol.payload import from_lines
 from pprl.protocol.quality import Quality
-from pprl.protocol.sealed import file_digest, read_sealed
+from pprl.protocol.sealed import file_digest, read_cells
 from pprl.protocol.sizes import ID_BYTES
 from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.protocol.wire.linkage_pb2_grpc import LinkageServiceStub
 from pprl.records.output import hexadecimal
+from researcher.changes import fetch_changes
 
 
 @dataclass(frozen=True)
 class Study:
     tables: dict[str, pl.DataFrame]
     quality: Quality
+    changes: pl.DataFrame
 
 
 def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> Study:
     carried, tables = {file_digest(path): path for path in by_hand}, {}
-    with member.unit() as unit, TemporaryDirectory(dir=member.folder) as scratch:
-        study = unit.GetStudy(wire.GetStudyRequest(), timeout=60)
-        _check_carried(study, carried)
-        for listing in study.releases:
-            owner = member.manifest.card(listing.owner, Role.OWNER)
-            if owner is None:
-                raise PprlError("The unit lists a release by someone who is no owner in this project.")
-            with progress.stage(f"open {owner.name}") as advance:
-                path = carried.get(listing.digest, Path(scratch, "sealed"))
-                if listing.digest not in carried:
-                    with path.open("wb") as stream:
-                        request = wire.FetchSealedRequest(run=study.run, release=listing.digest)
-                        stream.writelines(response.content for response in unit.FetchSealed(request))
-                cells = Cells(read_sealed(path, owner, member.identity, member.fingerprint))
-                keys = list(unit.FetchKeys(wire.FetchKeysRequest(run=study.run, release=listing.digest)))
-                tables[owner.name] = _table(cells, keys, member, owner.name, advance)
-    return Study(tables, Quality.from_json(study.quality, "What the unit sent"))
+    study = member.call(lambda unit: unit.GetStudy(wire.GetStudyRequest(), timeout=CALL_SECONDS))
+    _check_carried(study, carried)
+    for listing in study.releases:
+        with progress.stage(f"open {listing.owner[:60]}") as advance:
+            tables[listing.owner] = _open(member, study.run, listing, carried.get(listing.digest), advance)
+    return Study(
+        tables, Quality.from_json(study.quality, "What the unit sent"), fetch_changes(member, study.run, tables)
+    )
+
+
+def _open(
+    member: Membership, run: int, listing: wire.ReleaseListing, carried: Path | None, advance: Callable[[float], None]
+) -> pl.DataFrame:
+    owner = member.manifest.card(listing.owner, Role.OWNER)
+    if owner is None:
+        raise PprlError("The unit lists a release by someone who is no owner in this project.")
+
+    def download(unit: LinkageServiceStub) -> None:
+        responses = unit.FetchSealed(wire.FetchSealedRequest(run=run, release=listing.digest), timeout=STREAM_SECONDS)
+        with path.open("wb") as stream:
+            stream.writelines(response.content for response in responses)
+
+    with TemporaryDirectory(dir=member.folder) as scratch:
+        path = carried or Path(scratch, "sealed")
+        if not carried:
+            member.call(download)
+        cells = Cells(read_cells(path, owner, member.identity, member.fingerprint))
+    request = wire.FetchKeysRequest(run=run, release=listing.digest)
+    keys = member.call(lambda unit: list(unit.FetchKeys(request, timeout=STREAM_SECONDS)))
+    return _table(cells, keys, member, owner.name, advance)
 
 
 def _check_carried(study: wire.GetStudyResponse, carried: dict[bytes, Path]) -> None:

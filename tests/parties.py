@@ -1,20 +1,27 @@
 """Run the real commands, and whole projects, inside the test's process."""
 
 import io
+import os
 import re
 import secrets
 import socket
 import sys
+import time
+import tomllib
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from unittest.mock import patch
 
 import polars as pl
+import psycopg
 import tomli_w
 
+from linkage_unit.results import Results
 from linkage_unit.server import serving
 from linkage_unit.store import Store
+from owner_agent.line import line_to_unit
+from owner_agent.secret import settle_keys
 from pprl.encoding.schema import DEFAULT_BITS, Field, Schema
 from pprl.options import Role
 from pprl.protocol.party import Party
@@ -56,18 +63,39 @@ def snapshot(*folders):
     return {path: path.read_bytes() for folder in folders for path in folder.rglob("*") if path.is_file()}
 
 
+def database_options():
+    """SQLite, or a schema of its own on the PostgreSQL server that PPRL_TEST_POSTGRES names."""
+    if not (url := os.environ.get("PPRL_TEST_POSTGRES")):
+        return []
+    schema = f"unit_{secrets.token_hex(6)}"
+    with psycopg.connect(url) as connection:
+        connection.execute(f"create schema {schema}")
+    return ["--database", f"{url}?options=-csearch_path%3D{schema}"]
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
 class Unit:
-    def __init__(self, folder, *options, **serving_options):
+    def __init__(self, folder, backup=None, limits=None, **serving_options):
         self.folder, self.address, self._stack, self._options = folder, "127.0.0.1:0", ExitStack(), serving_options
-        self.run("init", *options)
+        self.run(*["restore", backup] if backup else ["init"], *database_options())
+        settings = tomllib.loads((folder / "unit.toml").read_text())
+        (folder / "unit.toml").write_text(tomli_w.dumps(settings | {"limits": limits or {}}))
+        self.store = Store(self.folder)
 
     def __enter__(self):
-        self.store = Store(self.folder)
         self.address = self._stack.enter_context(serving(self.store, self.address, **self._options))
         return self
 
     def __exit__(self, *_):
         self._stack.close()
+        self.store.engine.dispose()
 
     def run(self, *arguments, status=0):
         return run("pprl-unit", *arguments, "--folder", self.folder, status=status)
@@ -107,6 +135,17 @@ class Project:
 
     def stored(self):
         return self.unit.store.project(self.name)
+
+    def keys(self, owner="a"):
+        return settle_keys(line_to_unit(self.member(owner)))
+
+    def operate(self, command, *arguments, status=0):
+        return self.unit.run(command, self.name, *arguments, status=status)
+
+    def summary(self):
+        until(lambda: self.stored().runs[-1].state not in ("queued", "linking"))
+        assert self.stored().runs[-1].failure is None
+        return Results(self.unit.store.results(self.stored().runs[-1])).summary()
 
     def submit(self, files):
         for owner, path in zip(self.owners, files, strict=False):

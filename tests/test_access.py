@@ -15,8 +15,18 @@ from pprl.protocol.wire import linkage_pb2 as wire
 METHODS = [method for service in wire.DESCRIPTOR.services_by_name.values() for method in service.methods]
 every_rpc = pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
 ALLOWED = {
-    "a": {"GetStatus", "SettleDeal", "Submit", "FetchLinks", "Release"},
-    "researcher": {"GetStatus", "GetStudy", "FetchKeys", "FetchSealed"},
+    "a": {
+        "GetStatus",
+        "SettleDeal",
+        "Submit",
+        "FetchLinks",
+        "Release",
+        "RenewInvitation",
+        "GetUpload",
+        "GetAmendment",
+        "SignAmendment",
+    },
+    "researcher": {"GetStatus", "GetStudy", "FetchKeys", "FetchSealed", "FetchChanges", "RenewInvitation"},
 }
 
 
@@ -95,6 +105,15 @@ def test_an_unknown_or_unnamed_project(one, method):
 def test_bytes_that_are_no_message_are_refused(one, method):
     member = one.member("a" if method.name in ALLOWED["a"] else "researcher")
     assert answer(method, member, request=b"\xff\xff\xff") == grpc.StatusCode.INVALID_ARGUMENT
+
+
+@every_rpc
+def test_a_revoked_party_is_refused(other, method):
+    party = "a" if method.name in ALLOWED["a"] else "researcher"
+    other.operate("revoke", party)
+    assert answer(method, other.member(party)) == grpc.StatusCode.PERMISSION_DENIED
+    other.operate("revoke", party, "--undo")
+    assert answer(method, other.member(party)) != grpc.StatusCode.PERMISSION_DENIED
 
 
 def test_health_needs_a_certificate_too(one):

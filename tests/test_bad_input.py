@@ -3,9 +3,11 @@
 import pytest
 from parties import SCHEMA, Project, run, snapshot
 
-from owner_agent.submission import settle_keys
+from owner_agent.line import line_to_unit
 from pprl.errors import InputError
-from pprl.protocol.sizes import SubmissionDigest
+from pprl.protocol.content import Content
+from pprl.protocol.identity import sha256
+from pprl.protocol.sizes import submission_digest
 from pprl.protocol.wire import linkage_pb2 as wire
 
 HEADER = "id,given_name,surname,date_of_birth,sex,street,postcode,city\n"
@@ -52,7 +54,7 @@ def test_bad_files(joined, tmp_path, content, cause):
         ({"filters": bytes(127) + b"\x80" + bytes(128)}, "wrong length"),
         ({"filter_bits": 512}, "have 512 bits"),
         ({"handles": bytes(32)}, "distinct and in ascending order"),
-        ({"handles": bytes(31)}, "handles of 16 bytes"),
+        ({"handles": bytes(31)}, "wrong length"),
         ({"records": 3}, "another number"),
         ({"records": 1}, "another number"),
         ({"tag": b"x"}, "tag differs"),
@@ -61,14 +63,12 @@ def test_bad_files(joined, tmp_path, content, cause):
 )
 def test_bad_uploads(unit, tmp_path, change, cause):
     project = Project(unit, tmp_path, schema=SCHEMA.model_copy(update={"filter_bits": 1000}))
-    member, digest = project.member("a"), SubmissionDigest()
-    parts = {"handles": bytes(31) + b"\1", "filters": bytes(256)}
-    records = wire.Records(**{name: change.get(name, value) for name, value in parts.items()})
-    digest.update(records.handles, records.filters)
-    sound = {"records": 2, "filter_bits": 1000, "digest": digest.finalize(), "tag": settle_keys(member)[1].tag}
+    handles, filters = change.get("handles", bytes(31) + b"\1"), change.get("filters", bytes(256))
+    digest = submission_digest(sha256(handles), sha256(filters))
+    sound = {"records": 2, "filter_bits": 1000, "digest": digest, "tag": project.keys()[1].tag}
     header = wire.SubmissionHeader(**{name: change.get(name, value) for name, value in sound.items()})
-    with pytest.raises(InputError, match=cause), member.unit() as stub:
-        stub.Submit(iter([wire.SubmitRequest(header=header), wire.SubmitRequest(records=records)]))
+    with pytest.raises(InputError, match=cause):
+        line_to_unit(project.member("a")).send(header, Content(handles, filters), lambda done: None)
     assert not project.stored().submissions
     assert not snapshot(unit.store.project_folder(project.stored().fingerprint))
 

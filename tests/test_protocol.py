@@ -1,13 +1,11 @@
 """The seven steps, through the commands."""
 
 import json
-import time
 
 import polars as pl
 import pytest
 from parties import Project, Unit, clusters, read
 
-from owner_agent.submission import settle_keys
 from pprl.assessment.evaluation import evaluate_links
 from pprl.records import lookups
 
@@ -64,9 +62,9 @@ def test_a_unit_that_swaps_a_card_or_the_policy_is_noticed(unit, tmp_path):
 
 
 def test_all_owners_get_the_first_secret(project):
-    first, deal = settle_keys(project.member("b"))
+    first, deal = project.keys("b")
     assert deal.dealer == "b"
-    assert settle_keys(project.member("a")) == settle_keys(project.member("b")) == (first, deal)
+    assert project.keys("a") == project.keys("b") == (first, deal)
 
 
 @pytest.mark.parametrize("change", ["table", "rule"])
@@ -103,8 +101,7 @@ def test_review_holds_a_run_back_and_matches_can_be_shown(unit, tmp_path, people
     project = Project(unit, tmp_path, publish="after-review", owners_learn="matches")
     project.submit(people)
     project.release(people)
-    while project.stored().runs[-1].state in ("queued", "linking"):
-        time.sleep(0.1)
+    project.summary()
     assert "operator to read the report" in project.run("a", "fetch", status=3).err
     assert "operator to read the report" in project.run("researcher", "fetch", status=3).err
     assert "pprl-unit publish" in unit.run("report", project.name, "--out", tmp_path / "report.html").out

@@ -13,10 +13,9 @@ import polars as pl
 import pytest
 from parties import Project, Unit, read, snapshot
 
-from owner_agent.submission import settle_keys
 from pprl.errors import InputError
 from pprl.protocol.cells import Cells
-from pprl.protocol.sealed import MAGIC, read_sealed
+from pprl.protocol.sealed import MAGIC, read_cells
 from pprl.protocol.wire import linkage_pb2 as wire
 
 
@@ -55,7 +54,7 @@ def seen(people, tmp_path_factory):
         project = Project(unit, folder)
         study, links = project.complete(files), project.links()
         project.said["unit"] = unit.run("report", project.name).out + unit.run("status").out
-        keys = settle_keys(project.member("a"))[0]
+        keys = project.keys()[0]
     log.removeHandler(handler)
     handler.close()
     everything = {}
@@ -138,7 +137,7 @@ def test_the_researcher_opens_the_admitted_records_and_no_other(seen):
     assert set(seen.study["a"]["diagnosis"]) == admitted
     keys = np.fromfile(unit_file(seen, "a", "keys"), "V32")
     assert sum(key.tobytes() in seen.by["researcher"] for key in keys) == len(admitted) < len(keys)
-    cells = read_sealed(
+    cells = read_cells(
         unit_file(seen, "a", "sealed"), researcher.manifest.cards[0], researcher.identity, researcher.fingerprint
     )
     assert b"payload" not in cells.tobytes()
@@ -151,7 +150,7 @@ def test_only_the_researcher_opens_the_seal(seen):
     other = seen.project.member("b")
     assert MAGIC in seen.by["unit"]
     with pytest.raises(InputError, match="not sealed to b"):
-        read_sealed(unit_file(seen, "a", "sealed"), other.manifest.cards[0], other.identity, other.fingerprint)
+        read_cells(unit_file(seen, "a", "sealed"), other.manifest.cards[0], other.identity, other.fingerprint)
 
 
 def test_the_unit_cannot_count_who_has_payload(project, people, tmp_path):

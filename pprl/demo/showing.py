@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from pprl.arrays import words_for
 from pprl.assessment.evaluation import evaluate_links
 from pprl.demo.script import Cast
 
@@ -22,9 +21,9 @@ def one_person(folder: Path, cast: Cast, links: pl.DataFrame) -> str:
         (project,) = (folder / "unit" / "projects").iterdir()
         ledger = pl.read_parquet(next((folder / "owners" / owner).rglob("submissions/*.parquet")), glob=False)
         place = ledger.filter(id=record["id"])["place"].item()
-        result = np.load(next(project.glob(f"run.*/{owner}.npy")))[place : place + 1]
+        result = np.load(next(project.glob(f"run.*/{owner}.results.npy")))[place : place + 1]
         filters = np.fromfile(next((project / owner).glob("*.filters")), np.uint64)
-        bits = filters.reshape(-1, words_for(cast.schema.length))[place].tobytes().hex()
+        bits = filters.reshape(ledger.height, -1)[place].tobytes().hex()
         study = pl.read_csv(folder / "researcher" / "study" / f"{owner}.csv", infer_schema=False, glob=False)
         rows = study.filter(study_id="S" + result["study_id"].tobytes().hex()).rows()
         owners += [f"  {owner}: {', '.join(record[name] for name in files[path.stem].columns)}"]

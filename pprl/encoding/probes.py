@@ -48,13 +48,21 @@ _PROBES = [
 ]
 
 
-def tag(schema: Schema, keys: Keys) -> bytes:
-    probes, tables, encoder = pl.Series(_PROBES), lookups.with_built_in(schema.lookups), Encoder(schema, keys)
-    built_in = {name: table for name, table in vars(lookups).items() if name.isupper()}
-    mac = hmac.HMAC(keys.derive("tag"), hashes.SHA256())
-    mac.update(json.dumps([built_in, lookups.given_names()], sort_keys=True).encode())
-    for shape, kinds in {Shape.PLAIN: tuple(Kind), Shape.FULL_NAME: NAMES, Shape.FULL_ADDRESS: ADDRESS}.items():
-        ways = {kind: Conventions(shape if kind in kinds else Shape.PLAIN, tables=tables) for kind in Kind}
-        values = {field.name: Coded.of(clean(probes, field.kind, ways[field.kind])) for field in schema.fields}
-        mac.update(encoder.encode(values).tobytes())
-    return mac.finalize()
+class Probes:
+    def __init__(self, schema: Schema) -> None:
+        self._schema, probes, tables = schema, pl.Series(_PROBES), lookups.with_built_in(schema.lookups)
+        whole = dict.fromkeys(NAMES, Shape.FULL_NAME) | dict.fromkeys(ADDRESS, Shape.FULL_ADDRESS)
+
+        def cleaned(kind: Kind) -> Coded:
+            plain = clean(probes, kind, Conventions(tables=tables))
+            parted = clean(probes, kind, Conventions(whole[kind], tables=tables)) if kind in whole else plain
+            return Coded.of(pl.concat([plain, parted]))
+
+        self._values = {field.name: cleaned(field.kind) for field in schema.fields}
+
+    def tag(self, keys: Keys) -> bytes:
+        built_in = {name: table for name, table in vars(lookups).items() if name.isupper()}
+        mac = hmac.HMAC(keys.derive("tag"), hashes.SHA256())
+        mac.update(json.dumps([built_in, lookups.given_names()], sort_keys=True).encode())
+        mac.update(Encoder(self._schema, keys).encode(self._values).tobytes())
+        return mac.finalize()

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pprl.arrays import Integers
 from pprl.matching.calibration import CENTRES, Basis
-from pprl.matching.clustering import Clusters
-from pprl.matching.decision import POSSIBLE, Decision, Evidence
-from pprl.matching.pairs import Scorer
-from pprl.matching.pool import Holding, Pool
+from pprl.matching.decision import POSSIBLE, Evidence, Rule
+from pprl.matching.grouping import Grouping
+from pprl.matching.pool import Pool
+from pprl.matching.searcher import Searcher
+from pprl.matching.settings import Settings
 from pprl.matching.summary import Overlap, OwnerSummary, RelationSummary, Summary
-from pprl.progress import Progress
 
 _DOUBTS = {
     Basis.RUNNERS_UP: "records of one file resemble each other more than they do the other file's, so false links "
@@ -27,100 +28,107 @@ _DOUBTS = {
 def summarise(
     pool: Pool,
     evidence: list[Evidence],
-    decision: Decision,
-    clusters: Clusters,
-    scorer: Scorer,
-    duplicates: dict[int, int],
-    possible: int,
-    compared: int,
-    progress: Progress,
+    rules: list[Rule],
+    grouping: Grouping,
+    precision: float,
+    searcher: Searcher,
+    settings: Settings,
 ) -> Summary:
-    sizes = np.bincount(clusters.labels)
+    duplicates = searcher.duplicates()
     owners = [
         OwnerSummary(
             name=holding.source.name,
             records=len(holding.rows),
             empty=holding.empty,
-            linked=int(np.count_nonzero(sizes[_labels(clusters, holding)] > 1)),
             declared_duplicates=holding.source.duplicates,
             undeclared_duplicates=duplicates.get(holding.number, 0),
         )
         for holding in sorted(pool.holdings, key=lambda holding: holding.number)
     ]
-    relations = [_relation(part, cut, clusters) for part, cut in zip(evidence, decision.cuts, strict=True)]
-    relations.sort(key=lambda relation: relation.owners)
     counts = np.array([part.calibration.counts for part in evidence])
     chances = np.array([part.calibration.probabilities for part in evidence])
-    under = (np.array(decision.cuts)[:, None] > CENTRES) & (chances >= POSSIBLE)
-    precision = clusters.expected_true_links / clusters.links if clusters.links else 1.0
-    weights = [relation.links + 1e-9 for relation in relations]
-    return Summary(
-        links=clusters.links,
-        possible_links=possible,
-        score=scorer.name,
-        threshold=round(float(np.average([relation.threshold for relation in relations], weights=weights)), 4),
-        reason=_reason(decision),
-        estimated_precision=round(precision, 4),
+    under = (np.array([rule.cut for rule in rules])[:, None] > CENTRES) & (chances >= POSSIBLE)
+    searched = Summary(
+        score=searcher.scorer.name,
+        reason=_reason(settings),
         estimated_missed_links=round(float((counts * chances)[under].sum())),
-        pairs_compared=compared,
-        seconds=progress.seconds,
+        pairs_compared=searcher.sampling_cost + sum(part.search.compared for part in evidence),
         owners=tuple(owners),
-        relations=tuple(relations),
-        cluster_sizes={size: int(number) for size, number in enumerate(np.bincount(sizes)) if size and number},
-        overlap=_overlap(pool, clusters),
+        relations=tuple(sorted(map(_relation, evidence, rules), key=lambda relation: relation.owners)),
         histogram=tuple(map(int, counts.sum(axis=0))),
         estimated_false=tuple((counts * (1 - chances)).sum(axis=0).round(2).tolist()),
-        warnings=tuple(_warnings(owners, relations, clusters.links, precision, decision)),
     )
+    return recount(searched, grouping, precision, settings)
 
 
-def _labels(clusters: Clusters, holding: Holding) -> np.ndarray:
-    return clusters.labels[holding.start : holding.start + len(holding.rows)]
+def recount(summary: Summary, grouping: Grouping, precision: float, settings: Settings) -> Summary:
+    """Fill in everything that follows from the clusters."""
+    records, ends = len(grouping.clusters), np.cumsum([owner.records for owner in summary.owners])
+    labels = dict(zip((owner.name for owner in summary.owners), np.split(grouping.clusters, ends[:-1]), strict=True))
+    sizes = np.bincount(grouping.clusters).astype(np.int32)
+    owners = [
+        owner.model_copy(update={"linked": int(np.count_nonzero(sizes[labels[owner.name]] > 1))})
+        for owner in summary.owners
+    ]
+    relations = []
+    for relation in summary.relations:
+        one, other = (labels[name] for name in relation.owners)
+        shared = int(np.bincount(one, minlength=records)[other].sum())
+        relations.append(relation.model_copy(update={"links": (shared - len(one)) // 2 if one is other else shared}))
+    by_size = {size: int(number) for size, number in enumerate(np.bincount(sizes)) if size and number}
+    links = sum(size * (size - 1) // 2 * number for size, number in by_size.items())
+    weights = [relation.links + 1e-9 for relation in relations]
+    counted = {
+        "links": links,
+        "possible_links": len(grouping.possible),
+        "threshold": round(float(np.average([relation.threshold for relation in relations], weights=weights)), 4),
+        "estimated_precision": round(precision, 4),
+        "owners": tuple(owners),
+        "relations": tuple(relations),
+        "cluster_sizes": by_size,
+        "overlap": _overlap(labels, records),
+        "warnings": tuple(_warnings(owners, relations, links, precision, settings)),
+    }
+    return summary.model_copy(update=counted)
 
 
-def _overlap(pool: Pool, clusters: Clusters) -> tuple[Overlap, ...]:
-    holdings = sorted(pool.holdings, key=lambda holding: holding.source.name)
-    held = np.zeros(len(clusters.labels), np.uint64)
-    for bit, holding in enumerate(holdings):
-        held[_labels(clusters, holding)] |= np.uint64(1 << bit)
+def _overlap(labels: dict[str, Integers], records: int) -> tuple[Overlap, ...]:
+    names, held = sorted(labels), np.zeros(records, np.min_scalar_type(1 << max(len(labels) - 1, 16)))
+    for bit, name in enumerate(names):
+        held[labels[name]] |= held.dtype.type(1 << bit)
     sets, counts = np.unique(held[held > 0], return_counts=True)
     return tuple(
         Overlap(
-            owners=tuple(holding.source.name for bit, holding in enumerate(holdings) if int(sets[k]) >> bit & 1),
-            clusters=int(counts[k]),
+            owners=tuple(name for bit, name in enumerate(names) if int(sets[k]) >> bit & 1), clusters=int(counts[k])
         )
         for k in np.argsort(-counts, kind="stable")[:32]
     )
 
 
-def _relation(part: Evidence, cut: float, clusters: Clusters) -> RelationSummary:
-    left, right, search = part.relation.left, part.relation.right, part.search
-    shared = int(np.bincount(_labels(clusters, left), minlength=len(clusters.labels))[_labels(clusters, right)].sum())
-    tables, bits = search.plan.positions.shape if search.plan else (0, 0)
-    first, second = sorted([left.source.name, right.source.name])
+def _relation(part: Evidence, rule: Rule) -> RelationSummary:
+    first, second = sorted([part.relation.left.source.name, part.relation.right.source.name])
     return RelationSummary(
         owners=(first, second),
-        links=(shared - len(left.rows)) // 2 if left is right else shared,
-        threshold=round(min(cut, 1), 4),
+        threshold=round(min(rule.cut, 1), 4),
         basis=part.calibration.basis,
-        blocking="hamming-lsh" if search.plan else "exhaustive",
-        tables=tables,
-        bits_per_table=bits,
-        pairs_compared=search.compared,
-        estimated_pairs_completeness=search.completeness and round(search.completeness, 4),
+        blocking="hamming-lsh" if part.search.plan else "exhaustive",
+        tables=rule.tables.shape[0],
+        bits_per_table=rule.tables.shape[1],
+        pairs_compared=part.search.compared,
+        estimated_pairs_completeness=part.search.completeness and round(part.search.completeness, 4),
     )
 
 
-def _reason(decision: Decision) -> str:
-    if not decision.automatic:
-        return "The threshold was given."
-    if wanted := decision.settings.precision:
+def _reason(settings: Settings) -> str:
+    if settings.typed_cut:
+        return "The cut was given."
+    if wanted := settings.precision:
         return f"Any lower, and the estimated precision would fall under the {wanted} that was asked for."
     return "Above it a pair is more likely a match than not, which gives the best expected F1 without favouring doubt."
 
 
 def _warnings(
-    owners: list[OwnerSummary], relations: list[RelationSummary], links: int, precision: float, decision: Decision
+    owners: list[OwnerSummary], relations: list[RelationSummary], links: int, precision: float, settings: Settings
 ) -> Iterator[str]:
     for owner in owners:
         if owner.empty:
@@ -142,7 +150,9 @@ def _warnings(
             )
     if not links:
         yield "No records were linked. Either the files share nobody, or their columns hold different things."
+    elif links < min(10, 0.002 * min(owner.records for owner in owners)):
+        yield "Hardly any records were linked. So few links may all be twins or namesakes, whatever the estimate says."
     elif precision < 0.95:
         yield f"About {1 - precision:.0%} of the links may be false. Ask for a precision if the study cannot bear that."
-    if not links and decision.settings.precision:
-        yield f"No cut is known to reach a precision of {decision.settings.precision}."
+    if not links and settings.precision:
+        yield f"No cut is known to reach a precision of {settings.precision}."

@@ -1,55 +1,90 @@
 """Merge records into clusters on the evidence of whole clusters, so that one good pair cannot chain two people."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
 from pprl.arrays import Flags, Floats, Integers, borrowing
-from pprl.matching.pairs import Pairs, Scorer, descending
+from pprl.matching.decision import Judge
+from pprl.matching.pairs import NO_PAIRS, Pairs, Scorer, descending
 
 _REPRESENTATIVES = 12
 """A larger cluster is judged by this many of its records."""
 
-Judge = Callable[[Pairs, Floats], tuple[Floats, Flags]]
-"""For pairs and scores: the probability of a match, and whether that is enough to link."""
-
 
 @dataclass(frozen=True)
+class Curation:
+    """Pairs that must share a cluster, and pairs that must not."""
+
+    forced: Pairs = NO_PAIRS
+    forbidden: Pairs = NO_PAIRS
+
+    def through(self, numbers: Integers) -> "Curation":
+        return Curation(self.forced.through(numbers), self.forbidden.through(numbers))
+
+    def forbids(self, ends: Pairs, labels: Integers) -> Flags:
+        """Which of these pairs of clusters must stay apart."""
+        if not len(self.forbidden):
+            return np.zeros(len(ends), np.bool_)
+        return np.isin(ends.ordered().codes(), self.forbidden.through(labels).ordered().codes())
+
+
+NO_CURATION = Curation()
+
+
 class Clusters:
-    labels: Integers
-    """For each record, the index of one record of its cluster."""
-    probabilities: Floats
-    """For each record, the probability of the weakest merge that brought it in. NaN if it stands alone."""
-    merges: Pairs
-    """For each record, the pair that first linked it, or the record twice."""
-    links: int
-    expected_true_links: float
+    """Every record alone, but for forced links. Two clusters whose `exclusive` bits overlap never merge."""
+
+    def __init__(self, exclusive: Integers, curation: Curation) -> None:
+        self.exclusive, self._curation = exclusive.copy(), curation
+        self.labels = np.arange(len(exclusive), dtype=np.int32)
+        """For each record, the index of one record of its cluster."""
+        self.partners = self.labels.copy()
+        """For each record, the one that first linked it, or itself."""
+        self.probabilities = np.full(len(exclusive), np.nan, np.float32)
+        """For each record, the probability of the weakest merge that brought it in. NaN if it stands alone."""
+        self.sizes = np.ones(len(exclusive), np.int32)
+        self.links, self.expected_true_links = 0, 0.0
+        if len(curation.forced):
+            self.merge(curation.forced, np.ones(len(curation.forced)))
+
+    def may_merge(self, pairs: Pairs) -> Flags:
+        ends = Pairs(self.labels[pairs.left], self.labels[pairs.right])
+        apart = (ends.left != ends.right) & (self.exclusive[ends.left] & self.exclusive[ends.right] == 0)
+        return np.asarray(apart & ~self._curation.forbids(ends, self.labels))
+
+    def merge(self, pairs: Pairs, chances: Floats, waits: Flags | None = None) -> None:
+        """Join the pairs' clusters in this order. A pair that `waits` is passed over if an earlier one touched them."""
+        records, labels = len(self.labels), self.labels
+        parents, weakest = np.arange(records, dtype=np.int32), np.full(records, np.nan, np.float32)
+        gained, (busy, curated) = np.zeros(len(pairs), np.int64), np.zeros((2, records), np.bool_)
+        forbidden = np.array([labels[self._curation.forbidden.left], labels[self._curation.forbidden.right]])
+        curated[forbidden] = True
+        state = parents, self.exclusive, self.sizes, weakest, busy, curated, forbidden
+        waits = np.zeros(len(pairs), np.bool_) if waits is None else waits
+        _merge(labels[pairs.left], labels[pairs.right], chances.astype(float), waits, *state, gained)
+        self.links += int(gained.sum())
+        self.expected_true_links += float(gained @ chances)
+        merged = pairs[gained > 0][::-1]
+        for one, other in ((merged.left, merged.right), (merged.right, merged.left)):
+            alone = self.partners[one] == one
+            self.partners[one[alone]] = other[alone]
+        self.probabilities, self.labels = np.fmin(self.probabilities, weakest[labels]), parents[labels]
 
 
-def cluster(seeds: Pairs, exclusive: Integers, scorer: Scorer, judge: Judge) -> Clusters:
-    """Average linkage along the seed pairs, best first.
-
-    Two clusters whose `exclusive` bits overlap never merge.
-    """
-    records = len(exclusive)
-    labels, exclusive = np.arange(records, dtype=np.int32), exclusive.copy()
-    partners = labels.copy()
-    sizes = np.ones(records, np.int32)
-    probabilities = np.full(records, np.nan, np.float32)
-    links, expected = 0, 0.0
+def average_linkage(clusters: Clusters, seeds: Pairs, scorer: Scorer, judge: Judge) -> None:
+    """Merge along the seed pairs, best first."""
     for turn in count():
-        ends = Pairs(labels[seeds.left], labels[seeds.right])
-        apart = (ends.left != ends.right) & (exclusive[ends.left] & exclusive[ends.right] == 0)
-        seeds, ends = seeds[apart], ends[apart]
-        if turn:
-            ends = Pairs(np.minimum(ends.left, ends.right), np.maximum(ends.left, ends.right))
-            distinct = np.sort(np.unique(ends.codes(), return_index=True)[1])
-            seeds, ends = seeds[distinct], ends[distinct]
+        seeds = seeds[clusters.may_merge(seeds)]
         if not len(seeds):
             break
-        members, groups = _member_pairs(ends, labels, sizes) if turn else (seeds, np.arange(len(seeds)))
+        members = seeds
+        groups: Integers = np.arange(len(seeds))
+        if clusters.links:
+            ends = seeds.through(clusters.labels).ordered()
+            distinct = np.sort(np.unique(ends.codes(), return_index=True)[1])
+            seeds, (members, groups) = seeds[distinct], _member_pairs(ends[distinct], clusters.labels, clusters.sizes)
         compared = np.bincount(groups)
         scores = np.bincount(groups, scorer(members)) / compared
         chances, enough = (np.bincount(groups, values) / compared for values in judge(members, scores[groups]))
@@ -58,18 +93,7 @@ def cluster(seeds: Pairs, exclusive: Integers, scorer: Scorer, judge: Judge) -> 
         if not len(order):
             break
         # Waiting for fresh evidence after each merge takes a turn, so a long queue is let through by degrees.
-        waits = scores[order] < 0.95 - 0.02 * turn
-        parents, weakest = np.arange(records, dtype=np.int32), np.full(records, np.nan, np.float32)
-        gained = np.zeros(len(order), np.int64)
-        state = parents, exclusive, sizes, weakest, np.zeros(records, np.bool_)
-        _merge(ends.left[order], ends.right[order], chances[order], waits, *state, gained)
-        links, expected = links + int(gained.sum()), expected + float(gained @ chances[order])
-        merged = seeds[order[gained > 0][::-1]]
-        for one, other in ((merged.left, merged.right), (merged.right, merged.left)):
-            alone = partners[one] == one
-            partners[one[alone]] = other[alone]
-        probabilities, labels = np.fmin(probabilities, weakest[labels]), parents[labels]
-    return Clusters(labels, probabilities, Pairs(np.arange(records, dtype=np.int32), partners), links, expected)
+        clusters.merge(seeds[order], chances[order], scores[order] < 0.95 - 0.02 * turn)
 
 
 def _member_pairs(ends: Pairs, labels: Integers, sizes: Integers) -> tuple[Pairs, Integers]:
@@ -96,6 +120,15 @@ def _root(parents: Integers, record: int) -> int:
 
 
 @borrowing
+def _is_forbidden(parents: Integers, forbidden: Integers, one: int, other: int) -> bool:
+    for pair in range(forbidden.shape[1]):
+        a, b = _root(parents, forbidden[0, pair]), _root(parents, forbidden[1, pair])
+        if (a == one and b == other) or (a == other and b == one):
+            return True
+    return False
+
+
+@borrowing
 def _merge(
     left: Integers,
     right: Integers,
@@ -106,11 +139,15 @@ def _merge(
     sizes: Integers,
     weakest: Floats,
     busy: Flags,
+    curated: Flags,
+    forbidden: Integers,
     gained: Integers,
 ) -> None:
     for pair in range(len(left)):
         one, other = _root(parents, left[pair]), _root(parents, right[pair])
         if one == other or exclusive[one] & exclusive[other]:
+            continue
+        if curated[one] and curated[other] and _is_forbidden(parents, forbidden, one, other):
             continue
         stale = waits[pair] and (busy[one] or busy[other])
         busy[one] = busy[other] = True
@@ -125,6 +162,7 @@ def _merge(
             weakest[one] = chances[pair]
         sizes[one] += sizes[other]
         exclusive[one] |= exclusive[other]
+        curated[one] |= curated[other]
         parents[other] = one
     for record in range(len(parents)):
         parents[record] = _root(parents, record)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pprl.arrays import Flags, Floats
+from pprl.arrays import Flags, Floats, Integers
 from pprl.matching.calibration import BINS, CENTRES, Calibration
 from pprl.matching.pairs import Pairs
 from pprl.matching.pool import Pool
@@ -38,8 +38,7 @@ class Evidence:
         *,
         keep_all: bool,
     ) -> "Evidence":
-        lowest = min(lowest_score(calibration, POSSIBLE), settings.threshold or 1)
-        worthwhile = scores >= np.float32(lowest)
+        worthwhile = scores >= np.float32(_worthwhile_from(calibration, settings))
         search = search if keep_all else replace(search, pairs=pairs[np.empty(0, np.int32)])
         return cls(relation, search, pairs[worthwhile], scores[worthwhile], calibration)
 
@@ -54,28 +53,63 @@ def lowest_score(calibration: Calibration, probability: float) -> float:
     return float(np.interp(probability, curve[around], CENTRES[around]))
 
 
-class Decision:
-    """One cut for each relation, all at the same probability unless a threshold was typed."""
+def _worthwhile_from(calibration: Calibration, settings: Settings) -> float:
+    return min(lowest_score(calibration, POSSIBLE), settings.typed_cut or 1)
 
-    def __init__(self, pool: Pool, evidence: list[Evidence], settings: Settings) -> None:
-        self.settings, self.automatic = settings, settings.threshold is None
-        calibrations = [part.calibration for part in evidence]
-        self.probability = _level(calibrations, settings.precision) if settings.precision else LIKELY
-        self.cuts = [settings.threshold or lowest_score(calibration, self.probability) for calibration in calibrations]
-        self._owners, self._curves = pool.owners, np.array([calibration.probabilities for calibration in calibrations])
+
+@dataclass(frozen=True)
+class Rule:
+    """How one relation is searched and cut. An update follows the rules of the run before it."""
+
+    sources: tuple[int, int]
+    """By their positions as given."""
+    probabilities: Floats
+    cut: float
+    worthwhile: float
+    """Pairs under this score are not even possible matches."""
+    tables: Integers
+    """The bit positions of each LSH table. There are none if every pair is compared."""
+    floor: float
+
+
+def decide(evidence: list[Evidence], settings: Settings) -> list[Rule]:
+    """One cut for each relation, all at the same probability unless a cut was typed."""
+    level = _level([part.calibration for part in evidence], settings.precision) if settings.precision else LIKELY
+    return [
+        Rule(
+            (part.relation.left.number, part.relation.right.number),
+            part.calibration.probabilities,
+            settings.typed_cut or lowest_score(part.calibration, level),
+            _worthwhile_from(part.calibration, settings),
+            part.search.plan.positions if part.search.plan else np.empty((0, 0), np.int32),
+            part.search.floor,
+        )
+        for part in evidence
+    ]
+
+
+class Judge:
+    """Applies each relation's rule to the pairs of a pool."""
+
+    def __init__(self, pool: Pool, rules: list[Rule]) -> None:
+        self._owners, self._curves = pool.owners, np.array([rule.probabilities for rule in rules])
+        self._cuts, self._lowest = np.array([(rule.cut, rule.worthwhile) for rule in rules], np.float32).T
         self._relations = np.zeros((len(pool.holdings),) * 2, np.int16)
-        for place, part in enumerate(evidence):
-            one, other = (pool.owners[holding.start] for holding in (part.relation.left, part.relation.right))
-            self._relations[one, other] = self._relations[other, one] = place
+        places = {holding.number: place for place, holding in enumerate(pool.holdings)}
+        for number, rule in enumerate(rules):
+            one, other = (places[source] for source in rule.sources)
+            self._relations[one, other] = self._relations[other, one] = number
 
-    def judge(self, pairs: Pairs, scores: Floats) -> tuple[Floats, Flags]:
+    def __call__(self, pairs: Pairs, scores: Floats) -> tuple[Floats, Flags]:
+        """The probability of a match, and whether the score is enough to link."""
         relations = self._relations[self._owners[pairs.left], self._owners[pairs.right]]
         place = np.clip(scores * BINS - 0.5, 0, BINS - 1.001)
         below = place.astype(np.int32)
         low, high = self._curves[relations, below], self._curves[relations, below + 1]
-        return low + (high - low) * (place - below), scores.astype(np.float32) >= np.array(self.cuts, np.float32)[
-            relations
-        ]
+        return low + (high - low) * (place - below), scores.astype(np.float32) >= self._cuts[relations]
+
+    def worthwhile(self, pairs: Pairs, scores: Floats) -> Flags:
+        return np.asarray(scores >= self._lowest[self._relations[self._owners[pairs.left], self._owners[pairs.right]]])
 
 
 def _level(calibrations: list[Calibration], precision: float) -> float:

@@ -5,12 +5,15 @@ non-matches have classes of their own: strangers, and groups that share some fie
 EM needs only the candidate pairs, because every other pair is as good as certain to be one of strangers.
 """
 
+from collections.abc import Iterator
+from typing import Self
+
 import numpy as np
 
 from pprl.arrays import Filters, Floats, Index, Integers, borrowing, inlined
 from pprl.encoding.schema import SEGMENT_BITS, SWAPPABLE, Kind, Schema
 from pprl.matching.lanes import count_bits
-from pprl.matching.pairs import Pairs, score_in_parallel
+from pprl.matching.pairs import Model, Pairs, score_in_parallel
 
 MISSING, EQUAL, LEVELS = 0, 1, 9
 """After these two, agreement falls in even steps of correlation."""
@@ -31,37 +34,65 @@ _TEMPERATURE = 6
 """A score is the logistic function of the log odds over this."""
 
 
+def agreement(filters: Filters, schema: Schema, pairs: Pairs) -> Integers:
+    """The level of each field of each pair."""
+    kinds = [field.kind for field in schema.fields]
+    starts = np.array([0, *(segment.stop // SEGMENT_BITS for segment in schema.segments())])
+    swap = np.array([kinds.index(kind) for kind in SWAPPABLE] if set(SWAPPABLE) <= set(kinds) else [0, 0])
+    levels = np.empty((len(pairs), len(kinds)), np.uint8)
+    _levels(filters.view(np.uint32), starts, swap, pairs.left, pairs.right, levels)
+    return levels
+
+
+def _values(filters: Filters, schema: Schema) -> Iterator[Integers]:
+    """For each field, a number that stands for each record's value, and zero for none."""
+    for segment in schema.segments():
+        digests = np.zeros(len(filters), np.uint64)
+        for word in filters.view(np.uint32).T[segment.start // SEGMENT_BITS : segment.stop // SEGMENT_BITS]:
+            digests = (digests ^ digests >> np.uint64(29) ^ word) * np.uint64(0x9E3779B97F4A7C15)
+        yield digests
+
+
 class FellegiSunter:
     name = "Fellegi-Sunter score"
     sure = 0.8
     cautious = 0.55
 
-    def __init__(self, filters: Filters, schema: Schema, repeats: Integers, candidates: Pairs, compared: int) -> None:
-        self._words, kinds = filters.view(np.uint32), [field.kind for field in schema.fields]
-        self._starts = np.array([0, *(segment.stop // SEGMENT_BITS for segment in schema.segments())])
-        self._swap = np.array([kinds.index(kind) for kind in SWAPPABLE] if set(SWAPPABLE) <= set(kinds) else [0, 0])
-        people = np.delete(np.arange(len(filters)), repeats)
-        self._frequencies = np.stack([self._frequency(field, people) for field in range(len(kinds))], axis=1)
-        strangers = Pairs(*np.random.default_rng(0).choice(people, (2, _SAMPLE)).astype(np.int32))
-        strangers = strangers[strangers.left != strangers.right]
-        self._u = _shares(_counts(self.agreement(strangers), None) + 1)
-        self._shared = np.array([[kind in group for kind in kinds] for group in _GROUPS])
-        self._m = np.tile(_FIRST_GUESS, (len(_GROUPS), len(kinds), 1))
-        self._priors = np.full(len(_GROUPS), 0.2 / max(len(people), 1))
-        step = len(candidates) // _SAMPLE + 1
-        self._learn(candidates[::step], max(compared, 1) / step)
+    def __init__(self, filters: Filters, schema: Schema, model: Model) -> None:
+        self._filters, self._schema, self._first = filters, schema, model
+        self._m, self._u, self._priors = model["m"], model["u"], model["priors"]
+        self._shared = np.array([[field.kind in group for field in schema.fields] for group in _GROUPS])
+        self._frequencies = np.empty((len(filters), len(schema.fields)), np.float32)
+        for field, values in enumerate(_values(filters, schema)):
+            common, shares = model[f"values {field}"], model[f"shares {field}"]
+            places = np.searchsorted(common, values)
+            self._frequencies[:, field] = np.where(
+                np.r_[common, common[:1]][places] == values, shares[places], shares[-1]
+            )
 
-    def _frequency(self, field: int, people: Integers) -> Floats:
-        """For each record, the share of people who have its value."""
-        digests = np.zeros(len(self._words), np.uint64)
-        for word in self._words.T[self._starts[field] : self._starts[field + 1]]:
-            digests = (digests ^ digests >> np.uint64(29) ^ word) * np.uint64(0x9E3779B97F4A7C15)
-        values, codes = np.unique(digests, return_inverse=True)
-        counts = np.bincount(codes[people], minlength=len(values))
-        return np.asarray(counts.clip(1)[codes] / (counts[values != 0].sum() + 100), np.float32)
+    @classmethod
+    def learn(cls, filters: Filters, schema: Schema, people: Integers, candidates: Pairs, compared: int) -> Self:
+        """`people` holds one record of each person."""
+        strangers = Pairs(*np.random.default_rng(0).choice(people, (2, _SAMPLE)).astype(np.int32))
+        model = {
+            "u": _shares(_counts(agreement(filters, schema, strangers[strangers.left != strangers.right]), None) + 1),
+            "m": np.tile(_FIRST_GUESS, (len(_GROUPS), len(schema.fields), 1)),
+            "priors": np.full(len(_GROUPS), 0.2 / max(len(people), 1)),
+        }
+        for field, values in enumerate(_values(filters, schema)):
+            distinct, counts = np.unique(np.r_[np.zeros(2, np.uint64), values[people]], return_counts=True)
+            model[f"values {field}"] = distinct[counts > 1]
+            model[f"shares {field}"] = np.r_[counts[counts > 1], 1] / (counts[1:].sum() + 100)
+        scorer, step = cls(filters, schema, model), len(candidates) // _SAMPLE + 1
+        scorer._learn(candidates[::step], max(compared, 1) / step)
+        return scorer
+
+    @property
+    def model(self) -> Model:
+        return self._first | {"m": self._m, "priors": self._priors}
 
     def _learn(self, pairs: Pairs, compared: float) -> None:
-        levels, odds = self.agreement(pairs), np.empty((len(pairs), len(_GROUPS)))
+        levels, odds = agreement(self._filters, self._schema, pairs), np.empty((len(pairs), len(_GROUPS)))
         for _ in range(_ROUNDS):
             _all_odds(
                 levels, pairs.left, pairs.right, self._frequencies, self._m, self._u, self._shared, self._priors, odds
@@ -75,19 +106,15 @@ class FellegiSunter:
             self._m[0, :, -2:] *= np.minimum(1, _MOST_DISAGREEMENT / self._m[0, :, -2:].sum(axis=1, keepdims=True))
             self._m = _shares(self._m)
 
-    def agreement(self, pairs: Pairs) -> Integers:
-        """The level of each field of each pair."""
-        levels = np.empty((len(pairs), len(self._starts) - 1), np.uint8)
-        _levels(self._words, self._starts, self._swap, pairs.left, pairs.right, levels)
-        return levels
-
     def own_probabilities(self, scores: Floats) -> Floats:
         return np.asarray(1 / (1 + (1 / scores - 1) ** _TEMPERATURE))
 
     def __call__(self, pairs: Pairs) -> Floats:
         def fill(left: Integers, right: Integers, scores: Floats) -> None:
             odds, model = np.empty((len(left), len(_GROUPS))), (self._m, self._u, self._shared, self._priors)
-            _all_odds(self.agreement(Pairs(left, right)), left, right, self._frequencies, *model, odds)
+            _all_odds(
+                agreement(self._filters, self._schema, Pairs(left, right)), left, right, self._frequencies, *model, odds
+            )
             tempered = (odds[:, 0] / (1 + odds[:, 1:].sum(axis=1))) ** (1 / _TEMPERATURE)
             scores[:] = tempered / (1 + tempered)
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pprl.errors import InputError, LimitError
+from pprl.errors import LimitError
+from pprl.extras import require
 
 if TYPE_CHECKING:
     from pprl.matching.engine import Engine
@@ -34,8 +34,7 @@ def engine_for(means: Means) -> Iterator["Engine"]:
 
         yield search_here
         return
-    if find_spec("distributed") is None:
-        raise InputError("--scheduler needs Dask: pip install 'pprl-suite[dask]'")
+    require("dask", "--scheduler")
     from pprl.matching.spreading import cluster_engine
 
     with cluster_engine(means.scheduler, means.scheduler_tls) as engine:

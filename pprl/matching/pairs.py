@@ -11,6 +11,8 @@ from pprl.matching.kernel import partner_of
 from pprl.matching.lanes import count_bits, prefetch
 
 LOOK_AHEAD = 8
+Model = dict[str, np.ndarray]
+"""What a scorer has learned, as plain data."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,22 @@ class Pairs:
     def codes(self) -> Integers:
         return self.left.astype(np.int64) << 32 | self.right
 
+    def through(self, numbers: Integers) -> "Pairs":
+        """Renumbered, and without the pairs of a record whose new number is negative."""
+        pairs = Pairs(numbers[self.left], numbers[self.right])
+        return pairs[(pairs.left >= 0) & (pairs.right >= 0)]
+
+    def ordered(self) -> "Pairs":
+        return Pairs(np.minimum(self.left, self.right), np.maximum(self.left, self.right))
+
+    def distinct(self) -> "Pairs":
+        codes = np.sort(self.codes())
+        codes = codes[np.diff(codes, prepend=-1) != 0]
+        return Pairs((codes >> 32).astype(np.int32), codes.astype(np.int32))
+
+
+NO_PAIRS = Pairs(np.empty(0, np.int32), np.empty(0, np.int32))
+
 
 class Scorer(Protocol):
     """Scores pairs from 0, for nothing in common, to 1, for equal and well-filled records."""
@@ -55,6 +73,10 @@ class Scorer(Protocol):
     @property
     def cautious(self) -> float:
         """The cut to take when there is too little data to estimate one: above spouses and siblings."""
+
+    @property
+    def model(self) -> Model:
+        """With this, it scores the same pair alike among any other records."""
 
     @property
     def own_probabilities(self) -> Callable[[Floats], Floats] | None:
@@ -76,6 +98,10 @@ class Dice:
     sure = 0.92
     cautious = 0.82
     own_probabilities = None
+
+    @property
+    def model(self) -> Model:
+        return {}
 
     def __call__(self, pairs: Pairs) -> Floats:
         return score_in_parallel(pairs, lambda left, right, scores: _dice(self.filters, left, right, scores))

@@ -21,6 +21,8 @@ class Source:
     name: str
     filters: Filters
     duplicates: bool = False
+    keys: Filters | None = None
+    """Each record's blocking keys, where the settings ask for any."""
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ class Pool:
             raise LimitError(f"One linkage takes at most {MAX_OWNERS} owners and {MAX_RECORDS:,} records.")
         words = sources[0].filters.shape[1]
         filters = np.zeros((total, words + -words % BLOCK_WORDS), np.uint64)
-        digests = in_parallel(_digests, [source.filters for source in sources])
-        order = sorted(range(len(sources)), key=lambda k: (int(digests[k].sum()), sources[k].name))
+        digests = in_parallel(digests_of, [source.filters for source in sources])
+        # The largest digest seldom changes in an update, so neither does this order.
+        ranking = [(int(own.max(initial=0)), int(own.sum())) for own in digests]
+        order = sorted(range(len(sources)), key=lambda k: (ranking[k], sources[k].name))
         sizes = [len(sources[number].filters) for number in order]
         starts = dict(zip(order, np.cumsum([0, *sizes]).tolist(), strict=False))
         holdings = in_parallel(lambda k: _place(sources[k], k, digests[k], filters, starts[k]), order)
@@ -75,6 +79,15 @@ class Pool:
             arrays.append(np.empty(len(holding.rows), values.dtype))
             arrays[-1][holding.rows] = values[holding.start : holding.start + len(holding.rows)]
         return arrays
+
+    def places(self) -> Integers:
+        """The pool index of each record, numbered through the sources as given."""
+        return np.concatenate(self.by_source(np.arange(len(self.owners), dtype=np.int32)))
+
+    def exclusive(self) -> Integers:
+        """For each record, a bit for its owner if that owner holds nobody twice."""
+        bits = [0 if holding.source.duplicates else 1 << place for place, holding in enumerate(self.holdings)]
+        return np.array(bits, np.uint64)[self.owners]
 
 
 def _place(source: Source, number: int, digests: Integers, filters: Filters, start: int) -> Holding:
@@ -92,7 +105,7 @@ def _place(source: Source, number: int, digests: Integers, filters: Filters, sta
     return Holding(source, number, start, size, rows, copies.astype(np.int32), int(empty.sum()))
 
 
-def _digests(filters: Filters) -> Integers:
+def digests_of(filters: Filters) -> Integers:
     digests = np.zeros(len(filters), np.uint64)
     digest_rows(np.asarray(filters), digests)
     return digests

@@ -1,6 +1,7 @@
 """Search and calibrate one relation: two owners' files, or one file with itself."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -67,25 +68,24 @@ class Relation:
 
     def search_rest(
         self,
-        sample: Search,
-        calibration: Calibration,
-        scorer: Scorer,
+        queries: int,
+        matches: Pairs,
+        weights: Floats,
         length: int,
         settings: Settings,
+        plan: lsh.Plan | None,
         advance: Advance,
     ) -> Search:
         """Search for every record, in the cheapest way that keeps enough of the matches that the sample showed."""
-        matches, weights = self._matches(sample.pairs, calibration, scorer, settings)
-        filters = self.pool.filters
-        differences = filters[matches.left] ^ filters[matches.right]
-        enough = len(matches) >= _ENOUGH_SAMPLE_MATCHES
-        if not enough:
-            differences, weights = _usual_differences(filters[self.left.searchable(1000)], length), np.ones(1000)
+        filters, enough = self.pool.filters, len(matches) >= _ENOUGH_SAMPLE_MATCHES
         one, other = (filters[holding.searchable()] for holding in (self.left, self.right))
-        # Where it costs next to nothing, aim well past the target.
-        plan = lsh.plan(one, other, length, differences, weights, 1 - (1 - settings.completeness) / 5)
-        if plan is None or plan.cost > ALWAYS_EXHAUSTIVE:
-            plan = lsh.plan(one, other, length, differences, weights, settings.completeness)
+        if plan is None:
+            differences = filters[matches.left] ^ filters[matches.right] if enough else _usual_differences(one, length)
+            keeping = partial(lsh.plan, one, other, length, differences, weights if enough else np.ones(1000))
+            # Where it costs next to nothing, aim well past the target.
+            plan = keeping(1 - (1 - settings.completeness) / 5)
+            if plan is None or plan.cost > ALWAYS_EXHAUSTIVE:
+                plan = keeping(settings.completeness)
         # Lists reach a little under a typed threshold, since the false links there belong to the estimate.
         floor = max(0, settings.threshold - 0.02) if settings.threshold else 0
         if plan is None or plan.cost > self.all_pairs:
@@ -93,11 +93,16 @@ class Relation:
         if enough:
             floor = max(floor, float(np.quantile(Dice(filters)(matches), 0.001)) - 0.02)
         pairs, compared = self._search(plan.for_sides(one, other), 4 if self.one_to_one else 20, floor, advance)
-        sampled = pairs[pairs.left < self.left.start + sample.queries]
-        if self._same:
-            matches = Pairs(np.minimum(matches.left, matches.right), np.maximum(matches.left, matches.right))
-        found = float(np.average(np.isin(matches.codes(), sampled.codes()), weights=weights)) if enough else None
+        found = self.completeness(pairs, queries, matches, weights)
         return Search(pairs, compared, self.left.size, plan, found, floor)
+
+    def completeness(self, pairs: Pairs, queries: int, matches: Pairs, weights: Floats) -> float | None:
+        """The share of the sample's matches that are among these pairs."""
+        if len(matches) < _ENOUGH_SAMPLE_MATCHES:
+            return None
+        sampled = pairs[pairs.left < self.left.start + queries]
+        matches = matches.ordered() if self._same else matches
+        return float(np.average(np.isin(matches.codes(), sampled.codes()), weights=weights))
 
     def decoys(self, search: Search, scorer: Scorer, like: Search) -> Decoys:
         """The pairs within this file, as far as a search `like` the one across files would have found them."""
@@ -131,9 +136,10 @@ class Relation:
         equal[equal] = Dice(self.pool.filters)(pairs[equal]) == 1
         return equal
 
-    def _matches(
+    def matches(
         self, pairs: Pairs, calibration: Calibration, scorer: Scorer, settings: Settings
     ) -> tuple[Pairs, Floats]:
+        """The likely matches among a sample's pairs, and the weight of each."""
         pairs, scores = ranked(pairs, scorer)
         weights = calibration.probability(scores)
         likely = scores >= np.float32(settings.threshold) if settings.threshold else weights >= 0.5

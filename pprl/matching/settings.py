@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from pprl.documents import Part
+from pprl.encoding.key_plan import BlockKeys
 
 MAX_OWNERS = 64
 
@@ -14,11 +15,22 @@ class Settings(Part):
     """Link on plain Dice at this value, in place of the automatic cut."""
     precision: Annotated[float, Field(ge=0.5, lt=1)] | None = None
     """Link only as far as the estimated precision stays at this value."""
+    cut: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Link from this value of the usual score, as a run report shows it."""
+    use: dict[str, str] = Field(default_factory=dict)
     completeness: Annotated[float, Field(ge=0.5, le=1)] = 0.99
     """The share of matches that blocking must keep. At 1, every pair is compared."""
 
     @model_validator(mode="after")
     def _one_cut(self) -> Self:
-        if self.threshold is not None and self.precision is not None:
-            raise ValueError("give a threshold or a precision, not both")
+        if sum(value is not None for value in (self.threshold, self.precision, self.cut)) > 1:
+            raise ValueError("give only one of a threshold, a precision and a cut")
         return self
+
+    @property
+    def typed_cut(self) -> float | None:
+        return self.threshold or self.cut
+
+    @property
+    def block_keys(self) -> BlockKeys | None:
+        return None

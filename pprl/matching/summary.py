@@ -2,6 +2,8 @@
 
 from typing import ClassVar
 
+from pydantic import Field
+
 from pprl.documents import Document, Part
 
 
@@ -10,7 +12,7 @@ class OwnerSummary(Part):
     records: int
     empty: int
     """Records with no usable field, which match nothing."""
-    linked: int
+    linked: int = 0
     declared_duplicates: bool
     undeclared_duplicates: int
     """An estimate of the records that repeat another in this file, where that was not declared."""
@@ -18,7 +20,7 @@ class OwnerSummary(Part):
 
 class RelationSummary(Part):
     owners: tuple[str, str]
-    links: int
+    links: int = 0
     threshold: float
     basis: str
     blocking: str
@@ -36,23 +38,25 @@ class Overlap(Part):
 class Summary(Document):
     noun: ClassVar[str] = "run summary"
 
-    links: int
+    links: int = 0
     """Pairs of records that share a cluster."""
-    possible_links: int
+    possible_links: int = 0
     score: str
-    threshold: float
+    threshold: float = 1
     reason: str
-    estimated_precision: float
+    estimated_precision: float = 1
     estimated_missed_links: int
     """Matches among the candidate pairs under the cut. Matches that look like nothing are not counted."""
     pairs_compared: int
-    seconds: dict[str, float]
+    changed_records: int | None = None
+    """In an update, the records that were added, changed or removed. None in a full run."""
+    seconds: dict[str, float] = Field(default_factory=dict)
     owners: tuple[OwnerSummary, ...]
     relations: tuple[RelationSummary, ...]
-    cluster_sizes: dict[int, int]
-    overlap: tuple[Overlap, ...]
+    cluster_sizes: dict[int, int] = Field(default_factory=dict)
+    overlap: tuple[Overlap, ...] = ()
     """The commonest sets of owners that hold a cluster."""
     histogram: tuple[int, ...]
     """Candidate links in equal bins of score from 0 to 1."""
     estimated_false: tuple[float, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[str, ...] = ()

@@ -9,14 +9,34 @@ import numpy as np
 
 from pprl.arrays import Filters, Floats, Index, Integers, borrowing, in_parallel, spans, unpack
 from pprl.matching.lanes import count_bits, prefetch
-from pprl.matching.pairs import LOOK_AHEAD, Pairs, score_in_parallel
+from pprl.matching.pairs import LOOK_AHEAD, Model, Pairs, score_in_parallel
 
-_SAMPLE = 20_000
+SAMPLE = 20_000
 _FINE = 32
 """Sums are this much finer than the byte that they end up in."""
 _FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 128, 1024
 _PROJECTIONS = 50_000_000
 """Records times directions: larger linkages keep fewer directions."""
+
+
+def learn_whitening(sample: Filters, length: int, records: int) -> Model:
+    """From a sample with one record of each person, since one who counted twice would pass for a common token."""
+    bits = unpack(sample, length).astype(np.float32)
+    bits -= bits.mean(axis=1, keepdims=True)
+    variances, directions = np.linalg.eigh(bits.T @ bits / max(len(bits), 1))
+    variances, directions = variances[::-1].clip(0), directions[:, ::-1]
+    # Few records cannot tell a common token from a match, so the ridge grows until it leaves them alone.
+    ridge = np.median(variances) + variances.mean() * (length / max(len(bits), 1)) ** 2 + 1e-6
+    kept = min(length - 1, int(np.clip(_PROJECTIONS // records // 64 * 64, _FEWEST_DIRECTIONS, _MOST_DIRECTIONS)))
+    discounts = 1 - (variances[kept] + ridge) / (variances[:kept] + ridge)
+    directions = directions[:, :kept] - directions[:, :kept].mean(axis=0)
+
+    # One byte for each projection. No filter is longer than sqrt(length) / 2, and few pass ten deviations.
+    steps = np.minimum(10 * np.sqrt(variances[:kept] + variances.mean() + 1e-6), length**0.5 / 2) / 127
+    # What each four bits add to the projections. Whole numbers make the sum exact, in any order.
+    nibbles = np.pad(directions / steps * _FINE, ((0, 64 * sample.shape[1] - length), (0, 0))).reshape(-1, 4, kept)
+    table = np.rint((np.arange(16)[:, None] >> np.arange(4) & 1) @ nibbles).astype(np.int16)
+    return {"table": table, "discounts": (discounts * steps**2).astype(np.float32)}
 
 
 class WhitenedCosine:
@@ -27,34 +47,13 @@ class WhitenedCosine:
     cautious = 0.6
     own_probabilities = None
 
-    def __init__(self, filters: Filters, length: int, repeats: Integers) -> None:
-        """`repeats` are records that resemble another. A person who counted twice would pass for a common token."""
-        self._filters, self._length = filters, length
-        rows = np.delete(np.arange(len(filters)), repeats)
-        sample = filters[rows[:: -(-len(rows) // _SAMPLE)]]
-        sample = unpack(sample[sample.any(axis=1)], length).astype(np.float32)
-        sample -= sample.mean(axis=1, keepdims=True)
-        variances, directions = np.linalg.eigh(sample.T @ sample / max(len(sample), 1))
-        variances, directions = variances[::-1].clip(0), directions[:, ::-1]
-        # Few records cannot tell a common token from a match, so the ridge grows until it leaves them alone.
-        ridge = np.median(variances) + variances.mean() * (length / max(len(sample), 1)) ** 2 + 1e-6
-        kept = min(
-            length - 1, int(np.clip(_PROJECTIONS // len(filters) // 64 * 64, _FEWEST_DIRECTIONS, _MOST_DIRECTIONS))
-        )
-        self._discounts = 1 - (variances[kept] + ridge) / (variances[:kept] + ridge)
-        directions = directions[:, :kept] - directions[:, :kept].mean(axis=0)
-
-        # One byte for each projection. No filter is longer than sqrt(length) / 2, and few pass ten deviations.
-        steps = np.minimum(10 * np.sqrt(variances[:kept] + variances.mean() + 1e-6), length**0.5 / 2) / 127
-        self._discounts = (self._discounts * steps**2).astype(np.float32)
-        self._projections = np.empty((len(filters), kept), np.int8)
-        # What each four bits add to the projections. Whole numbers make the sum exact, in any order.
-        nibbles = np.pad(directions / steps * _FINE, ((0, 64 * filters.shape[1] - length), (0, 0))).reshape(-1, 4, kept)
-        self._table = np.rint((np.arange(16)[:, None] >> np.arange(4) & 1) @ nibbles).astype(np.int16)
-
+    def __init__(self, filters: Filters, length: int, model: Model) -> None:
+        self._filters, self._length, self._table, self._discounts = filters, length, model["table"], model["discounts"]
+        self._projections = np.empty((len(filters), len(self._discounts)), np.int8)
         self._norms = np.empty(len(filters), np.float32)
         in_parallel(self._measure, spans(len(filters), 1 << 12))
-        self._usual = float(np.median(self._norms[self._norms > 0])) if self._norms.any() else 1.0
+        self.model = {"usual": np.array(np.median(self._norms[self._norms > 0]) if self._norms.any() else 1), **model}
+        self._usual = float(self.model["usual"])
 
     def _measure(self, span: slice) -> None:
         _project(

@@ -2,7 +2,16 @@
 
 from grpc import StatusCode
 
-from pprl.errors import DeniedError, InputError, LimitError, NotFoundError, NotReadyError, PprlError
+from pprl.errors import (
+    BusyError,
+    DamagedError,
+    DeniedError,
+    InputError,
+    LimitError,
+    NotFoundError,
+    NotReadyError,
+    PprlError,
+)
 
 CODES: dict[type[PprlError], StatusCode] = {
     InputError: StatusCode.INVALID_ARGUMENT,
@@ -10,6 +19,8 @@ CODES: dict[type[PprlError], StatusCode] = {
     DeniedError: StatusCode.PERMISSION_DENIED,
     NotReadyError: StatusCode.FAILED_PRECONDITION,
     LimitError: StatusCode.RESOURCE_EXHAUSTED,
+    DamagedError: StatusCode.DATA_LOSS,
     PprlError: StatusCode.ABORTED,
 }
 ERRORS = {code: error for error, code in CODES.items()}
+CODES[BusyError] = StatusCode.RESOURCE_EXHAUSTED

@@ -1,6 +1,7 @@
 """A manifest in plain words: who takes part, and what each will learn."""
 
-from pprl.options import Admission, OwnersLearn, Profile, Role
+from pprl.options import Admission, OwnersLearn, Profile, Publication, Role
+from pprl.protocol.invitation import spaced
 from pprl.protocol.manifest import Manifest
 
 _OWNERS_LEARN = {
@@ -37,7 +38,28 @@ def describe(manifest: Manifest) -> str:
         "The unit learns filters, row counts, scores and clusters, and no secret, ID, name or payload.",
         f"  {_LEAKS[schema.profile]}",
     ]
+    if matching := policy.matching.model_dump(exclude_defaults=True):
+        lines.append(f"Matching: {', '.join(f'{name} = {value}' for name, value in matching.items())}.")
+    if manifest.block_keys:
+        lines.append(
+            f"  Owners also send {manifest.block_keys.kind} blocking keys. These LEAK MORE: the unit sees how often "
+            "each key occurs, and can guess common values by counting."
+        )
+    if policy.publish is Publication.AFTER_REVIEW:
+        lines.append("The unit's operator reviews each run before anyone can fetch it.")
     if manifest.researcher:
         admitted = _ADMITTED[policy.admit].format(cohort=policy.cohort)
         lines.append(f"The researcher learns the payload of {admitted}, under study IDs, and the linkage's quality.")
+    return "\n".join(lines)
+
+
+def describe_amendment(old: Manifest, new: Manifest) -> str:
+    before, after = (describe(manifest).splitlines() for manifest in (old, new))
+    lines = [f"{'  ' if line in before else '+ '}{line}" for line in after]
+    lines += [f"- {line}" for line in before if line not in after]
+    for card in new.cards[len(old.cards) :]:
+        lines.append(
+            f"Signing gives {card.name} the owners' secret. Check with {card.name} directly that its card's "
+            f"digest is {spaced(card.digest)}."
+        )
     return "\n".join(lines)

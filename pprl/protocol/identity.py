@@ -8,6 +8,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, InvalidTag, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, hpke
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, mlkem, x25519
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, PublicFormat
 from pydantic import AfterValidator, Field, model_validator
 
@@ -77,6 +78,10 @@ class Card(Document):
         tls = self.tls_key.public_bytes(Encoding.X962, PublicFormat.CompressedPoint)
         return [self.signing_key, self.mlkem_key, self.x25519_key, tls]
 
+    @property
+    def digest(self) -> bytes:
+        return sha256(framed(*self.keys))
+
     def signed(self, signature: bytes, message: bytes) -> bool:
         try:
             ed25519.Ed25519PublicKey.from_public_bytes(self.signing_key).verify(signature, message)
@@ -117,6 +122,15 @@ class Identity(Document):
             "tls_key": ec.generate_private_key(ec.SECP256R1()).private_numbers().private_value.to_bytes(32),
             "handle_key": secrets.token_bytes(32),
         }
+        return cls.checked({"name": name, "role": role, **keys}, f"Cannot make this {role}")
+
+    @classmethod
+    def derive(cls, name: str, role: Role, seed: bytes) -> "Identity":
+        def key(purpose: str, length: int = 32) -> bytes:
+            return HKDF(hashes.SHA256(), length, None, f"pprl/1 identity {purpose}".encode()).derive(seed)
+
+        keys = {purpose: key(purpose) for purpose in ("signing_key", "x25519_key", "handle_key")}
+        keys |= {"mlkem_seed": key("mlkem_seed", 64), "tls_key": b"\1" + key("tls_key", 31)}  # under the curve's order
         return cls.checked({"name": name, "role": role, **keys}, f"Cannot make this {role}")
 
     def card(self) -> Card:

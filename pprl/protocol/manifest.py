@@ -1,17 +1,17 @@
 """What the parties of a project agree on, and the invitation that brings it to each of them."""
 
-import re
 from collections import Counter
-from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
+from pprl.arrays import words_for
 from pprl.documents import Document, Label, Part
+from pprl.encoding.key_plan import BlockKeys
 from pprl.encoding.schema import ENCODING_VERSION, Schema
 from pprl.matching.settings import MAX_OWNERS, Settings
 from pprl.options import Admission, OwnersLearn, Publication, Role
-from pprl.protocol.identity import Card, Name, sha256
+from pprl.protocol.identity import Card, Name
 
 
 class OwnerTerms(Part):
@@ -65,8 +65,8 @@ class Manifest(Document):
         fewest = 1 if all(self.policy.terms(owner).duplicates for owner in self.owners) else 2
         if not fewest <= len(self.owners) <= MAX_OWNERS:
             problems.append(f"it takes 2 to {MAX_OWNERS} owners, or one with duplicates")
-        if len(self.cards) - len(self.owners) > 1:
-            problems.append("it takes at most one researcher")
+        if [card.role for card in self.cards if card.role is not Role.OWNER] not in ([], [Role.RESEARCHER]):
+            problems.append("besides the owners it takes at most one researcher")
         if self.encoding_version != ENCODING_VERSION:
             problems.append(f"this release cannot encode under version {self.encoding_version}; upgrade pprl-suite")
         return problems
@@ -90,6 +90,15 @@ class Manifest(Document):
         return [card.name for card in self.cards if card.role is Role.OWNER]
 
     @property
+    def block_keys(self) -> BlockKeys | None:
+        return self.policy.matching.block_keys
+
+    @property
+    def row_words(self) -> int:
+        """Of a submitted record: its filter, and any blocking keys."""
+        return words_for(self.encoding.length) + (self.block_keys.words(self.encoding) if self.block_keys else 0)
+
+    @property
     def researcher(self) -> Card | None:
         return next((card for card in self.cards if card.role is Role.RESEARCHER), None)
 
@@ -98,34 +107,3 @@ class Manifest(Document):
 
 
 STUDY_COLUMNS = ("study_id", "link_probability")
-
-
-def checked_address(address: str) -> str:
-    """Only HOST:PORT, since gRPC would read `unix:` and its other schemes as something else."""
-    parts = re.fullmatch(r"(?:[A-Za-z0-9][A-Za-z0-9._-]*|\[[0-9A-Fa-f:.]+\]):([0-9]{1,5})", address)
-    if not parts or int(parts[1]) > 65535:
-        raise ValueError("an address looks like unit.example.org:7443")
-    return address
-
-
-class Invitation(Document):
-    noun: ClassVar[str] = "invitation"
-
-    manifest_text: str
-    """The manifest exactly as it was hashed."""
-    address: Annotated[str, AfterValidator(checked_address)]
-    authority: str
-    certificate: str
-
-    @cached_property
-    def manifest(self) -> Manifest:
-        return Manifest.from_json(self.manifest_text, "What the invitation holds")
-
-    @property
-    def fingerprint(self) -> bytes:
-        return sha256(self.manifest_text.encode())
-
-
-def spaced(fingerprint: bytes) -> str:
-    """A fingerprint in groups that can be read aloud, and pasted as one argument."""
-    return fingerprint.hex("-", 4)

@@ -14,6 +14,8 @@ def waiting_for(status: wire.GetStatusResponse) -> str | None:
             return "Waiting for the unit's operator to read the report and run `pprl-unit publish`."
         case wire.PHASE_FAILED:
             return "The run failed. The unit's operator can see why with `pprl-unit status`."
+        case wire.PHASE_CANCELLED:
+            return "The unit's operator cancelled the run, and can start another with `pprl-unit rerun`."
     return None
 
 
@@ -24,6 +26,9 @@ def waiting_for_releases(status: wire.GetStatusResponse) -> str | None:
 
 
 def describe_status(status: wire.GetStatusResponse) -> str:
+    said = waiting_for(status) or f"The run is published. {waiting_for_releases(status) or 'Nobody is awaited.'}"
     if status.phase == wire.PHASE_LINKING:
-        return f"{waiting_for(status)} Stage: {status.stage or 'queued'}, {status.progress:.0%}."
-    return waiting_for(status) or f"The run is published. {waiting_for_releases(status) or 'Nobody is awaited.'}"
+        said += f" Stage: {status.stage or 'queued'}, {status.progress:.0%}."
+    if status.yet_to_sign:
+        said += f" An amendment waits for {', '.join(status.yet_to_sign)} to run `pprl-owner amend`."
+    return said

@@ -31,6 +31,7 @@ class _PhaseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Phase.ValueType
     PHASE_IN_REVIEW: _Phase.ValueType  # 3
     PHASE_PUBLISHED: _Phase.ValueType  # 4
     PHASE_FAILED: _Phase.ValueType  # 5
+    PHASE_CANCELLED: _Phase.ValueType  # 6
 
 class Phase(_Phase, metaclass=_PhaseEnumTypeWrapper): ...
 
@@ -40,7 +41,27 @@ PHASE_LINKING: Phase.ValueType  # 2
 PHASE_IN_REVIEW: Phase.ValueType  # 3
 PHASE_PUBLISHED: Phase.ValueType  # 4
 PHASE_FAILED: Phase.ValueType  # 5
+PHASE_CANCELLED: Phase.ValueType  # 6
 Global___Phase: _TypeAlias = Phase  # noqa: Y015
+
+class _Change:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ChangeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Change.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CHANGE_UNSPECIFIED: _Change.ValueType  # 0
+    CHANGE_MERGED: _Change.ValueType  # 1
+    CHANGE_SPLIT: _Change.ValueType  # 2
+    CHANGE_LEFT: _Change.ValueType  # 3
+
+class Change(_Change, metaclass=_ChangeEnumTypeWrapper): ...
+
+CHANGE_UNSPECIFIED: Change.ValueType  # 0
+CHANGE_MERGED: Change.ValueType  # 1
+CHANGE_SPLIT: Change.ValueType  # 2
+CHANGE_LEFT: Change.ValueType  # 3
+Global___Change: _TypeAlias = Change  # noqa: Y015
 
 @_typing.final
 class GetStatusRequest(_message.Message):
@@ -66,14 +87,23 @@ class GetStatusResponse(_message.Message):
     YET_TO_RELEASE_FIELD_NUMBER: _builtins.int
     STAGE_FIELD_NUMBER: _builtins.int
     PROGRESS_FIELD_NUMBER: _builtins.int
+    AMENDMENTS_FIELD_NUMBER: _builtins.int
+    YET_TO_SIGN_FIELD_NUMBER: _builtins.int
+    SUBMISSION_FIELD_NUMBER: _builtins.int
     phase: Global___Phase.ValueType
     stage: _builtins.str
     """While linking: the stage, and the share of it that is done."""
     progress: _builtins.float
+    amendments: _builtins.int
+    """How many amendments are in force, and who has not signed the proposed one."""
+    submission: _builtins.bytes
+    """For an owner: the digest of its own submission."""
     @_builtins.property
     def yet_to_submit(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def yet_to_release(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def yet_to_sign(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -82,14 +112,51 @@ class GetStatusResponse(_message.Message):
         yet_to_release: _abc.Iterable[_builtins.str] | None = ...,
         stage: _builtins.str = ...,
         progress: _builtins.float = ...,
+        amendments: _builtins.int = ...,
+        yet_to_sign: _abc.Iterable[_builtins.str] | None = ...,
+        submission: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["phase", b"phase", "progress", b"progress", "stage", b"stage", "yet_to_release", b"yet_to_release", "yet_to_submit", b"yet_to_submit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "phase", b"phase", "progress", b"progress", "stage", b"stage", "submission", b"submission", "yet_to_release", b"yet_to_release", "yet_to_sign", b"yet_to_sign", "yet_to_submit", b"yet_to_submit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
+
+@_typing.final
+class RenewInvitationRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenewInvitationRequest: _TypeAlias = RenewInvitationRequest  # noqa: Y015
+
+@_typing.final
+class RenewInvitationResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INVITATION_FIELD_NUMBER: _builtins.int
+    invitation: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        invitation: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["invitation", b"invitation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenewInvitationResponse: _TypeAlias = RenewInvitationResponse  # noqa: Y015
 
 @_typing.final
 class SettleDealRequest(_message.Message):
@@ -131,26 +198,96 @@ class SettleDealResponse(_message.Message):
 Global___SettleDealResponse: _TypeAlias = SettleDealResponse  # noqa: Y015
 
 @_typing.final
+class Upload(_message.Message):
+    """The content of a stream. One that was cut off goes on from the bytes that the unit holds."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    digest: _builtins.bytes
+    """The SHA-256 of all of it."""
+    size: _builtins.int
+    offset: _builtins.int
+    """Where this stream starts."""
+    def __init__(
+        self,
+        *,
+        digest: _builtins.bytes = ...,
+        size: _builtins.int = ...,
+        offset: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "offset", b"offset", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Upload: _TypeAlias = Upload  # noqa: Y015
+
+@_typing.final
+class GetUploadRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    digest: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        digest: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetUploadRequest: _TypeAlias = GetUploadRequest  # noqa: Y015
+
+@_typing.final
+class GetUploadResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HELD_FIELD_NUMBER: _builtins.int
+    held: _builtins.int
+    def __init__(
+        self,
+        *,
+        held: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["held", b"held"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetUploadResponse: _TypeAlias = GetUploadResponse  # noqa: Y015
+
+@_typing.final
 class SubmitRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     HEADER_FIELD_NUMBER: _builtins.int
-    RECORDS_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    content: _builtins.bytes
+    """The handles to remove, the handles to add or replace, and a row for each of the latter. Handles have 16 bytes
+    and ascend. A row is a filter, padded with zeros to whole 64-bit words, and then any blocking keys. Bit n is
+    bit n % 8 of byte n / 8.
+    """
     @_builtins.property
     def header(self) -> Global___SubmissionHeader: ...
-    @_builtins.property
-    def records(self) -> Global___Records: ...
     def __init__(
         self,
         *,
         header: Global___SubmissionHeader | None = ...,
-        records: Global___Records | None = ...,
+        content: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "part", b"part", "records", b"records"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "header", b"header", "part", b"part"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "part", b"part", "records", b"records"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "header", b"header", "part", b"part"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_part: _TypeAlias = _typing.Literal["header", "records"]  # noqa: Y015
+    _WhichOneofReturnType_part: _TypeAlias = _typing.Literal["header", "content"]  # noqa: Y015
     _WhichOneofArgType_part: _TypeAlias = _typing.Literal["part", b"part"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_part) -> _WhichOneofReturnType_part | None: ...
 
@@ -164,12 +301,21 @@ class SubmissionHeader(_message.Message):
     FILTER_BITS_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     TAG_FIELD_NUMBER: _builtins.int
+    BASE_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    UPLOAD_FIELD_NUMBER: _builtins.int
     records: _builtins.int
+    """The count and the digest are those of the whole submission, once the content is applied."""
     filter_bits: _builtins.int
     digest: _builtins.bytes
-    """SHA-256 of the SHA-256 of all handles followed by the SHA-256 of all filters."""
+    """SHA-256 of the SHA-256 of all handles followed by the SHA-256 of all rows."""
     tag: _builtins.bytes
     """The tag that the owner computed. It must equal the deal's."""
+    base: _builtins.bytes
+    """The digest of the submission that the content changes. Empty if the content is whole."""
+    removed: _builtins.int
+    @_builtins.property
+    def upload(self) -> Global___Upload: ...
     def __init__(
         self,
         *,
@@ -177,38 +323,17 @@ class SubmissionHeader(_message.Message):
         filter_bits: _builtins.int = ...,
         digest: _builtins.bytes = ...,
         tag: _builtins.bytes = ...,
+        base: _builtins.bytes = ...,
+        removed: _builtins.int = ...,
+        upload: Global___Upload | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["upload", b"upload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "filter_bits", b"filter_bits", "records", b"records", "tag", b"tag"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "digest", b"digest", "filter_bits", b"filter_bits", "records", b"records", "removed", b"removed", "tag", b"tag", "upload", b"upload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SubmissionHeader: _TypeAlias = SubmissionHeader  # noqa: Y015
-
-@_typing.final
-class Records(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    HANDLES_FIELD_NUMBER: _builtins.int
-    FILTERS_FIELD_NUMBER: _builtins.int
-    handles: _builtins.bytes
-    """16 bytes each."""
-    filters: _builtins.bytes
-    """Each is padded with zeros to whole 64-bit words. Bit n is bit n % 8 of byte n / 8."""
-    def __init__(
-        self,
-        *,
-        handles: _builtins.bytes = ...,
-        filters: _builtins.bytes = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["filters", b"filters", "handles", b"handles"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___Records: _TypeAlias = Records  # noqa: Y015
 
 @_typing.final
 class SubmitResponse(_message.Message):
@@ -276,25 +401,22 @@ class ReleaseRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     HEADER_FIELD_NUMBER: _builtins.int
-    KEYS_FIELD_NUMBER: _builtins.int
-    SEALED_FIELD_NUMBER: _builtins.int
-    keys: _builtins.bytes
-    """32 bytes each."""
-    sealed: _builtins.bytes
+    CONTENT_FIELD_NUMBER: _builtins.int
+    content: _builtins.bytes
+    """A key of 32 bytes for every submitted record in order of handle, then the sealed file unless it goes by hand."""
     @_builtins.property
     def header(self) -> Global___ReleaseHeader: ...
     def __init__(
         self,
         *,
         header: Global___ReleaseHeader | None = ...,
-        keys: _builtins.bytes = ...,
-        sealed: _builtins.bytes = ...,
+        content: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "keys", b"keys", "part", b"part", "sealed", b"sealed"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "header", b"header", "part", b"part"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["header", b"header", "keys", b"keys", "part", b"part", "sealed", b"sealed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["content", b"content", "header", b"header", "part", b"part"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_part: _TypeAlias = _typing.Literal["header", "keys", "sealed"]  # noqa: Y015
+    _WhichOneofReturnType_part: _TypeAlias = _typing.Literal["header", "content"]  # noqa: Y015
     _WhichOneofArgType_part: _TypeAlias = _typing.Literal["part", b"part"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_part) -> _WhichOneofReturnType_part | None: ...
 
@@ -306,22 +428,26 @@ class ReleaseHeader(_message.Message):
 
     SUBMISSION_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
-    SEALED_BYTES_FIELD_NUMBER: _builtins.int
+    AMENDMENTS_FIELD_NUMBER: _builtins.int
+    UPLOAD_FIELD_NUMBER: _builtins.int
     submission: _builtins.bytes
     digest: _builtins.bytes
     """The SHA-256 of the sealed file, which names the release."""
-    sealed_bytes: _builtins.int
-    """Zero when the sealed file travels by hand."""
+    amendments: _builtins.int
+    """How many amendments were in force when the owner chose the payload."""
+    @_builtins.property
+    def upload(self) -> Global___Upload: ...
     def __init__(
         self,
         *,
         submission: _builtins.bytes = ...,
         digest: _builtins.bytes = ...,
-        sealed_bytes: _builtins.int = ...,
+        amendments: _builtins.int = ...,
+        upload: Global___Upload | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["upload", b"upload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "sealed_bytes", b"sealed_bytes", "submission", b"submission"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "digest", b"digest", "submission", b"submission", "upload", b"upload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -341,6 +467,83 @@ class ReleaseResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReleaseResponse: _TypeAlias = ReleaseResponse  # noqa: Y015
+
+@_typing.final
+class GetAmendmentRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetAmendmentRequest: _TypeAlias = GetAmendmentRequest  # noqa: Y015
+
+@_typing.final
+class GetAmendmentResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MANIFEST_FIELD_NUMBER: _builtins.int
+    manifest: _builtins.str
+    """Empty if none is proposed."""
+    def __init__(
+        self,
+        *,
+        manifest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["manifest", b"manifest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetAmendmentResponse: _TypeAlias = GetAmendmentResponse  # noqa: Y015
+
+@_typing.final
+class SignAmendmentRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    DEAL_FIELD_NUMBER: _builtins.int
+    digest: _builtins.bytes
+    """The amendment's fingerprint."""
+    signature: _builtins.bytes
+    deal: _builtins.bytes
+    """The same secret, dealt to the owners of the amended manifest."""
+    def __init__(
+        self,
+        *,
+        digest: _builtins.bytes = ...,
+        signature: _builtins.bytes = ...,
+        deal: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "digest", b"digest", "signature", b"signature"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SignAmendmentRequest: _TypeAlias = SignAmendmentRequest  # noqa: Y015
+
+@_typing.final
+class SignAmendmentResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SignAmendmentResponse: _TypeAlias = SignAmendmentResponse  # noqa: Y015
 
 @_typing.final
 class GetStudyRequest(_message.Message):
@@ -500,3 +703,132 @@ class FetchSealedResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FetchSealedResponse: _TypeAlias = FetchSealedResponse  # noqa: Y015
+
+@_typing.final
+class FetchChangesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    run: _builtins.int
+    def __init__(
+        self,
+        *,
+        run: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchChangesRequest: _TypeAlias = FetchChangesRequest  # noqa: Y015
+
+@_typing.final
+class FetchChangesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNS_FIELD_NUMBER: _builtins.int
+    OLD_STUDY_IDS_FIELD_NUMBER: _builtins.int
+    STUDY_IDS_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    old_study_ids: _builtins.bytes
+    study_ids: _builtins.bytes
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """For each change: the run, an earlier study ID, the present one (zeros for none) and the kind of change."""
+
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedScalarFieldContainer[Global___Change.ValueType]: ...
+    def __init__(
+        self,
+        *,
+        runs: _abc.Iterable[_builtins.int] | None = ...,
+        old_study_ids: _builtins.bytes = ...,
+        study_ids: _builtins.bytes = ...,
+        changes: _abc.Iterable[Global___Change.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "old_study_ids", b"old_study_ids", "runs", b"runs", "study_ids", b"study_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchChangesResponse: _TypeAlias = FetchChangesResponse  # noqa: Y015
+
+@_typing.final
+class Dispatch(_message.Message):
+    """What an owner without a network path sends in a parcel. The content of an upload follows it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WRITTEN_FIELD_NUMBER: _builtins.int
+    DEAL_FIELD_NUMBER: _builtins.int
+    SUBMISSION_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    written: _builtins.int
+    """Nanoseconds since 1970. The unit refuses a parcel that is older than one it has taken."""
+    @_builtins.property
+    def deal(self) -> Global___SettleDealRequest: ...
+    @_builtins.property
+    def submission(self) -> Global___SubmissionHeader: ...
+    @_builtins.property
+    def release(self) -> Global___ReleaseHeader: ...
+    @_builtins.property
+    def signature(self) -> Global___SignAmendmentRequest: ...
+    def __init__(
+        self,
+        *,
+        written: _builtins.int = ...,
+        deal: Global___SettleDealRequest | None = ...,
+        submission: Global___SubmissionHeader | None = ...,
+        release: Global___ReleaseHeader | None = ...,
+        signature: Global___SignAmendmentRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "release", b"release", "request", b"request", "signature", b"signature", "submission", b"submission"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "release", b"release", "request", b"request", "signature", b"signature", "submission", b"submission", "written", b"written"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["deal", "submission", "release", "signature"]  # noqa: Y015
+    _WhichOneofArgType_request: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_request) -> _WhichOneofReturnType_request | None: ...
+
+Global___Dispatch: _TypeAlias = Dispatch  # noqa: Y015
+
+@_typing.final
+class Delivery(_message.Message):
+    """All that such an owner could otherwise ask the unit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WRITTEN_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    INVITATION_FIELD_NUMBER: _builtins.int
+    DEAL_FIELD_NUMBER: _builtins.int
+    PROPOSED_MANIFEST_FIELD_NUMBER: _builtins.int
+    LINKS_FIELD_NUMBER: _builtins.int
+    written: _builtins.int
+    invitation: _builtins.bytes
+    deal: _builtins.bytes
+    proposed_manifest: _builtins.str
+    @_builtins.property
+    def status(self) -> Global___GetStatusResponse: ...
+    @_builtins.property
+    def links(self) -> _containers.RepeatedCompositeFieldContainer[Global___FetchLinksResponse]: ...
+    def __init__(
+        self,
+        *,
+        written: _builtins.int = ...,
+        status: Global___GetStatusResponse | None = ...,
+        invitation: _builtins.bytes = ...,
+        deal: _builtins.bytes = ...,
+        proposed_manifest: _builtins.str = ...,
+        links: _abc.Iterable[Global___FetchLinksResponse] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "invitation", b"invitation", "links", b"links", "proposed_manifest", b"proposed_manifest", "status", b"status", "written", b"written"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Delivery: _TypeAlias = Delivery  # noqa: Y015

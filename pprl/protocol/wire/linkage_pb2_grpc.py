@@ -28,6 +28,8 @@ if _version_not_supported:
 class LinkageServiceStub:
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
     hexadecimal as the metadata entry `pprl-project`. Arrays are packed into bytes, and numbers are little-endian.
+
+    Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
 
     def __init__(self, channel):
@@ -41,10 +43,20 @@ class LinkageServiceStub:
                 request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetStatusRequest.SerializeToString,
                 response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetStatusResponse.FromString,
                 _registered_method=True)
+        self.RenewInvitation = channel.unary_unary(
+                '/pprl.v1.LinkageService/RenewInvitation',
+                request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.RenewInvitationRequest.SerializeToString,
+                response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.RenewInvitationResponse.FromString,
+                _registered_method=True)
         self.SettleDeal = channel.unary_unary(
                 '/pprl.v1.LinkageService/SettleDeal',
                 request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.SettleDealRequest.SerializeToString,
                 response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.SettleDealResponse.FromString,
+                _registered_method=True)
+        self.GetUpload = channel.unary_unary(
+                '/pprl.v1.LinkageService/GetUpload',
+                request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadRequest.SerializeToString,
+                response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadResponse.FromString,
                 _registered_method=True)
         self.Submit = channel.stream_unary(
                 '/pprl.v1.LinkageService/Submit',
@@ -61,6 +73,16 @@ class LinkageServiceStub:
                 request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.ReleaseRequest.SerializeToString,
                 response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.ReleaseResponse.FromString,
                 _registered_method=True)
+        self.GetAmendment = channel.unary_unary(
+                '/pprl.v1.LinkageService/GetAmendment',
+                request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetAmendmentRequest.SerializeToString,
+                response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetAmendmentResponse.FromString,
+                _registered_method=True)
+        self.SignAmendment = channel.unary_unary(
+                '/pprl.v1.LinkageService/SignAmendment',
+                request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.SignAmendmentRequest.SerializeToString,
+                response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.SignAmendmentResponse.FromString,
+                _registered_method=True)
         self.GetStudy = channel.unary_unary(
                 '/pprl.v1.LinkageService/GetStudy',
                 request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetStudyRequest.SerializeToString,
@@ -76,15 +98,29 @@ class LinkageServiceStub:
                 request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchSealedRequest.SerializeToString,
                 response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchSealedResponse.FromString,
                 _registered_method=True)
+        self.FetchChanges = channel.unary_stream(
+                '/pprl.v1.LinkageService/FetchChanges',
+                request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchChangesRequest.SerializeToString,
+                response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchChangesResponse.FromString,
+                _registered_method=True)
 
 
 class LinkageServiceServicer:
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
     hexadecimal as the metadata entry `pprl-project`. Arrays are packed into bytes, and numbers are little-endian.
+
+    Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
 
     def GetStatus(self, request, context):
         """Any party: whom the project is waiting for.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RenewInvitation(self, request, context):
+        """Any party: its invitation, with a fresh certificate and the amendments in force.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -97,8 +133,15 @@ class LinkageServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetUpload(self, request, context):
+        """Owners: how much of an upload has arrived.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Submit(self, request_iterator, context):
-        """Owners: a header, then records in ascending order of handle. They replace the owner's earlier submission.
+        """Owners: a header, then content. It replaces or changes the owner's earlier submission.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -112,7 +155,21 @@ class LinkageServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Release(self, request_iterator, context):
-        """Owners: a header, a key for every submitted record in order of handle, then the sealed file if it travels here.
+        """Owners: a header, then content.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetAmendment(self, request, context):
+        """Owners: the manifest that the operator proposes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SignAmendment(self, request, context):
+        """Owners: agree to it. It is in force once every owner has.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -139,6 +196,13 @@ class LinkageServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FetchChanges(self, request, context):
+        """The researcher: what has become of the study IDs of earlier runs.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_LinkageServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -147,10 +211,20 @@ def add_LinkageServiceServicer_to_server(servicer, server):
                     request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetStatusRequest.FromString,
                     response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetStatusResponse.SerializeToString,
             ),
+            'RenewInvitation': grpc.unary_unary_rpc_method_handler(
+                    servicer.RenewInvitation,
+                    request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.RenewInvitationRequest.FromString,
+                    response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.RenewInvitationResponse.SerializeToString,
+            ),
             'SettleDeal': grpc.unary_unary_rpc_method_handler(
                     servicer.SettleDeal,
                     request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.SettleDealRequest.FromString,
                     response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.SettleDealResponse.SerializeToString,
+            ),
+            'GetUpload': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUpload,
+                    request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadRequest.FromString,
+                    response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadResponse.SerializeToString,
             ),
             'Submit': grpc.stream_unary_rpc_method_handler(
                     servicer.Submit,
@@ -167,6 +241,16 @@ def add_LinkageServiceServicer_to_server(servicer, server):
                     request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.ReleaseRequest.FromString,
                     response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.ReleaseResponse.SerializeToString,
             ),
+            'GetAmendment': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetAmendment,
+                    request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetAmendmentRequest.FromString,
+                    response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetAmendmentResponse.SerializeToString,
+            ),
+            'SignAmendment': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignAmendment,
+                    request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.SignAmendmentRequest.FromString,
+                    response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.SignAmendmentResponse.SerializeToString,
+            ),
             'GetStudy': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStudy,
                     request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetStudyRequest.FromString,
@@ -182,6 +266,11 @@ def add_LinkageServiceServicer_to_server(servicer, server):
                     request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchSealedRequest.FromString,
                     response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchSealedResponse.SerializeToString,
             ),
+            'FetchChanges': grpc.unary_stream_rpc_method_handler(
+                    servicer.FetchChanges,
+                    request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchChangesRequest.FromString,
+                    response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchChangesResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'pprl.v1.LinkageService', rpc_method_handlers)
@@ -193,6 +282,8 @@ def add_LinkageServiceServicer_to_server(servicer, server):
 class LinkageService:
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
     hexadecimal as the metadata entry `pprl-project`. Arrays are packed into bytes, and numbers are little-endian.
+
+    Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
 
     @staticmethod
@@ -223,6 +314,33 @@ class LinkageService:
             _registered_method=True)
 
     @staticmethod
+    def RenewInvitation(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pprl.v1.LinkageService/RenewInvitation',
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.RenewInvitationRequest.SerializeToString,
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.RenewInvitationResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def SettleDeal(request,
             target,
             options=(),
@@ -239,6 +357,33 @@ class LinkageService:
             '/pprl.v1.LinkageService/SettleDeal',
             pprl_dot_protocol_dot_wire_dot_linkage__pb2.SettleDealRequest.SerializeToString,
             pprl_dot_protocol_dot_wire_dot_linkage__pb2.SettleDealResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUpload(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pprl.v1.LinkageService/GetUpload',
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadRequest.SerializeToString,
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -331,6 +476,60 @@ class LinkageService:
             _registered_method=True)
 
     @staticmethod
+    def GetAmendment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pprl.v1.LinkageService/GetAmendment',
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetAmendmentRequest.SerializeToString,
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetAmendmentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SignAmendment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pprl.v1.LinkageService/SignAmendment',
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.SignAmendmentRequest.SerializeToString,
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.SignAmendmentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def GetStudy(request,
             target,
             options=(),
@@ -401,6 +600,33 @@ class LinkageService:
             '/pprl.v1.LinkageService/FetchSealed',
             pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchSealedRequest.SerializeToString,
             pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchSealedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FetchChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pprl.v1.LinkageService/FetchChanges',
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchChangesRequest.SerializeToString,
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchChangesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -29,6 +29,8 @@ GRPC_VERSION: str
 class LinkageServiceStub:
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
     hexadecimal as the metadata entry `pprl-project`. Arrays are packed into bytes, and numbers are little-endian.
+
+    Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
 
     @_typing.overload
@@ -37,48 +39,72 @@ class LinkageServiceStub:
     def __new__(cls, channel: _aio.Channel) -> LinkageServiceAsyncStub: ...
     GetStatus: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.GetStatusRequest, _linkage_pb2.GetStatusResponse]
     """Any party: whom the project is waiting for."""
+    RenewInvitation: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.RenewInvitationRequest, _linkage_pb2.RenewInvitationResponse]
+    """Any party: its invitation, with a fresh certificate and the amendments in force."""
     SettleDeal: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.SettleDealRequest, _linkage_pb2.SettleDealResponse]
     """Owners: the stored deal. If there is none yet, the proposal is stored and returned."""
+    GetUpload: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.GetUploadRequest, _linkage_pb2.GetUploadResponse]
+    """Owners: how much of an upload has arrived."""
     Submit: _grpc.StreamUnaryMultiCallable[_linkage_pb2.SubmitRequest, _linkage_pb2.SubmitResponse]
-    """Owners: a header, then records in ascending order of handle. They replace the owner's earlier submission."""
+    """Owners: a header, then content. It replaces or changes the owner's earlier submission."""
     FetchLinks: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchLinksRequest, _linkage_pb2.FetchLinksResponse]
     """Owners: a link ID for every record of the published run, in order of handle."""
     Release: _grpc.StreamUnaryMultiCallable[_linkage_pb2.ReleaseRequest, _linkage_pb2.ReleaseResponse]
-    """Owners: a header, a key for every submitted record in order of handle, then the sealed file if it travels here."""
+    """Owners: a header, then content."""
+    GetAmendment: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.GetAmendmentRequest, _linkage_pb2.GetAmendmentResponse]
+    """Owners: the manifest that the operator proposes."""
+    SignAmendment: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.SignAmendmentRequest, _linkage_pb2.SignAmendmentResponse]
+    """Owners: agree to it. It is in force once every owner has."""
     GetStudy: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.GetStudyRequest, _linkage_pb2.GetStudyResponse]
     """The researcher: the published run's quality, and the releases that belong to it."""
     FetchKeys: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchKeysRequest, _linkage_pb2.FetchKeysResponse]
     """The researcher: the keys of one owner's admitted records, in order of study ID."""
     FetchSealed: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchSealedRequest, _linkage_pb2.FetchSealedResponse]
     """The researcher: one owner's sealed file."""
+    FetchChanges: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchChangesRequest, _linkage_pb2.FetchChangesResponse]
+    """The researcher: what has become of the study IDs of earlier runs."""
 
 @_typing.type_check_only
 class LinkageServiceAsyncStub(LinkageServiceStub):
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
     hexadecimal as the metadata entry `pprl-project`. Arrays are packed into bytes, and numbers are little-endian.
+
+    Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetStatus: _aio.UnaryUnaryMultiCallable[_linkage_pb2.GetStatusRequest, _linkage_pb2.GetStatusResponse]  # type: ignore[assignment]
     """Any party: whom the project is waiting for."""
+    RenewInvitation: _aio.UnaryUnaryMultiCallable[_linkage_pb2.RenewInvitationRequest, _linkage_pb2.RenewInvitationResponse]  # type: ignore[assignment]
+    """Any party: its invitation, with a fresh certificate and the amendments in force."""
     SettleDeal: _aio.UnaryUnaryMultiCallable[_linkage_pb2.SettleDealRequest, _linkage_pb2.SettleDealResponse]  # type: ignore[assignment]
     """Owners: the stored deal. If there is none yet, the proposal is stored and returned."""
+    GetUpload: _aio.UnaryUnaryMultiCallable[_linkage_pb2.GetUploadRequest, _linkage_pb2.GetUploadResponse]  # type: ignore[assignment]
+    """Owners: how much of an upload has arrived."""
     Submit: _aio.StreamUnaryMultiCallable[_linkage_pb2.SubmitRequest, _linkage_pb2.SubmitResponse]  # type: ignore[assignment]
-    """Owners: a header, then records in ascending order of handle. They replace the owner's earlier submission."""
+    """Owners: a header, then content. It replaces or changes the owner's earlier submission."""
     FetchLinks: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchLinksRequest, _linkage_pb2.FetchLinksResponse]  # type: ignore[assignment]
     """Owners: a link ID for every record of the published run, in order of handle."""
     Release: _aio.StreamUnaryMultiCallable[_linkage_pb2.ReleaseRequest, _linkage_pb2.ReleaseResponse]  # type: ignore[assignment]
-    """Owners: a header, a key for every submitted record in order of handle, then the sealed file if it travels here."""
+    """Owners: a header, then content."""
+    GetAmendment: _aio.UnaryUnaryMultiCallable[_linkage_pb2.GetAmendmentRequest, _linkage_pb2.GetAmendmentResponse]  # type: ignore[assignment]
+    """Owners: the manifest that the operator proposes."""
+    SignAmendment: _aio.UnaryUnaryMultiCallable[_linkage_pb2.SignAmendmentRequest, _linkage_pb2.SignAmendmentResponse]  # type: ignore[assignment]
+    """Owners: agree to it. It is in force once every owner has."""
     GetStudy: _aio.UnaryUnaryMultiCallable[_linkage_pb2.GetStudyRequest, _linkage_pb2.GetStudyResponse]  # type: ignore[assignment]
     """The researcher: the published run's quality, and the releases that belong to it."""
     FetchKeys: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchKeysRequest, _linkage_pb2.FetchKeysResponse]  # type: ignore[assignment]
     """The researcher: the keys of one owner's admitted records, in order of study ID."""
     FetchSealed: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchSealedRequest, _linkage_pb2.FetchSealedResponse]  # type: ignore[assignment]
     """The researcher: one owner's sealed file."""
+    FetchChanges: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchChangesRequest, _linkage_pb2.FetchChangesResponse]  # type: ignore[assignment]
+    """The researcher: what has become of the study IDs of earlier runs."""
 
 class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
     hexadecimal as the metadata entry `pprl-project`. Arrays are packed into bytes, and numbers are little-endian.
+
+    Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
 
     @_abc_1.abstractmethod
@@ -90,6 +116,14 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         """Any party: whom the project is waiting for."""
 
     @_abc_1.abstractmethod
+    def RenewInvitation(
+        self,
+        request: _linkage_pb2.RenewInvitationRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_linkage_pb2.RenewInvitationResponse, _abc.Awaitable[_linkage_pb2.RenewInvitationResponse]]:
+        """Any party: its invitation, with a fresh certificate and the amendments in force."""
+
+    @_abc_1.abstractmethod
     def SettleDeal(
         self,
         request: _linkage_pb2.SettleDealRequest,
@@ -98,12 +132,20 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         """Owners: the stored deal. If there is none yet, the proposal is stored and returned."""
 
     @_abc_1.abstractmethod
+    def GetUpload(
+        self,
+        request: _linkage_pb2.GetUploadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_linkage_pb2.GetUploadResponse, _abc.Awaitable[_linkage_pb2.GetUploadResponse]]:
+        """Owners: how much of an upload has arrived."""
+
+    @_abc_1.abstractmethod
     def Submit(
         self,
         request_iterator: _MaybeAsyncIterator[_linkage_pb2.SubmitRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_linkage_pb2.SubmitResponse, _abc.Awaitable[_linkage_pb2.SubmitResponse]]:
-        """Owners: a header, then records in ascending order of handle. They replace the owner's earlier submission."""
+        """Owners: a header, then content. It replaces or changes the owner's earlier submission."""
 
     @_abc_1.abstractmethod
     def FetchLinks(
@@ -119,7 +161,23 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_linkage_pb2.ReleaseRequest],
         context: _ServicerContext,
     ) -> _typing.Union[_linkage_pb2.ReleaseResponse, _abc.Awaitable[_linkage_pb2.ReleaseResponse]]:
-        """Owners: a header, a key for every submitted record in order of handle, then the sealed file if it travels here."""
+        """Owners: a header, then content."""
+
+    @_abc_1.abstractmethod
+    def GetAmendment(
+        self,
+        request: _linkage_pb2.GetAmendmentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_linkage_pb2.GetAmendmentResponse, _abc.Awaitable[_linkage_pb2.GetAmendmentResponse]]:
+        """Owners: the manifest that the operator proposes."""
+
+    @_abc_1.abstractmethod
+    def SignAmendment(
+        self,
+        request: _linkage_pb2.SignAmendmentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_linkage_pb2.SignAmendmentResponse, _abc.Awaitable[_linkage_pb2.SignAmendmentResponse]]:
+        """Owners: agree to it. It is in force once every owner has."""
 
     @_abc_1.abstractmethod
     def GetStudy(
@@ -144,5 +202,13 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_linkage_pb2.FetchSealedResponse], _abc.AsyncIterator[_linkage_pb2.FetchSealedResponse]]:
         """The researcher: one owner's sealed file."""
+
+    @_abc_1.abstractmethod
+    def FetchChanges(
+        self,
+        request: _linkage_pb2.FetchChangesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_linkage_pb2.FetchChangesResponse], _abc.AsyncIterator[_linkage_pb2.FetchChangesResponse]]:
+        """The researcher: what has become of the study IDs of earlier runs."""
 
 def add_LinkageServiceServicer_to_server(servicer: LinkageServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,0 +1,120 @@
+"""Setting up the unit and keeping it running."""
+
+import logging
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pprl.commands.parties import Protect, Unprotect, protected
+from pprl.commands.shell import HERE, Folder, Memory, Scheduler, SchedulerTls, say
+
+if TYPE_CHECKING:
+    from linkage_unit.store import Store
+
+app = typer.Typer()
+LOOPBACK = "127.0.0.1:7443"
+_Database = Annotated[
+    str | None, typer.Option(metavar="URL", envvar="PPRL_UNIT_DATABASE", help="PostgreSQL, in place of SQLite.")
+]
+
+
+def opened(folder: Path) -> "Store":
+    from linkage_unit.store import Store
+
+    return Store(folder)
+
+
+@app.command()
+def init(database: _Database = None, protect: Protect = False, folder: Folder = HERE) -> None:
+    """Make the unit's certificate authority and its store."""
+    from linkage_unit import audit
+    from linkage_unit.store import Store
+    from pprl.protocol.vault import new_passphrase
+
+    audit.note(Store.create(folder, database, new_passphrase() if protect else None), audit.OPERATOR, "init")
+    say(f"Made a unit in {folder.resolve()}. Keep that folder private, and back it up.")
+    say("Next: run `pprl-unit serve`, collect a card from every party, and run `pprl-unit create`.")
+
+
+@app.command()
+def serve(
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Use 0.0.0.0 to let other machines in.")] = LOOPBACK,
+    jobs: Annotated[int, typer.Option(min=1, max=64, help="How many runs may link at once.")] = 1,
+    memory: Memory = None,
+    metrics: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None,
+    scheduler: Scheduler = None,
+    scheduler_tls: SchedulerTls = None,
+    folder: Folder = HERE,
+) -> None:
+    """Answer the parties, and link whenever all owners of a project have submitted."""
+    from linkage_unit.server import serving
+    from pprl.matching.means import Means
+
+    store = opened(folder)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("linkage_unit").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    with serving(store, listen, Means(scheduler, scheduler_tls, memory), jobs, metrics) as address:
+        say(f"Serving on {address}\nNext: the owners submit. Stop with Ctrl-C; nothing is lost.")
+        while True:
+            time.sleep(0.5)
+
+
+@app.command("protect")
+def set_passphrase(remove: Unprotect = False, folder: Folder = HERE) -> None:
+    """Set or change the passphrase on the unit's private key."""
+    from linkage_unit.authority import FILE_NAME
+    from pprl.protocol.vault import new_passphrase, save_keys
+
+    save_keys(opened(folder).authority, folder / FILE_NAME, None if remove else new_passphrase())
+    say(protected(remove=remove))
+
+
+@app.command()
+def backup(out: Annotated[Path, typer.Argument(help="A new folder.")], folder: Folder = HERE) -> None:
+    """Copy the whole unit as it is at one moment. It may go on serving."""
+    from linkage_unit.backup import back_up
+
+    back_up(opened(folder), out)
+    say(f"Wrote and checked {out}. It holds the unit's key and every filter. Next: keep it as safe as the unit.")
+
+
+@app.command()
+def restore(
+    backup: Path,
+    replace: Annotated[bool, typer.Option("--replace", help="Roll back the projects of the unit in --folder.")] = False,
+    database: _Database = None,
+    folder: Folder = HERE,
+) -> None:
+    """Make a unit from a backup, or roll the backup's projects back in the unit that it came from."""
+    from linkage_unit.backup import restore, restore_over
+
+    if replace:
+        restore_over(backup, opened(folder))
+    else:
+        restore(backup, folder, database)
+    say("Restored. Next: have owners who submitted or released after the backup do so again.")
+
+
+@app.command()
+def audit(
+    project: Annotated[str | None, typer.Argument(help="Leave out for all.")] = None,
+    verify: Annotated[bool, typer.Option("--verify", help="Check the chain, and print its last digest.")] = False,
+    noted: Annotated[str | None, typer.Option(metavar="DIGEST", help="One that --verify printed earlier.")] = None,
+    folder: Folder = HERE,
+) -> None:
+    """Read the log of who did what, or verify it."""
+    from linkage_unit import audit
+
+    store = opened(folder)
+    if verify or noted:
+        count, digest = audit.verify(store, noted)
+        say(f"The chain of {count:,} entries holds. Its last digest is {digest}")
+        say("Next: keep that digest away from this machine, and give it as --noted next time.")
+        return
+    for entry in audit.entries(store, project and store.project(project).name):
+        say(f"{entry.number} {entry.time} {entry.project or '-'}: {entry.actor}: {entry.action} {entry.details}")

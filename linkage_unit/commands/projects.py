@@ -1,0 +1,168 @@
+"""Projects and their parties."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from linkage_unit.commands.operation import LOOPBACK, opened
+from pprl.commands.shell import HERE, Folder, say
+from pprl.commands.tables import spare
+from pprl.errors import InputError
+
+if TYPE_CHECKING:
+    from linkage_unit.models import Project
+
+app = typer.Typer()
+_ADDRESS = typer.Option(metavar="HOST:PORT", help="Where the parties will reach this unit.")
+_Invitations = Annotated[Path, typer.Option(help="The folder for the invitations.")]
+_Policy = Annotated[Path | None, typer.Option(help="Who may release and learn what.")]
+
+
+@app.command()
+def create(
+    name: str,
+    cards: Annotated[list[Path], typer.Argument(help="Every owner's card, and the researcher's.")],
+    schema: Annotated[Path, typer.Option(help="From `pprl schema`, which an owner runs.")],
+    policy: _Policy = None,
+    address: Annotated[str, _ADDRESS] = LOOPBACK,
+    out: _Invitations = Path("invitations"),
+    folder: Folder = HERE,
+) -> None:
+    """Create a project, and write an invitation for each party."""
+    from linkage_unit import projects
+    from pprl.encoding.schema import Schema
+    from pprl.protocol.disclosure import describe
+    from pprl.protocol.identity import Card
+    from pprl.protocol.invitation import spaced
+    from pprl.protocol.manifest import Policy
+
+    store, terms = opened(folder), Policy.load_toml(policy) if policy else Policy()
+    parties, encoding = [Card.load(card) for card in cards], Schema.load_toml(schema)
+    out.mkdir(parents=True, exist_ok=True)
+    project = projects.create(store, name, parties, encoding, terms, address)
+    say(f"{describe(project.manifest)}\nFingerprint: {spaced(bytes.fromhex(project.fingerprint))}")
+    _hand_out(projects.invite(store, project.name, None, out))
+
+
+@app.command()
+def invite(
+    project: str,
+    address: Annotated[str | None, _ADDRESS] = None,
+    out: _Invitations = Path("invitations"),
+    folder: Folder = HERE,
+) -> None:
+    """Write a project's invitations again, with fresh certificates, any amendments and perhaps a new address."""
+    from linkage_unit import projects
+
+    _hand_out(projects.invite(opened(folder), project, address, out))
+
+
+def _hand_out(invitations: list[Path]) -> None:
+    say("Next: send each party its invitation. They compare the fingerprint with each other, and join.")
+    say("\n".join(f"  {path}" for path in invitations))
+
+
+@app.command()
+def status(
+    project: Annotated[str | None, typer.Argument(help="Leave out to list all.")] = None, folder: Folder = HERE
+) -> None:
+    """List projects, and say whom each is waiting for."""
+    store = opened(folder)
+    listed = [store.project(project)] if project else store.projects()
+    say("\n".join(map(_described, listed)) or "There is no project yet. Next: run `pprl-unit create`.")
+
+
+def _described(project: "Project") -> str:
+    from linkage_unit import runs
+    from pprl.protocol.status import describe_status
+
+    said = "Closed." if project.closed else describe_status(runs.status(project))
+    lines = [f"{project.name} ({project.fingerprint[:8]}): {said}"]
+    for submission in project.submissions:
+        lines.append(f"  {submission.owner}: {submission.records:,} records{', released' * bool(submission.release)}")
+    lines += [f"  {standing.party} is revoked" for standing in project.standings if standing.revoked]
+    if project.runs and project.runs[-1].failure:
+        lines.append(
+            f"  {project.runs[-1].failure}\n  Next: remove the cause, and run `pprl-unit rerun {project.name}`."
+        )
+    return "\n".join(lines)
+
+
+@app.command()
+def amend(
+    project: str,
+    add: Annotated[list[Path] | None, typer.Option(metavar="CARD", help="A new owner.")] = None,
+    policy: _Policy = None,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take back the proposed amendment.")] = False,
+    folder: Folder = HERE,
+) -> None:
+    """Propose a new policy or a new owner. It takes every owner's signature."""
+    from linkage_unit import amendments
+    from pprl.protocol.disclosure import describe
+    from pprl.protocol.identity import Card
+    from pprl.protocol.invitation import spaced
+    from pprl.protocol.manifest import Policy
+
+    if withdraw:
+        amendments.withdraw(opened(folder), project)
+        say("No amendment is proposed now. Nothing is left to do.")
+        return
+    cards, terms = [Card.load(card) for card in add or []], Policy.load_toml(policy) if policy else None
+    manifest, digest = amendments.propose(opened(folder), project, cards, terms)
+    say(f"{describe(manifest)}\nAmendment: {spaced(digest)}\nNext: every present owner runs `pprl-owner amend`.")
+    if add:
+        say(f"Then run `pprl-unit invite {project}`, and send each new owner its invitation.")
+
+
+@app.command()
+def revoke(
+    project: str,
+    party: str,
+    undo: Annotated[bool, typer.Option("--undo", help="Let the party in again.")] = False,
+    folder: Folder = HERE,
+) -> None:
+    """Refuse a party's calls and parcels, from this moment."""
+    from linkage_unit import projects
+
+    projects.revoke(opened(folder), project, party, revoked=not undo)
+    say(f"{party} {'may call again' if undo else 'is locked out; what it submitted stays'}. Next: tell the parties.")
+
+
+@app.command()
+def close(
+    project: str,
+    erase: Annotated[bool, typer.Option("--erase", help="Confirm it. This cannot be undone.")] = False,
+    folder: Folder = HERE,
+) -> None:
+    """End a project: erase its filters, keys and results, and keep its audit trail."""
+    from linkage_unit import projects
+
+    store = opened(folder)
+    if not erase:
+        raise InputError(
+            f"Closing {store.project(project).name} erases its filters and study IDs for good. Add --erase."
+        )
+    projects.close(store, project)
+    say("Closed and erased. Next: delete the backups that hold it.")
+
+
+@app.command("import")
+def take(parcel: Path, folder: Folder = HERE) -> None:
+    """Take in the parcel of an owner who has no network path."""
+    from linkage_unit.post import take_parcel
+
+    project, owner, kind = take_parcel(opened(folder), parcel)
+    say(f"Took {owner}'s {kind}. Next: answer with `pprl-unit export {project} {owner} --out FILE`.")
+
+
+@app.command()
+def export(
+    project: str, owner: str, out: Annotated[Path, typer.Option(help="The parcel to write.")], folder: Folder = HERE
+) -> None:
+    """Write such an owner a parcel: the deal, amendments, and its link IDs once they are published."""
+    from linkage_unit.post import make_parcel
+
+    spare([], out)
+    links = make_parcel(opened(folder), project, owner, out)
+    say(f"Wrote {out}, {'with' if links else 'without'} link IDs. Next: {owner} runs `pprl-owner receive` on it.")

@@ -1,0 +1,121 @@
+"""Runs, and the review of their possible matches."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from linkage_unit.commands.operation import opened
+from pprl.commands.shell import HERE, Folder, say
+
+app = typer.Typer()
+_Record = Annotated[str, typer.Argument(help="OWNER:HANDLE, as `pprl-unit review` lists it.")]
+_Reason = Annotated[str, typer.Option(help="For the audit log.")]
+
+
+@app.command()
+def report(
+    project: str,
+    out: Annotated[Path | None, typer.Option(help="Copy the report's HTML page here.")] = None,
+    summary: Annotated[Path | None, typer.Option(help="Write the figures as JSON.")] = None,
+    folder: Folder = HERE,
+) -> None:
+    """Read the report on a project's present run."""
+    from linkage_unit import runs
+    from linkage_unit.models import State
+    from linkage_unit.results import Results
+    from pprl.assessment.wording import in_words
+    from pprl.files import write_file
+
+    store = opened(folder)
+    present = runs.finished_run(store.project(project))
+    figures, page = Results(store.results(present)).summary(), store.report(present)
+    if out:
+        write_file(out, page.read_bytes())
+    say(f"Run {present.id}\n{in_words(figures)}\nThe full report is {out or page}.")
+    if summary:
+        figures.save(summary)
+    if present.state == State.IN_REVIEW:
+        say(f"Next: if it is sound, run `pprl-unit publish {project} --run {present.id}`.")
+    else:
+        say("It is published. Next: the owners fetch and release.")
+
+
+@app.command()
+def publish(
+    project: str,
+    run: Annotated[int | None, typer.Option(help="Publish only if this is still the present run.")] = None,
+    folder: Folder = HERE,
+) -> None:
+    """Let the parties fetch a run that waits for review."""
+    from linkage_unit import runs
+
+    runs.publish(opened(folder), project, run)
+    say("Published. Next: the owners fetch and release.")
+
+
+@app.command()
+def rerun(
+    project: str,
+    full: Annotated[bool, typer.Option("--full", help="Compare every record, and not only what changed.")] = False,
+    cut: Annotated[float | None, typer.Option(help="Link from this score, now and later. 0 is automatic.")] = None,
+    folder: Folder = HERE,
+) -> None:
+    """Link the present submissions again, after a failure or to apply decisions."""
+    from linkage_unit import runs
+
+    runs.rerun(opened(folder), project, full=full, cut=cut)
+    say("Queued. Next: the serving unit links it; follow with `pprl-unit status`.")
+
+
+@app.command()
+def cancel(project: str, folder: Folder = HERE) -> None:
+    """Stop a run that is queued, linking or in review."""
+    from linkage_unit import runs
+
+    runs.cancel(opened(folder), project)
+    say(f"Cancelled. Next: `pprl-unit rerun {project}` or a new submission starts another.")
+
+
+@app.command()
+def review(project: str, limit: Annotated[int, typer.Option(min=1)] = 50, folder: Folder = HERE) -> None:
+    """List the decisions so far, and the possible matches that have none, likeliest first."""
+    from linkage_unit.curation import short
+    from linkage_unit.review import queue
+
+    decided, doubts = queue(opened(folder), project)
+    for entry in decided:
+        say(f"Decision {entry.id}: {'force' if entry.linked else 'forbid'} {short(entry.one)} {short(entry.other)}")
+    for doubt in doubts[:limit]:
+        pair = f"{short(doubt.one)} {short(doubt.other)}"
+        fields = "".join(f", {name} {level}" for name, level in doubt.fields.items())
+        say(f"{pair} probability {doubt.probability:.2f}, Dice {doubt.dice:.3f}{fields}")
+    say(f"{len(doubts):,} possible match(es) are open. Next: `pprl-unit force` or `forbid` a pair, then `rerun`.")
+
+
+def _decide(folder: Path, project: str, records: tuple[str, str], reason: str, *, linked: bool) -> None:
+    from linkage_unit.curation import decide
+
+    number = decide(opened(folder), project, records, linked=linked, reason=reason)
+    say(f"That is decision {number}. Next: when you have made all, run `pprl-unit rerun {project}`.")
+
+
+@app.command()
+def force(project: str, one: _Record, other: _Record, reason: _Reason = "", folder: Folder = HERE) -> None:
+    """Link two records in every later run."""
+    _decide(folder, project, (one, other), reason, linked=True)
+
+
+@app.command()
+def forbid(project: str, one: _Record, other: _Record, reason: _Reason = "", folder: Folder = HERE) -> None:
+    """Keep two records apart in every later run."""
+    _decide(folder, project, (one, other), reason, linked=False)
+
+
+@app.command()
+def undo(project: str, decision: int, folder: Folder = HERE) -> None:
+    """Take a decision back."""
+    from linkage_unit import curation
+
+    curation.undo(opened(folder), project, decision)
+    say(f"Taken back. Next: run `pprl-unit rerun {project}`.")

@@ -1,0 +1,158 @@
+"""One run: link a project's submissions, in full or as an update, and write the results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkage_unit import shelf
+from linkage_unit.curation import numbered
+from linkage_unit.memory import Memory, Terms, recall, remember, terms_of
+from linkage_unit.models import Decision, Project, Run
+from linkage_unit.outcome import Published, outcome
+from linkage_unit.results import Results
+from linkage_unit.review import write_doubts
+from linkage_unit.store import Store
+from linkage_unit.submissions import stored_records
+from pprl.arrays import Integers, in_parallel, words_for
+from pprl.assessment.run_report import write_run_report
+from pprl.errors import DamagedError
+from pprl.files import sync_folder
+from pprl.matching.calibration import Basis
+from pprl.matching.clustering import Curation
+from pprl.matching.linker import link
+from pprl.matching.means import Means
+from pprl.matching.pairs import Pairs
+from pprl.matching.pool import Source, digests_of
+from pprl.matching.updating import update
+from pprl.progress import Progress
+from pprl.protocol.handles import places_in
+
+MOST_DRIFT = 0.1
+"""Once this share of any owner's records has changed, everything is learned and compared afresh."""
+
+
+@dataclass(frozen=True)
+class _Earlier:
+    """An earlier run's results for each owner, and the present row of each of its records or -1."""
+
+    records: dict[str, np.ndarray]
+    rows: dict[str, Integers]
+
+
+class Linking:
+    def __init__(self, store: Store, project: Project, run: Run, progress: Progress) -> None:
+        self._store, self._project, self._run, self._progress = store, project, run, progress
+        self._earlier: dict[int, _Earlier] = {}
+        manifest, words = project.manifest, words_for(project.manifest.encoding.length)
+        duplicates = {entry.owner: manifest.policy.terms(entry.owner).duplicates for entry in project.submissions}
+        settings = manifest.policy.matching
+        self._terms = Terms(
+            duplicates=tuple(duplicates.items()),
+            settings=settings.model_copy(update={"cut": project.cut}) if project.cut else settings,
+        )
+        with progress.stage("load"):
+            stored = in_parallel(lambda entry: stored_records(store, project, entry), project.submissions)
+            self._marks = dict(zip(duplicates, in_parallel(digests_of, [rows for _, rows in stored]), strict=True))
+        self._handles = {owner: handles for owner, (handles, _) in zip(duplicates, stored, strict=True)}
+        self._sources = [
+            Source(owner, rows[:, :words], duplicates[owner], rows[:, words:] if manifest.block_keys else None)
+            for owner, (_, rows) in zip(duplicates, stored, strict=True)
+        ]
+        starts = np.cumsum([0, *map(len, self._handles.values())]).tolist()
+        self._places = {owner: slice(*starts[k : k + 2]) for k, owner in enumerate(duplicates)}
+
+    def perform(self, decisions: Sequence[Decision], means: Means) -> None:
+        memory, changed = self._link(decisions, means)
+        results, grouping, manifest = (
+            Results(self._store.results(self._run)),
+            memory.linkage.grouping,
+            self._project.manifest,
+        )
+        with self._progress.stage("link IDs"):
+            records, changes = outcome(grouping, self._places, self._published(), manifest.policy)
+            changes["run"] = self._run.id
+            if last := self._project.last_published:
+                changes = np.concatenate([Results(self._store.results(last)).changes(), changes])
+
+        def write(owner: str) -> None:
+            own = records[self._places[owner]]
+            own["handle"], own["mark"] = self._handles[owner], self._marks[owner]
+            shelf.put_array(results.path_of(owner), own)
+
+        with self._progress.stage("write"):
+            in_parallel(write, self._places)
+            shelf.put_array(results.folder / "changes.npy", changes)
+            write_doubts(results, grouping, self._sources, self._handles, manifest.encoding)
+            remember(results, self._terms, memory)
+        summary = memory.linkage.summary.model_copy(
+            update={"seconds": self._progress.seconds, "changed_records": changed}
+        )
+        shelf.put(results.folder / "summary.json", [summary.to_json()])
+        write_run_report(self._store.report(self._run), f"Project {self._project.name}, run {self._run.id}", summary)
+        sync_folder(results.folder.parent)
+
+    def _link(self, decisions: Sequence[Decision], means: Means) -> tuple[Memory, int | None]:
+        """Also returns how many records changed, if this was an update."""
+        schema, settings = self._project.manifest.encoding, self._terms.settings
+        forced, forbidden = (numbered(decisions, self._handles, linked=linked) for linked in (True, False))
+        curation, curated = Curation(Pairs(*forced), Pairs(*forbidden)), np.r_[forced.ravel(), forbidden.ravel()]
+        with self._progress.stage("load"):
+            before, numbers, changes = self._compare() or (None, curated, np.zeros(len(self._sources), int))
+        drift: Integers = np.add(changes, before.drift if before else 0, dtype=np.int64)
+        if before is None or (drift > MOST_DRIFT * np.array(list(map(len, self._handles.values())))).any():
+            return Memory(
+                link(self._sources, schema, settings, self._progress, means, curation), 0 * drift, curated
+            ), None
+        settled = all(relation.basis != Basis.TOO_LITTLE_DATA for relation in before.linkage.summary.relations)
+        if self._run.full or settings.use or not settled:
+            linkage = link(self._sources, schema, settings, self._progress, means, curation, before.linkage.rules)
+            return Memory(linkage, drift, curated), None
+        recurated = np.r_[curated, numbers[before.curated][numbers[before.curated] >= 0]]
+        linkage = update(
+            self._sources, numbers, before.linkage, schema, settings, self._progress, means, curation, recurated
+        )
+        return Memory(linkage, drift, curated), int(changes.sum())
+
+    def _compare(self) -> tuple[Memory, Integers, Integers] | None:
+        """The last run under the same terms, the present number of each unchanged record, and each owner's changes."""
+        if not (last := self._project.last_finished):
+            return None
+        results = Results(self._store.results(last))
+        try:
+            if terms_of(results) != self._terms:
+                return None
+            earlier = self._read(last)
+            memory = recall(results, list(earlier.records.values()))
+        except DamagedError:
+            if self._run.full:
+                return None
+            raise
+        numbers, changes = [], []
+        for owner, rows in earlier.rows.items():
+            same = (rows >= 0) & (self._marks[owner][rows] == earlier.records[owner]["mark"])
+            numbers.append(np.where(same, rows + np.int32(self._places[owner].start), -1))
+            changes.append(len(self._handles[owner]) - np.count_nonzero(same) + np.count_nonzero(rows < 0))
+        return memory, np.concatenate(numbers), np.array(changes)
+
+    def _published(self) -> Published | None:
+        if not (last := self._project.last_published):
+            return None
+        earlier = self._read(last)
+        columns = {
+            name: np.concatenate([own[name] for own in earlier.records.values()])
+            for name in ("cluster", "study_id", "admitted")
+        }
+        numbers = [
+            np.where(rows < 0, -1, rows + np.int32(self._places[owner].start)) for owner, rows in earlier.rows.items()
+        ]
+        return Published(columns["cluster"], columns["study_id"], columns["admitted"], np.concatenate(numbers))
+
+    def _read(self, run: Run) -> _Earlier:
+        if run.id not in self._earlier:
+            results = Results(self._store.results(run))
+            owners = [owner for owner, _ in terms_of(results).duplicates]
+            records = dict(zip(owners, in_parallel(results.of, owners), strict=True))
+            rows = in_parallel(lambda owner: places_in(self._handles[owner], records[owner]["handle"]), owners)
+            self._earlier[run.id] = _Earlier(records, dict(zip(owners, rows, strict=True)))
+        return self._earlier[run.id]

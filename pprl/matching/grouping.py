@@ -1,0 +1,49 @@
+"""From the pairs that may be matches to each record's cluster, in the numbering of the sources."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pprl.arrays import Floats, Integers, ranks
+from pprl.matching.clustering import Clusters, Curation, average_linkage
+from pprl.matching.decision import POSSIBLE, Judge
+from pprl.matching.pairs import Dice, Pairs, Scorer
+from pprl.matching.pool import Pool
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Records are numbered through the sources as given. Values are NaN for a record that stands alone."""
+
+    clusters: Integers
+    """For each record, the number of one record of its cluster."""
+    probabilities: Floats
+    dice: Floats
+    seeds: Pairs
+    """Every pair that may be a match."""
+    possible: Pairs
+    """The pairs in doubt: not linked, likely enough to be worth a look, and not ruled out by a better link."""
+    possible_probabilities: Floats
+
+
+def group(pool: Pool, seeds: Pairs, scorer: Scorer, judge: Judge, curation: Curation) -> tuple[Grouping, float]:
+    """The seeds are pool indices. Also returns the estimated precision."""
+    places = pool.places()
+    copies = [Pairs(*holding.copies) for holding in pool.holdings if holding.source.duplicates]
+    seeds, clusters = Pairs.joined([seeds, *copies]), Clusters(pool.exclusive(), curation.through(places))
+    average_linkage(clusters, seeds, scorer, judge)
+    apart = seeds[clusters.may_merge(seeds)]
+    chances = judge(apart, scorer(apart))[0]
+    linked = np.flatnonzero(~np.isnan(clusters.probabilities)).astype(np.int32)
+    dice = np.full(len(places), np.nan, np.float32)
+    dice[linked] = Dice(pool.filters)(Pairs(linked, clusters.partners[linked]))
+    numbers = ranks(places).view(np.int32)
+    grouping = Grouping(
+        numbers[clusters.labels][places],
+        clusters.probabilities[places],
+        dice[places],
+        seeds.through(numbers),
+        apart[chances >= POSSIBLE].through(numbers),
+        chances[chances >= POSSIBLE],
+    )
+    return grouping, clusters.expected_true_links / clusters.links if clusters.links else 1.0

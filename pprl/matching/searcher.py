@@ -1,0 +1,80 @@
+"""Find each relation's candidate pairs, score them, and learn what the scores mean."""
+
+import numpy as np
+
+from pprl.arrays import Floats
+from pprl.encoding.schema import Schema
+from pprl.matching.calibration import Calibration, Decoys
+from pprl.matching.decision import Evidence, Rule
+from pprl.matching.engine import search_here
+from pprl.matching.lsh import Plan
+from pprl.matching.pairs import Pairs
+from pprl.matching.pool import Holding, Pool
+from pprl.matching.relations import ALWAYS_EXHAUSTIVE, Relation, Search, ranked
+from pprl.matching.scoring import learn_scorer
+from pprl.matching.settings import Settings
+from pprl.progress import Progress
+
+
+class Searcher:
+    """Looks at every relation once, learns a scorer from that, and then finishes each relation in turn."""
+
+    def __init__(
+        self, pool: Pool, relations: list[Relation], schema: Schema, settings: Settings, progress: Progress
+    ) -> None:
+        self._pool, self._length, self._settings, self._progress = pool, schema.length, settings, progress
+        self._first: dict[int, Search] = {}
+        for relation in relations:
+            whole = relation.all_pairs <= ALWAYS_EXHAUSTIVE or settings.completeness == 1
+            with progress.stage("search" if whole else "sample") as advance:
+                self._first[id(relation)] = relation.search_all(advance=advance) if whole else relation.search_sample()
+        with progress.stage("sample"):
+            self._within = {
+                holding.number: Relation(pool, holding, holding, relations[0].engine).search_sample()
+                for holding in pool.holdings
+                if not holding.source.duplicates
+            }
+        self.sampling_cost = sum(search.compared for search in self._within.values())
+        with progress.stage("rescore"):
+            pairs = Pairs.joined([search.pairs for search in self._first.values()])
+            compared = sum(search.compared for search in self._first.values())
+            self.scorer = learn_scorer(pool, schema, settings, pairs, compared)
+
+    def evidence(self, relation: Relation, earlier: Rule | None, *, keep_all: bool) -> Evidence:
+        """An earlier run's tables are used again, so that the same few matches are missed and no links flicker."""
+        search = self._first.pop(id(relation))
+        if search.queries < relation.left.size:
+            self.sampling_cost += search.compared
+            calibration = self._calibrate(relation, search)[2]
+            with self._progress.stage("search") as advance:
+                kept = Plan(earlier.tables, 0) if earlier and len(earlier.tables) else None
+                matches = relation.matches(search.pairs, calibration, self.scorer, self._settings)
+                search = relation.search_rest(search.queries, *matches, self._length, self._settings, kept, advance)
+        pairs, scores, calibration = self._calibrate(relation, search)
+        return Evidence.of(relation, search, pairs, scores, calibration, self._settings, keep_all=keep_all)
+
+    def duplicates(self) -> dict[int, int]:
+        """For each owner who declared none, about how many records repeat another."""
+        estimates = {}
+        for holding in self._pool.holdings:
+            if search := self._within.get(holding.number):
+                sure = search.pairs[self.scorer(search.pairs) >= self.scorer.sure]
+                repeats: float = len(np.unique(sure.right))
+                if search.queries < holding.size:  # a sample finds a pair from either of its records
+                    repeats = len(np.unique(sure.left)) / 2 * holding.size / search.queries
+                estimates[holding.number] = round(repeats) + holding.copies.shape[1]
+        return estimates
+
+    def _calibrate(self, relation: Relation, search: Search) -> tuple[Pairs, Floats, Calibration]:
+        with self._progress.stage("rescore"):
+            pairs, scores = ranked(search.pairs, self.scorer)
+        with self._progress.stage("threshold"):
+            decoys = None
+            if relation.one_to_one:
+                decoys = self._decoys(relation.left, search) + self._decoys(relation.right, search)
+            return pairs, scores, relation.calibrate(pairs, scores, search.queries, decoys, self.scorer)
+
+    def _decoys(self, holding: Holding, search: Search) -> Decoys:
+        return Relation(self._pool, holding, holding, search_here).decoys(
+            self._within[holding.number], self.scorer, search
+        )
