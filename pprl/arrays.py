@@ -45,6 +45,8 @@ def cores() -> int:
 
 def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int | None = None) -> list[_Result]:
     """Map on threads, which pays when `work` releases the GIL."""
+    if threads == 1:
+        return list(map(work, items))
     with ThreadPoolExecutor(threads or cores()) as pool:
         return list(pool.map(work, items))
 

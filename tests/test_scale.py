@@ -19,6 +19,7 @@ from pprl.assessment.synthetic import Recipe, generate
 from pprl.matching import lsh
 from pprl.matching.engine import Task, search_here
 from pprl.matching.means import Means
+from pprl.matching.probing import probe
 from pprl.matching.spreading import cluster_engine
 from pprl.protocol.identity import private_pem
 
@@ -117,3 +118,13 @@ def test_a_second_run_compiles_nothing(tmp_path, people):
     said = subprocess.run(command, capture_output=True, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}).stdout
     assert b"data loaded" in said
     assert b"data saved" not in said
+
+
+def test_probing_finds_what_the_tables_do():
+    rng = np.random.default_rng(1)
+    few, many = (rng.integers(2**64, size=(rows, 16), dtype=np.uint64) for rows in (77, 5000))
+    positions = rng.integers(1024, size=(30, 10), dtype=np.int32)
+    sorting = search_here(Task(few, many, (5, 0), 0.5, lsh.Plan(positions, 0)))
+    lists, compared = probe(few, many, positions, 5, 0.5)
+    assert np.array_equal(lists, sorting.left)
+    assert compared == sorting.compared

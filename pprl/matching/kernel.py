@@ -146,7 +146,7 @@ def _may_reach(common: Any, bits: int, floor: int, sizes: Any, rests: Any, floor
 
 
 @inlined
-def _offer(state: Integers, best: Integers, record: Index, partner: Index, dice: Index) -> None:
+def offer(state: Integers, best: Integers, record: Index, partner: Index, dice: Index) -> None:
     if dice < state[record, 0]:
         return
     entry, last = dice << 32 | (_LAST_INDEX - partner), best.shape[1] - 1
@@ -234,6 +234,6 @@ def compare(left: Side, left_rows: Integers, right: Side, right_rows: Integers, 
                     if same and one >= other:
                         continue
                     dice = 2 * ONE * np.int64(counts[hit]) // np.int64((state[one, 1] >> 16) + lanes[_TILE + lane])
-                    _offer(state, left.best, one, other, dice)
-                    _offer(right.state, right.best, other, one, dice)
+                    offer(state, left.best, one, other, dice)
+                    offer(right.state, right.best, other, one, dice)
                     lanes[lane] = right.state[other, 0]

@@ -34,7 +34,7 @@ class Plan:
         """Giants are judged from a sample, so that they are the same however the search is shared out."""
         sizes = []
         for filters in (left, right):
-            keys = _keys_of(filters[:_CENSUS].view(np.uint32), self.positions, 1)
+            keys = keys_of(filters[:_CENSUS].view(np.uint32), self.positions, 1)
             least = max(4, _LARGEST_BUCKET * keys.shape[1] // len(filters))
             counted = (np.unique(table, return_counts=True) for table in keys)
             scale = len(filters) / keys.shape[1]
@@ -124,7 +124,7 @@ def search_tables(
     return compared
 
 
-def _keys_of(words: Integers, positions: Integers, threads: int) -> Integers:
+def keys_of(words: Integers, positions: Integers, threads: int) -> Integers:
     keys = np.empty((len(positions), len(words) + LANES), np.uint32)
 
     def fill(span: slice) -> None:
@@ -144,7 +144,7 @@ def _keys_of(words: Integers, positions: Integers, threads: int) -> Integers:
 
 def _bucket(side: Side, offset: int, tables: Plan, batch: slice, threads: int) -> list[tuple[Integers, Integers]]:
     """For each table, the rows in order of their keys, and where each key's rows start."""
-    keys, buckets = _keys_of(side.words, tables.positions[batch], threads), 1 << tables.positions.shape[1]
+    keys, buckets = keys_of(side.words, tables.positions[batch], threads), 1 << tables.positions.shape[1]
 
     def sort(table: int) -> tuple[Integers, Integers]:
         own = keys[table - batch.start]

@@ -17,10 +17,10 @@ from pprl.matching.engine import Engine, Task
 from pprl.matching.grouping import Grouping, group
 from pprl.matching.kernel import BLOCK_WORDS
 from pprl.matching.linker import Linkage
-from pprl.matching.lsh import Plan
 from pprl.matching.means import Means, check_memory, engine_for
 from pprl.matching.pairs import NO_PAIRS, Pairs, Scorer
 from pprl.matching.pool import Pool, Source
+from pprl.matching.probing import probe
 from pprl.matching.scoring import restore_scorer
 from pprl.matching.settings import Settings
 from pprl.progress import Progress
@@ -89,11 +89,14 @@ def _search(
         rows = np.flatnonzero(changed[starts[one] : starts[one + 1]]).astype(np.int32)
         if len(rows):
             left, right = _padded(sources[one].filters[rows]), _padded(sources[other].filters)
-            plan = Plan(rule.tables, 0) if len(rule.tables) else None
-            found = engine(Task(left, right, (_PARTNERS, 0), rule.floor, plan), lambda done: None)
-            pairs = Pairs.found(found.left, 0, found.right, int(starts[other]))
+            if len(rule.tables):
+                best, count = probe(left, right, rule.tables, _PARTNERS, rule.floor)
+            else:
+                found = engine(Task(left, right, (_PARTNERS, 0), rule.floor), lambda done: None)
+                best, count = found.left, found.compared
+            pairs = Pairs.found(best, 0, best[:0], int(starts[other]))
             parts.append(Pairs(rows[pairs.left] + np.int32(starts[one]), pairs.right))
-            compared += found.compared
+            compared += count
     pairs = Pairs.joined(parts).ordered().distinct()
     return pairs[pairs.left != pairs.right], compared
 
