@@ -32,6 +32,11 @@ def unpack(filters: Filters, length: int) -> Bytes:
     return np.unpackbits(np.ascontiguousarray(filters).view(np.uint8), axis=1, count=length, bitorder="little")
 
 
+def pack(bits: Bytes | Flags) -> Filters:
+    packed = np.packbits(np.ascontiguousarray(bits), axis=1, bitorder="little")
+    return np.pad(packed, ((0, 0), (0, -packed.shape[1] % 8))).view(np.uint64)
+
+
 def ranks(order: Integers) -> Integers:
     """The inverse of a permutation."""
     inverse = np.empty(len(order), np.uint32)

@@ -15,6 +15,7 @@ class Choice(StrEnum):
 class Profile(Choice):
     STANDARD = "standard"
     FIELDS = "fields"
+    HARDENED = "hardened"
 
 
 class DateOrder(Choice):

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass
 from itertools import accumulate
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from pprl.arrays import Filters, Integers, in_parallel, ranks
 from pprl.encoding.encoder import Encoder
+from pprl.encoding.exact import block_keys
+from pprl.encoding.hardening import flipped
+from pprl.encoding.key_plan import BlockKeys
 from pprl.encoding.keys import Keys
 from pprl.encoding.schema import Schema
 from pprl.matching.linker import Linkage, link
@@ -59,15 +63,24 @@ class Encoded:
     order: Integers
     """For each filter, its row among the IDs."""
     filters: Filters
+    keys: Filters | None = None
 
 
-def encode_for_trial(extracts: list[Extract], seed: int | None, progress: Progress) -> list[Encoded]:
-    encoder, encoded = Encoder(extracts[0].schema, Keys.throwaway(seed)), []
+def encode_for_trial(
+    extracts: list[Extract], seed: int | None, progress: Progress, plan: BlockKeys | None = None
+) -> list[Encoded]:
+    keys = Keys.throwaway(seed)
+    encoder, encoded = Encoder(extracts[0].schema, keys), []
     with progress.stage("prepare"):  # ties go by ID, so that the order of the rows does not matter
         orders = in_parallel(lambda extract: extract.ids.arg_sort().to_numpy(), extracts)
     for extract, order in zip(extracts, orders, strict=True):
         with progress.stage("encode") as advance:
-            encoded.append(Encoded(extract.ids, order, encoder.encode(extract.fields, order, advance)))
+            filters, schema = encoder.encode(extract.fields, order, advance), extract.schema
+            if schema.steps.flip:
+                own = Keys(keys.secret, Path(extract.name).stem.encode())
+                filters = flipped(filters, np.arange(2 * len(order), dtype=np.uint64).reshape(-1, 2), schema, own)
+            blocks = block_keys(extract.fields, schema, plan, keys)[order] if plan else None
+            encoded.append(Encoded(extract.ids, order, filters, blocks))
     return encoded
 
 
@@ -80,7 +93,7 @@ def run_trial(
     duplicates: bool,
     means: Means = LOCAL,
 ) -> Trial:
-    sources = [Source(name, file.filters, duplicates or len(files) == 1) for name, file in files.items()]
+    sources = [Source(name, file.filters, duplicates or len(files) == 1, file.keys) for name, file in files.items()]
     starts = accumulate((len(file.ids) for file in files.values()), initial=0)
     places = np.concatenate([ranks(file.order) + start for file, start in zip(files.values(), starts, strict=False)])
     records = pl.concat(file.ids.to_frame("id").select(source=pl.lit(name), id="id") for name, file in files.items())

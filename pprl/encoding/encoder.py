@@ -8,6 +8,8 @@ import polars as pl
 from cryptography.hazmat.primitives import hashes, hmac
 
 from pprl.arrays import Filters, Integers, compiled, in_parallel, spans, words_for
+from pprl.encoding.exact import match_keys
+from pprl.encoding.hardening import Mixing, salted
 from pprl.encoding.keys import Keys
 from pprl.encoding.schema import Schema
 from pprl.encoding.tokens import Family, families, spelt
@@ -22,7 +24,9 @@ class Encoder:
     """Makes a mask for each distinct value, a batch at a time, and hashes each distinct token only once."""
 
     def __init__(self, schema: Schema, keys: Keys) -> None:
-        self._words = words_for(schema.filter_bits)
+        self._schema, self._keys, self._words = schema, keys, words_for(schema.filter_bits)
+        steps = schema.steps
+        self._mix = Mixing(schema, keys) if steps.fold or steps.rule_90 or steps.diffusion or steps.balance else None
         self._fields = {
             field.name: [_Vocabulary(family, segment, keys) for family in families(field) if family.bits]
             for field, segment in zip(schema.fields, schema.segments(), strict=True)
@@ -34,7 +38,21 @@ class Encoder:
         rows: Integers | None = None,
         advance: Callable[[float], None] = lambda done: None,
     ) -> Filters:
-        """A filter for each of the given rows, or for all. There is a column for each field's name."""
+        """A filter for each of the given rows, or for all, hardened but for the owner's own noise.
+
+        There is a column for each field's name.
+        """
+        if self._schema.steps.match_keys:
+            filters = match_keys(columns, self._schema, self._keys)[slice(None) if rows is None else rows]
+        else:
+            filters = self._bloom_filters(columns, rows, advance)
+        if self._schema.steps.salt:
+            filters = salted(filters, columns, rows, self._schema, self._keys)
+        return self._mix(filters) if self._mix else filters
+
+    def _bloom_filters(
+        self, columns: Mapping[str, Coded], rows: Integers | None, advance: Callable[[float], None]
+    ) -> Filters:
         codes = {name: column.codes if rows is None else column.codes[rows] for name, column in columns.items()}
         filters = np.zeros((len(next(iter(codes.values()))), self._words), np.uint64)
         writing, done, total = threading.Lock(), 0, sum(len(column.values) for column in columns.values())

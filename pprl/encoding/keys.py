@@ -4,6 +4,7 @@ import secrets
 from dataclasses import dataclass, field
 
 from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 SECRET_BYTES = 32
@@ -22,3 +23,6 @@ class Keys:
 
     def derive(self, purpose: str) -> bytes:
         return HKDF(hashes.SHA256(), 32, self.salt, f"pprl/1 {purpose}".encode()).derive(self.secret)
+
+    def stream(self, purpose: str, size: int) -> bytes:
+        return Cipher(algorithms.AES256(self.derive(purpose)), modes.CTR(bytes(16))).encryptor().update(bytes(size))

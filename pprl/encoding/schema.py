@@ -1,6 +1,8 @@
 """The schema: which fields go into a filter, and how much of it each may fill."""
 
+import math
 from collections import Counter
+from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from statistics import mean
 from typing import Annotated, ClassVar, Self
@@ -88,6 +90,26 @@ class Lookups(Part):
     street_words: dict[_Word, _Word] = Setting(default_factory=dict)
 
 
+class Hardening(Part):
+    """Steps that follow the Bloom filter, in this order."""
+
+    match_keys: bool = False
+    """In place of q-grams, an exact keyed hash of each of several sets of fields."""
+    salt: Label | None = None
+    """The field whose value, or for a date whose year, chooses a secret order of the bits."""
+    fold: Annotated[int, Setting(ge=0, le=3)] = 0
+    rule_90: bool = False
+    diffusion: Annotated[int, Setting(ge=0, le=64)] = 0
+    """How many secretly chosen bits are XORed into each bit."""
+    balance: bool = False
+    flip: Annotated[float, Setting(ge=0, le=0.4)] = 0
+    """The chance with which each bit is inverted."""
+
+
+NO_HARDENING = Hardening()
+_HARDENED = {"filter_bits": 8192, "hardening": Hardening(diffusion=24)}
+
+
 class Schema(Document):
     noun: ClassVar[str] = "schema"
 
@@ -96,6 +118,15 @@ class Schema(Document):
     id_column: Label | None = None
     fields: Annotated[tuple[Field, ...], Setting(min_length=1, max_length=MAX_FIELDS)]
     lookups: Lookups | None = None
+    hardening: Hardening | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out_the_profile(cls, values: object) -> object:
+        """A manifest then binds the very settings, whatever a later release means by `hardened`."""
+        if isinstance(values, dict) and str(values.get("profile")).strip().lower() == Profile.HARDENED:
+            return values if values.get("hardening") else values | _HARDENED
+        return values
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -110,9 +141,20 @@ class Schema(Document):
             )
         if self.profile is Profile.FIELDS and self.filter_bits < SEGMENT_BITS * len(self.fields):
             problems.append(f"the fields profile needs {SEGMENT_BITS} filter bits for each field")
-        if problems:
+        if problems := [*problems, *self._problems_with_hardening()]:
             raise ValueError("; ".join(problems))
         return self
+
+    def _problems_with_hardening(self) -> Iterator[str]:
+        steps = self.steps
+        if self.profile is Profile.FIELDS and steps != NO_HARDENING:
+            yield "the fields profile keeps each field's bits apart, so it takes no hardening"
+        if self.profile is Profile.HARDENED and steps == NO_HARDENING:
+            yield "the hardened profile needs some hardening; leave that table out for the usual one"
+        if steps.salt and steps.salt not in (field.name for field in self.fields):
+            yield f"the salt '{steps.salt}' is not the name of a field"
+        if self.filter_bits % (1 << steps.fold) or self.filter_bits >> steps.fold < 64 or self.length > MAX_FILTER_BITS:
+            yield f"folding must halve the filter evenly, and it must end with 64 to {MAX_FILTER_BITS:,} bits"
 
     def segments(self) -> list[range]:
         """The bits that each field may set: all of them, or under the fields profile a stretch of its own."""
@@ -128,9 +170,24 @@ class Schema(Document):
         return [range(*ends) for ends in pairwise(accumulate((SEGMENT_BITS * count for count in units), initial=0))]
 
     def under(self, profile: Profile) -> "Schema":
-        return Schema.checked({**dict(self), "profile": profile}, f"The schema does not suit the {profile} profile")
+        values = {**dict(self), "profile": profile}
+        if profile is not self.profile and Profile.HARDENED in (profile, self.profile):
+            values |= {"hardening": None, "filter_bits": 1024}
+        return Schema.checked(values, f"The schema does not suit the {profile} profile")
 
     @property
     def length(self) -> int:
         """Of the filters that are sent."""
-        return self.filter_bits
+        return (self.filter_bits >> self.steps.fold) * (1 + self.steps.balance)
+
+    @property
+    def steps(self) -> Hardening:
+        return self.hardening or NO_HARDENING
+
+    @property
+    def epsilon(self) -> float:
+        """Of bit flipping, for one submission of one record against any other record that is not empty."""
+        steps, draws = self.steps, sum(field.bits + 6 * (field.kind is Kind.DATE_OF_BIRTH) for field in self.fields)
+        spread = (1 + steps.rule_90) * max(1, steps.diffusion) * (1 + steps.balance)
+        differing = self.length if steps.match_keys else min(self.length, 2 * draws * spread)
+        return differing * math.log((1 - steps.flip) / steps.flip) if steps.flip else math.inf

@@ -3,11 +3,12 @@
 import numpy as np
 
 from pprl.arrays import Filters, Integers, borrowing, cores, in_parallel, spans
-from pprl.matching.kernel import ONE, Side, offer
-from pprl.matching.lanes import count_bits
+from pprl.matching.kernel import BLOCK_WORDS, ONE, Side, offer
+from pprl.matching.lanes import count_bits, prefetch
 from pprl.matching.lsh import keys_of
+from pprl.matching.pairs import LOOK_AHEAD
 
-_BLOCK = 2048
+_BLOCK = 1 << 14
 _MOST_IN_BLOCK = 24
 """A key that more records of one block have is a giant's, and meets only this many of them."""
 
@@ -27,7 +28,18 @@ def probe(few: Filters, many: Filters, positions: Integers, keep: int, floor: fl
         for span in spans(len(many), _BLOCK)[thread :: cores()]:
             own = keys_of(many[span].view(np.uint32), positions, 1)
             index = entries, shift, occupied, starts
-            compared += _meet(few, side.state, side.best, many[span], span.start, own, *index, met, hits)
+            compared += _meet(
+                few,
+                side.state,
+                side.best,
+                many[span],
+                Side.of(many[span], 0, 0).state,
+                span.start,
+                own,
+                *index,
+                met,
+                hits,
+            )
         return side.best, compared
 
     lists, counts = zip(*in_parallel(search, range(cores())), strict=True)
@@ -51,6 +63,7 @@ def _meet(
     state: Integers,
     best: Integers,
     block: Filters,
+    sizes: Integers,
     first: int,
     keys: Integers,
     entries: Integers,
@@ -63,21 +76,33 @@ def _meet(
     compared = 0
     for table in range(len(keys)):
         met[:], count, flags = 0, 0, occupied[table]
+        for place in range(0, len(flags), 8):
+            prefetch(flags, place)
         for row in range(len(block)):
             key = np.uint64(keys[table, row])
             hits[np.uint64(count)] = row
             count += np.int64(flags[key >> np.uint64(6)] >> (key & np.uint64(63)) & np.uint64(1))  # type: ignore[assignment]
-        for hit in hits[:count]:
+        # The index of all tables is too large for the cache, so each is fetched in one go.
+        for place in range(0, entries.shape[1], 8):
+            prefetch(entries, table * entries.shape[1] + place)
+        for place in range(0, starts.shape[1], 16):
+            prefetch(starts, table * starts.shape[1] + place)
+        for number, hit in enumerate(hits[:count]):
+            for word in range(0, block.shape[1], 8):
+                prefetch(block, np.int64(hits[min(number + LOOK_AHEAD, count - 1)]) * block.shape[1] + word)
             wanted = np.int64(keys[table, hit])
             for place in range(starts[table, wanted >> shift], starts[table, (wanted >> shift) + 1]):
                 entry = np.int64(entries[table, place])
                 if entry >> 32 != wanted or met[place] == _MOST_IN_BLOCK:
                     continue
-                one, common, total = entry & 0xFFFFFFFF, 0, 0
-                for word in range(few.shape[1]):
-                    common += count_bits(few[one, word] & block[hit, word])
-                    total += count_bits(few[one, word]) + count_bits(block[hit, word])
-                offer(state, best, one, first + np.int64(hit), np.int64(2 * ONE * common // max(total, 1)))
+                one, common = np.uint32(entry), 0
+                for part in range(few.shape[1] // BLOCK_WORDS):
+                    for word in range(BLOCK_WORDS):
+                        at = np.uint64(part * BLOCK_WORDS + word)
+                        common += count_bits(few[one, at] & block[np.uint32(hit), at])
+                total = np.int64((state[one, 1] >> 16) + (sizes[hit, 1] >> 16))
+                if common and 2 * ONE * common >= state[one, 0] * total:
+                    offer(state, best, np.int64(one), first + np.int64(hit), 2 * ONE * common // total)
                 met[place] += 1
                 compared += 1
     return compared

@@ -8,6 +8,7 @@ from pprl.matching.fellegi_sunter import FellegiSunter
 from pprl.matching.pairs import Dice, Model, Pairs, Scorer
 from pprl.matching.pool import Pool
 from pprl.matching.settings import Settings
+from pprl.matching.undiffusing import Undiffused
 from pprl.matching.whitening import SAMPLE, WhitenedCosine, learn_whitening
 from pprl.options import Profile
 
@@ -15,8 +16,8 @@ _PROBABLY_ONE_PERSON = 0.8
 
 
 def learn_scorer(pool: Pool, schema: Schema, settings: Settings, candidates: Pairs, compared: int) -> Scorer:
-    if settings.threshold:
-        return Dice(pool.filters)
+    if fixed := _fixed_scorer(pool.filters, schema, settings):
+        return fixed
     alike = candidates[Dice(pool.filters)(candidates) >= _PROBABLY_ONE_PERSON]
     people = np.delete(np.arange(len(pool.filters)), np.maximum(alike.left, alike.right))
     if _by_field(schema):
@@ -26,9 +27,16 @@ def learn_scorer(pool: Pool, schema: Schema, settings: Settings, candidates: Pai
 
 
 def restore_scorer(filters: Filters, schema: Schema, settings: Settings, model: Model) -> Scorer:
+    if fixed := _fixed_scorer(filters, schema, settings):
+        return fixed
+    return FellegiSunter(filters, schema, model) if _by_field(schema) else WhitenedCosine(filters, schema.length, model)
+
+
+def _fixed_scorer(filters: Filters, schema: Schema, settings: Settings) -> Scorer | None:
+    """One that learns nothing."""
     if settings.threshold:
         return Dice(filters)
-    return FellegiSunter(filters, schema, model) if _by_field(schema) else WhitenedCosine(filters, schema.length, model)
+    return Undiffused(filters, schema) if schema.steps.diffusion else None
 
 
 def _by_field(schema: Schema) -> bool:
