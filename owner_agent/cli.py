@@ -72,6 +72,9 @@ def submit(
     file: Path,
     opt_out: _OptOut = None,
     despite_check: Annotated[bool, typer.Option("--despite-check", help="Send it although the check objects.")] = False,
+    pad_to: Annotated[
+        int | None, typer.Option(min=0, help="Add dummy records up to this count, now and later.")
+    ] = None,
     offline: _Offline = None,
     project: Project = None,
     folder: Folder = HERE,
@@ -87,7 +90,9 @@ def submit(
             intake = Intake.of(
                 file, reading.hints()[0], member.manifest.encoding, member.folder, opt_out, reading.database
             )
-        said = submission.check_and_submit(member, intake, progress, despite_check=despite_check, parcel=offline)
+        said = submission.check_and_submit(
+            member, intake, progress, despite_check=despite_check, parcel=offline, pad_to=pad_to
+        )
     say("\n".join(said))
     steps = ["`pprl-owner fetch`"] * (member.manifest.policy.owners_learn is not OwnersLearn.NOTHING)
     steps += ["`pprl-owner release FILE`"] * bool(member.manifest.researcher)

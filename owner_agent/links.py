@@ -24,7 +24,7 @@ def beside_ids(member: Membership, responses: Sequence[wire.FetchLinksResponse])
     links = pl.concat(map(_frame, responses))
     if links.height != submitted.height:
         raise PprlError(f"The unit returned {links.height:,} link IDs for {submitted.height:,} records.")
-    return submitted.select("id").hstack(links[submitted["place"]])
+    return submitted.select("id").hstack(links[submitted["place"]]).drop_nulls("id")
 
 
 def _frame(response: wire.FetchLinksResponse) -> pl.DataFrame:

@@ -11,11 +11,14 @@ from cryptography.hazmat.primitives import hashes, hmac
 
 from owner_agent import habits, ledger
 from owner_agent.check import DataCheck, check_extract
+from owner_agent.dummies import dummies
 from owner_agent.intake import Intake
 from owner_agent.line import Line, line_to_unit
 from owner_agent.secret import settle_keys
 from pprl.arrays import Filters, ranks, spans
 from pprl.encoding.encoder import Encoder
+from pprl.encoding.exact import block_keys
+from pprl.encoding.hardening import flipped
 from pprl.encoding.keys import Keys
 from pprl.errors import DamagedError, InputError, NotReadyError
 from pprl.progress import Progress
@@ -24,7 +27,7 @@ from pprl.protocol.handles import HANDLE, places_in
 from pprl.protocol.membership import Membership
 from pprl.protocol.sizes import HANDLE_BYTES, submission_digest
 from pprl.protocol.wire import linkage_pb2 as wire
-from pprl.records.extract import Extract
+from pprl.records.extract import Coded, Extract
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,19 @@ def checked_extract(member: Membership, intake: Intake, *, despite_check: bool) 
 
 
 def check_and_submit(
-    member: Membership, intake: Intake, progress: Progress, *, despite_check: bool, parcel: Path | None = None
+    member: Membership,
+    intake: Intake,
+    progress: Progress,
+    *,
+    despite_check: bool,
+    parcel: Path | None,
+    pad_to: int | None,
 ) -> list[str]:
     """Returns what there is to tell the owner."""
     with progress.stage("check"):
         extract, found = checked_extract(member, intake, despite_check=despite_check)
     line = line_to_unit(member, parcel)
-    sent = send(line, prepare(line, extract, progress), intake, progress)
+    sent = send(line, prepare(line, extract, pad_to, progress), intake, progress)
     said = [*extract.notes(), *[intake.describe()] * bool(intake.opt_outs)]
     if frequent := [entry.name for entry in found.fields if entry.frequent]:
         said.append(f"Some values of {', '.join(frequent)} are suspiciously frequent. `pprl-owner check` shows them.")
@@ -65,18 +74,26 @@ def check_and_submit(
     return [*said, f"{sent} They were made from: {', '.join(origins)}."]
 
 
-def prepare(line: Line, extract: Extract, progress: Progress) -> Prepared:
-    (keys, deal), member = settle_keys(line), line.member
+def prepare(line: Line, extract: Extract, pad_to: int | None, progress: Progress) -> Prepared:
+    member, ids, names, fields = line.member, extract.ids, extract.ids, extract.fields
     own = Keys(member.identity.handle_key, member.fingerprint)
+    if (padding := dummies(member, extract, pad_to, own)) is not None:
+        ids = ids.extend_constant(None, padding.height)
+        names = pl.concat([names, "\0" + pl.int_range(padding.height, eager=True).cast(pl.String)])
+        fields = {name: Coded.of(pl.concat([column.expanded(), padding[name]])) for name, column in fields.items()}
+    keys, deal = settle_keys(line)
     with progress.stage("handles") as advance:
-        handles = _handles(own, extract.ids, advance)
+        handles = _handles(own, names, advance)
         order = np.argsort(handles)
         handles = handles[order]
     with progress.stage("encode") as advance:
-        rows = Encoder(extract.schema, keys).encode(extract.fields, order, advance)
+        rows = Encoder(extract.schema, keys).encode(fields, order, advance)
+        rows = flipped(rows, handles.view(np.uint64).reshape(-1, 2), extract.schema, own)
+        if plan := member.manifest.block_keys:
+            rows = np.hstack([rows, block_keys(fields, extract.schema, plan, keys)[order]])
     digest = submission_digest(Content(handles).digest, Content(rows).digest)
     header = wire.SubmissionHeader(records=len(rows), filter_bits=extract.schema.length, digest=digest, tag=deal.tag)
-    return Prepared(header, handles, rows, ledger.entries(extract.ids, extract.fields, ranks(order), handles, rows))
+    return Prepared(header, handles, rows, ledger.entries(ids, fields, ranks(order), handles, rows))
 
 
 def send(line: Line, prepared: Prepared, intake: Intake, progress: Progress) -> str:
@@ -90,7 +107,9 @@ def send(line: Line, prepared: Prepared, intake: Intake, progress: Progress) -> 
     ledger.confirm(member, header.digest, held=held)
     habits.keep_hints(member.folder, intake.hints.model_copy(update={"sheet": None}))
     habits.keep_opt_outs(member.folder, intake.opt_outs)
-    return said or f"{'Sent' if held else 'Packed'} the filters of {header.records:,} records."
+    said = said or f"{'Sent' if held else 'Packed'} the filters of {header.records:,} records."
+    padded = prepared.entries["id"].null_count()
+    return said + f" {padded:,} of all {header.records:,} are dummies." * bool(padded)
 
 
 def _send_changes(line: Line, prepared: Prepared, advance: Callable[[float], None]) -> str:

@@ -57,10 +57,10 @@ def corrupt(people: pl.DataFrame, world: World, noise: float) -> pl.DataFrame:
     change("given_name", some(0.04), lambda names: names.replace(_nicknames()))
     change("street", some(0.3), lambda streets: streets.str.replace_many(_SHORT))
     for name in ("given_name", "surname", "street", "city"):
-        change(name, some(0.04), lambda values: _mistyped(values, rng))
+        change(name, some(0.04), lambda values: mistyped(values, rng))
         change(name, some(0.015), lambda values: _confused(values, _SOUNDS, rng))
         change(name, some(0.01), lambda values: _confused(values, _SHAPES, rng))
-    change("postcode", some(0.02), lambda values: _mistyped(values, rng))
+    change("postcode", some(0.02), lambda values: mistyped(values, rng))
     change("date_of_birth", some(0.01), lambda dates: dates.str.replace(r"-(\d\d)-(0\d|1[012])$", "-$2-$1"))
     change("date_of_birth", some(0.02), lambda dates: _misdated(dates, rng))
     for name, rate in _MISSING.items():
@@ -78,7 +78,7 @@ def _nicknames() -> dict[str, str]:
     }
 
 
-def _mistyped(values: pl.Series, rng: np.random.Generator) -> pl.Series:
+def mistyped(values: pl.Series, rng: np.random.Generator) -> pl.Series:
     """One letter dropped, doubled, swapped with the next, or replaced by its neighbour on the keyboard."""
     value, place, slip = pl.col("value"), pl.col("place"), pl.col("slip")
     frame = pl.DataFrame({"value": values, "place": rng.random(len(values)), "slip": rng.integers(4, size=len(values))})

@@ -1,6 +1,6 @@
 """`pprl`: what one person can do alone."""
 
-from pprl.commands import demo, judging, linking
+from pprl.commands import auditing, demo, judging, linking
 from pprl.commands.shell import application, run
 
 app = application("Try privacy-preserving record linkage on your own files, and judge the result.")
@@ -9,6 +9,7 @@ for command in (
     linking.link,
     linking.schema,
     linking.encode,
+    auditing.audit,
     judging.synth,
     judging.evaluate,
     judging.roster,

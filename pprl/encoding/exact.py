@@ -28,10 +28,16 @@ def match_key_fields(schema: Schema) -> list[tuple[Field, ...]]:
     return groups[: schema.filter_bits // _KEY_BITS]
 
 
+def match_key_segments(schema: Schema) -> list[range]:
+    count = len(match_key_fields(schema))
+    width = min(256, schema.filter_bits // count)
+    return [range(width * number, width * (number + 1)) for number in range(count)]
+
+
 def match_keys(columns: Mapping[str, Coded], schema: Schema, keys: Keys) -> Filters:
     """Each key fills a stretch of the filter, which is empty where one of its fields is missing."""
     groups = match_key_fields(schema)
-    width = min(256, schema.filter_bits // len(groups))
+    width = len(match_key_segments(schema)[0])
     digests = [
         _hashed([columns[field.name].expanded() for field in group], keys, f"match-key {number}", -(-width // 64) * 8)
         for number, group in enumerate(groups)

@@ -107,7 +107,7 @@ class Hardening(Part):
 
 
 NO_HARDENING = Hardening()
-_HARDENED = {"filter_bits": 8192, "hardening": Hardening(diffusion=24)}
+_HARDENED = {"filter_bits": 8192, "hardening": Hardening(diffusion=26)}
 
 
 class Schema(Document):

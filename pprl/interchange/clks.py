@@ -10,6 +10,7 @@ import polars as pl
 from pprl.arrays import Bytes, words_for
 from pprl.documents import read_text
 from pprl.encoding.encoder import Encoder
+from pprl.encoding.hardening import flipped
 from pprl.encoding.keys import Keys
 from pprl.encoding.schema import MAX_FILTER_BITS, Field, Kind, Schema
 from pprl.errors import InputError
@@ -37,6 +38,7 @@ def encode_table(table: Table, hints: Hints, schema_file: Path, secret: bytes) -
         raise InputError(f"The secret must be random, and at least {_SHORTEST_SECRET} bytes long.")
     schema = Schema.load_toml(schema_file)
     filters = Encoder(schema, Keys(secret, b"interchange")).encode(Extract.of(table, schema, hints).fields)
+    filters = flipped(filters, np.zeros((len(filters), 2), np.uint64), schema, Keys.throwaway())
     return _MIRRORED[filters.view(np.uint8)[:, : -(-schema.length // 8)]]
 
 

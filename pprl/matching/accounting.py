@@ -9,6 +9,7 @@ from pprl.matching.calibration import CENTRES, Basis
 from pprl.matching.decision import POSSIBLE, Evidence, Rule
 from pprl.matching.grouping import Grouping
 from pprl.matching.pool import Pool
+from pprl.matching.relations import ALWAYS_EXHAUSTIVE
 from pprl.matching.searcher import Searcher
 from pprl.matching.settings import Settings
 from pprl.matching.summary import Overlap, OwnerSummary, RelationSummary, Summary
@@ -143,6 +144,11 @@ def _warnings(
         if affected:
             yield f"{'All files' if len(affected) == len(relations) > 1 else '; '.join(affected)}: {doubt}"
     for relation in relations:
+        if relation.blocking == "exhaustive" and relation.pairs_compared > 2 * ALWAYS_EXHAUSTIVE:
+            yield (
+                f"{' and '.join(dict.fromkeys(relation.owners))}: all {relation.pairs_compared:,} pairs were compared, "
+                "with no blocking. Files twice as large would take four times as long."
+            )
         if relation.estimated_pairs_completeness is None:
             yield (
                 f"{' and '.join(dict.fromkeys(relation.owners))}: a sample held too few matches to measure what "

@@ -1,5 +1,8 @@
 """A manifest in plain words: who takes part, and what each will learn."""
 
+from collections.abc import Iterator
+
+from pprl.encoding.schema import Schema
 from pprl.options import Admission, OwnersLearn, Profile, Publication, Role
 from pprl.protocol.invitation import spaced
 from pprl.protocol.manifest import Manifest
@@ -20,7 +23,32 @@ _LEAKS = {
     "re-identify many of them without the secret.",
     Profile.FIELDS: "Each field has its own filter, which LEAKS MORE: the unit sees which records share a value, "
     "and can guess common values by counting.",
+    Profile.HARDENED: "Diffusion hides how alike all but near-equal records are, and the known attacks then "
+    "re-identify few. That is no proof of safety.",
 }
+
+
+def describe_encoding(schema: Schema) -> str:
+    steps = schema.steps.model_dump(exclude_defaults=True)
+    named = [name.replace("_", " ") + ("" if value is True else f" {value}") for name, value in steps.items()]
+    return f"the {schema.profile} profile{f' ({schema.length:,} bits; ' + ', '.join(named) + ')' if named else ''}"
+
+
+def _leaks(schema: Schema) -> Iterator[str]:
+    usual = (
+        schema.model_copy(update={"profile": Profile.STANDARD}).under(Profile.HARDENED) if schema.hardening else None
+    )
+    if usual and (usual.hardening, usual.length) == (schema.hardening, schema.length):
+        yield _LEAKS[Profile.HARDENED]
+    else:
+        yield _LEAKS[Profile.FIELDS if schema.profile is Profile.FIELDS else Profile.STANDARD]
+        if schema.hardening:
+            yield "This hardening is not that of the hardened profile, and may not prevent it."
+    if schema.steps.flip:
+        yield f"Bit flipping has an epsilon of {schema.epsilon:,.0f} for each record; privacy would need about 1."
+    if schema.steps.diffusion:
+        yield "Blocking seldom finds diffused pairs, so the time to link grows with the product of the files' sizes."
+    yield "`pprl audit FILE` measures what leaks from your own file."
 
 
 def describe(manifest: Manifest) -> str:
@@ -33,10 +61,10 @@ def describe(manifest: Manifest) -> str:
             details += "; may hold a person twice, and learns which of its rows were grouped" * terms.duplicates
         lines.append(f"  {card.role} {card.name}{details}")
     lines += [
-        f"Linked on {', '.join(field.name for field in schema.fields)}, under the {schema.profile} profile.",
+        f"Linked on {', '.join(field.name for field in schema.fields)}, under {describe_encoding(schema)}.",
         f"Each owner learns {_OWNERS_LEARN[policy.owners_learn]}.",
         "The unit learns filters, row counts, scores and clusters, and no secret, ID, name or payload.",
-        f"  {_LEAKS[schema.profile]}",
+        *(f"  {leak}" for leak in _leaks(schema)),
     ]
     if matching := policy.matching.model_dump(exclude_defaults=True):
         lines.append(f"Matching: {', '.join(f'{name} = {value}' for name, value in matching.items())}.")

@@ -1,0 +1,1 @@
+"""Published attacks, run on an owner's own file under a throwaway key and scored against the truth."""
