@@ -105,7 +105,7 @@ class Linking:
                 link(self._sources, schema, settings, self._progress, means, curation), 0 * drift, curated
             ), None
         settled = all(relation.basis != Basis.TOO_LITTLE_DATA for relation in before.linkage.summary.relations)
-        if self._run.full or settings.use or not settled:
+        if self._run.full or settings.use or settings.model or not settled:
             linkage = link(self._sources, schema, settings, self._progress, means, curation, before.linkage.rules)
             return Memory(linkage, drift, curated), None
         recurated = np.r_[curated, numbers[before.curated][numbers[before.curated] >= 0]]

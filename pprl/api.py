@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from pprl.assessment.evaluation import evaluate_tables
+from pprl.choices import Choices
 from pprl.encoding.schema import Schema
 from pprl.errors import InputError
 from pprl.interchange.clks import encode_table
-from pprl.matching.settings import Settings
 from pprl.options import Profile
 from pprl.progress import Progress
 from pprl.records.extract import Extract
@@ -19,7 +19,7 @@ from pprl.records.hints import Hints
 from pprl.records.proposal import choose_schema
 from pprl.records.table import Table
 from pprl.records.typed import from_frame, from_values
-from pprl.trial import encode_for_trial, run_trial
+from pprl.trial import link_extracts
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ def link(
     profile: str | None = None,
     threshold: float | None = None,
     precision: float | None = None,
+    use: Mapping[str, str] | None = None,
+    model: str | Path | None = None,
     seed: int | None = None,
 ) -> Linkage:
     """Link named Polars or pandas frames, as `pprl link` does files."""
@@ -47,13 +49,13 @@ def link(
         raise InputError("Give at least one frame, and mappings only under the frames' names.")
     if profile not in (None, *Profile):
         raise InputError(f"The profile is one of {', '.join(Profile)}.")
-    settings = Settings.checked({"threshold": threshold, "precision": precision}, "Cannot link")
+    choices = Choices.of(use or {}, Path(model) if model else None, threshold=threshold, precision=precision)
     files = [(_table(name, frame), _hints(mappings.get(name))) for name, frame in frames.items()]
     chosen = choose_schema(
         files, Schema.load_toml(Path(schema)) if schema else None, Profile(profile) if profile else None
     )
-    encoded = encode_for_trial([Extract.of(table, chosen, hints) for table, hints in files], seed, progress)
-    trial = run_trial(dict(zip(frames, encoded, strict=True)), chosen, settings, progress, duplicates=duplicates)
+    extracts = {name: Extract.of(table, chosen, hints) for name, (table, hints) in zip(frames, files, strict=True)}
+    trial = link_extracts(extracts, choices, seed, progress, duplicates=duplicates)
     return Linkage(trial.links(), trial.possible(), trial.linkage.summary.model_dump(mode="json"), chosen.to_toml())
 
 

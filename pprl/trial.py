@@ -1,6 +1,6 @@
 """A trial run by someone who may see every file: the protocol's encoder and matcher, under a throwaway key."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate
 from pathlib import Path
 
@@ -8,17 +8,19 @@ import numpy as np
 import polars as pl
 
 from pprl.arrays import Filters, Integers, in_parallel, ranks
+from pprl.assessment.plaintext import InTheClear
+from pprl.choices import DEFAULTS, Choices
 from pprl.encoding.encoder import Encoder
 from pprl.encoding.exact import block_keys
 from pprl.encoding.hardening import flipped
-from pprl.encoding.key_plan import BlockKeys
 from pprl.encoding.keys import Keys
 from pprl.encoding.schema import Schema
 from pprl.matching.linker import Linkage, link
 from pprl.matching.means import LOCAL, Means
 from pprl.matching.pairs import Pairs
 from pprl.matching.pool import Source
-from pprl.matching.settings import Settings
+from pprl.matching.scoring import learn_scorer
+from pprl.matching.searcher import Learn
 from pprl.progress import Progress
 from pprl.records.extract import Extract
 
@@ -30,6 +32,7 @@ class Trial:
     places: Integers
     """Each record's number in the linkage."""
     linkage: Linkage
+    sources: list[Source]
 
     def links(self) -> pl.DataFrame:
         def gathered(name: str) -> np.ndarray:
@@ -64,12 +67,14 @@ class Encoded:
     """For each filter, its row among the IDs."""
     filters: Filters
     keys: Filters | None = None
+    values: pl.DataFrame | None = field(default=None, repr=False)
+    """In the order of the filters, for a baseline in the clear."""
 
 
 def encode_for_trial(
-    extracts: list[Extract], seed: int | None, progress: Progress, plan: BlockKeys | None = None
+    extracts: list[Extract], seed: int | None, progress: Progress, choices: Choices = DEFAULTS
 ) -> list[Encoded]:
-    keys = Keys.throwaway(seed)
+    keys, plan = Keys.throwaway(seed), choices.settings.block_keys
     encoder, encoded = Encoder(extracts[0].schema, keys), []
     with progress.stage("prepare"):  # ties go by ID, so that the order of the rows does not matter
         orders = in_parallel(lambda extract: extract.ids.arg_sort().to_numpy(), extracts)
@@ -80,14 +85,16 @@ def encode_for_trial(
                 own = Keys(keys.secret, Path(extract.name).stem.encode())
                 filters = flipped(filters, np.arange(2 * len(order), dtype=np.uint64).reshape(-1, 2), schema, own)
             blocks = block_keys(extract.fields, schema, plan, keys)[order] if plan else None
-            encoded.append(Encoded(extract.ids, order, filters, blocks))
+            encoded.append(
+                Encoded(extract.ids, order, filters, blocks, extract.frame()[order] if choices.plaintext else None)
+            )
     return encoded
 
 
 def run_trial(
     files: dict[str, Encoded],
     schema: Schema,
-    settings: Settings,
+    choices: Choices,
     progress: Progress,
     *,
     duplicates: bool,
@@ -97,4 +104,19 @@ def run_trial(
     starts = accumulate((len(file.ids) for file in files.values()), initial=0)
     places = np.concatenate([ranks(file.order) + start for file, start in zip(files.values(), starts, strict=False)])
     records = pl.concat(file.ids.to_frame("id").select(source=pl.lit(name), id="id") for name, file in files.items())
-    return Trial(records, places, link(sources, schema, settings, progress, means))
+    values = [file.values for file in files.values() if file.values is not None]
+    learn: Learn = InTheClear(choices.plaintext, values) if choices.plaintext else learn_scorer
+    return Trial(records, places, link(sources, schema, choices.settings, progress, means, learn=learn), sources)
+
+
+def link_extracts(
+    extracts: dict[str, Extract],
+    choices: Choices,
+    seed: int | None,
+    progress: Progress,
+    *,
+    duplicates: bool,
+    means: Means = LOCAL,
+) -> Trial:
+    files = dict(zip(extracts, encode_for_trial(list(extracts.values()), seed, progress, choices), strict=True))
+    return run_trial(files, next(iter(extracts.values())).schema, choices, progress, duplicates=duplicates, means=means)

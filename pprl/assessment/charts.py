@@ -26,6 +26,11 @@ class Axis:
             values = [
                 10.0**power for power in range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
             ]
+            if len(values) < 3:
+                powers = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)))
+                values = [
+                    own for k in powers for times in (1, 2, 5) if self.low <= (own := times * 10.0**k) <= self.high
+                ]
         else:
             size = 10 ** math.floor(math.log10((self.high - self.low) / 6))
             step = next(size * times for times in (1, 2, 5, 10) if (self.high - self.low) / (size * times) <= 7)
@@ -61,6 +66,11 @@ class Chart:
         if points:
             self.shapes.append((f"line {style}", "M" + "L".join(f"{self.x(x)} {self.y(y)}" for x, y in points)))
             self.legend.append((style, name))
+
+    def dots(self, name: str, style: str, points: Sequence[tuple[float, float, str]]) -> None:
+        self.shapes.append((f"dots {style}", "".join(f"M{self.x(x)} {self.y(y)}h0" for x, y, _ in points)))
+        self.notes += [(self.x(x), self.y(y) - 9, label) for x, y, label in points if label]
+        self.legend.append((style, name))
 
     def mark(self, name: str, value: float) -> None:
         self.shapes.append(("line mark", f"M{self.x(value)} {TOP}V{HEIGHT - BOTTOM}"))

@@ -17,11 +17,15 @@ def evaluate_files(links: Path, truth: Path, candidates: Path | None) -> Measure
 
 
 def evaluate_tables(links: Table, truth: Table, candidates: Table | None) -> Measures:
-    known = _read(truth, [*_KEY, "entity"])
+    known = read_truth(truth)
     measures = evaluate_links(_read(links, [*_KEY, "link_id"]), known)
     if candidates:
         measures |= evaluate_blocking(_read(candidates, [*_KEY, "other_source", "other_id"]), known)
     return measures
+
+
+def read_truth(table: Table) -> pl.DataFrame:
+    return _read(table, [*_KEY, "entity"])
 
 
 def _read(table: Table, names: list[str]) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from pprl.options import Profile
 from pprl.progress import Progress
 
 if TYPE_CHECKING:
+    from pprl.choices import Choices
     from pprl.encoding.schema import Schema
     from pprl.trial import Encoded
 
@@ -19,6 +20,7 @@ SchemaFile = Annotated[Path | None, typer.Option(help="Without it, one is propos
 Profiled = Annotated[Profile | None, typer.Option(case_sensitive=False, help="In place of the schema's profile.")]
 Duplicates = Annotated[bool, typer.Option("--duplicates", help="A file may hold a person twice.")]
 SummaryFile = Annotated[Path | None, typer.Option(help="Write the run's figures as JSON.")]
+Use = Annotated[list[str] | None, typer.Option(metavar="STAGE=NAME", help="A method from `pprl methods`.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="The same seed gives the same result.")]
 
 
@@ -33,6 +35,8 @@ def link(
     threshold: Annotated[float | None, typer.Option(help="Link on plain Dice at this value.")] = None,
     precision: Annotated[float | None, typer.Option(help="Ask for this precision, in place of the best F1.")] = None,
     completeness: Annotated[float, typer.Option(help="The share of matches that blocking must keep.")] = 0.99,
+    use: Use = None,
+    model: Annotated[Path | None, typer.Option(help="From `pprl learn`.")] = None,
     seed: Seed = None,
     summary: SummaryFile = None,
     report: Annotated[Path | None, typer.Option(help="Write the run report as an HTML page.")] = None,
@@ -47,18 +51,18 @@ def link(
     """Link files in one process, as a trial by someone who may see them all."""
     from pprl import trial
     from pprl.assessment.wording import in_words
+    from pprl.choices import Choices, parse_use
     from pprl.matching.means import Means
-    from pprl.matching.settings import Settings
     from pprl.records.reading import source_names
 
-    tables.spare([*files, schema], out, summary, report, possible, candidates)
+    tables.spare([*files, schema, model], out, summary, report, possible, candidates)
     names, asked = source_names(files), {"threshold": threshold, "precision": precision, "completeness": completeness}
-    settings = Settings.checked(asked, "Cannot link")
+    choices = Choices.of(parse_use(use or []), model, **asked)
     means = Means(scheduler=scheduler, scheduler_tls=scheduler_tls, memory_gib=memory, candidates=bool(candidates))
     with showing_progress() as progress:
-        chosen, encoded = _encoded(files, reading, schema, profile, seed, progress)
+        chosen, encoded = _encoded(files, reading, schema, profile, seed, choices, progress)
         result = trial.run_trial(
-            dict(zip(names, encoded, strict=True)), chosen, settings, progress, duplicates=duplicates, means=means
+            dict(zip(names, encoded, strict=True)), chosen, choices, progress, duplicates=duplicates, means=means
         )
         with progress.stage("write"):
             tables.save(result.links()[:, : None if scores else 3], out, verbatim=verbatim)
@@ -82,6 +86,7 @@ def _encoded(
     schema: Path | None,
     profile: Profile | None,
     seed: int | None,
+    choices: "Choices",
     progress: Progress,
 ) -> tuple["Schema", list["Encoded"]]:
     from pprl.arrays import in_parallel
@@ -93,8 +98,10 @@ def _encoded(
     if any(path.suffix.lower() == ".json" for path in files):
         from pprl.interchange.clks import import_clks
 
-        if schema or profile or any(path.suffix.lower() != ".json" for path in files):
-            raise InputError("Filters made elsewhere link only with each other, and take no schema or profile.")
+        if schema or profile or choices.plaintext or any(path.suffix.lower() != ".json" for path in files):
+            raise InputError(
+                "Filters made elsewhere link only with each other, and take no schema, profile or baseline."
+            )
         with progress.stage("read"):
             return import_clks(files)
     with progress.stage("read"):
@@ -107,7 +114,7 @@ def _encoded(
     with progress.stage("check"):
         for note in (note for notes in in_parallel(Extract.notes, extracts) for note in notes):
             warn(note)
-    return chosen, encode_for_trial(extracts, seed, progress)
+    return chosen, encode_for_trial(extracts, seed, progress, choices)
 
 
 @tables.reads_tables

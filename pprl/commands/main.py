@@ -1,6 +1,6 @@
 """`pprl`: what one person can do alone."""
 
-from pprl.commands import auditing, demo, judging, linking
+from pprl.commands import auditing, demo, judging, linking, methods
 from pprl.commands.shell import application, run
 
 app = application("Try privacy-preserving record linkage on your own files, and judge the result.")
@@ -13,6 +13,11 @@ for command in (
     judging.synth,
     judging.evaluate,
     judging.roster,
+    methods.methods,
+    methods.compare,
+    methods.tune,
+    methods.suggest,
+    methods.learn,
 ):
     app.command()(command)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Literal
 
 from pprl.encoding.schema import NAMES, Field, Kind, Schema
 from pprl.errors import InputError
@@ -15,7 +14,8 @@ _MOST_FIELDS = 6
 
 @dataclass(frozen=True)
 class BlockKeys:
-    kind: Literal["standard", "phonetic", "q-gram"]
+    kind: str
+    """`standard`, `phonetic` or `q-gram`."""
     fields: tuple[str, ...] = ()
     """The names of the fields, or none for those with the most bits."""
     together: int = 2

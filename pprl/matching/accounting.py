@@ -1,6 +1,7 @@
 """Sum up a linkage, and put what could mislead into plain words."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,7 @@ _DOUBTS = {
     "shape of the scores. The estimate misses close relatives such as twins.",
     Basis.MODEL: "a person may occur twice, so no pair is a known non-match and the probabilities are those of the "
     "fitted model, unchecked.",
+    Basis.LABELS: "the probabilities are those of the learned classifier, and are as good as its labels.",
     Basis.TOO_LITTLE_DATA: "there is too little data to estimate false links, so a cautious cut was taken and the "
     "probabilities are rough.",
 }
@@ -55,7 +57,9 @@ def summarise(
         estimated_missed_links=round(float((counts * chances)[under].sum())),
         pairs_compared=searcher.sampling_cost + sum(part.search.compared for part in evidence),
         owners=tuple(owners),
-        relations=tuple(sorted(map(_relation, evidence, rules), key=lambda relation: relation.owners)),
+        relations=tuple(
+            sorted(map(partial(_relation, settings), evidence, rules), key=lambda relation: relation.owners)
+        ),
         histogram=tuple(map(int, counts.sum(axis=0))),
         estimated_false=tuple((counts * (1 - chances)).sum(axis=0).round(2).tolist()),
     )
@@ -106,13 +110,18 @@ def _overlap(labels: dict[str, Integers], records: int) -> tuple[Overlap, ...]:
     )
 
 
-def _relation(part: Evidence, rule: Rule) -> RelationSummary:
+def _relation(settings: Settings, part: Evidence, rule: Rule) -> RelationSummary:
     first, second = sorted([part.relation.left.source.name, part.relation.right.source.name])
+    pipeline = settings.pipeline
+    used = (
+        () if pipeline.built_in_search else (pipeline.blocking, *pipeline.sizing, pipeline.weighting, pipeline.pruning)
+    )
+    named = ", ".join(own.name for own in used if own)
     return RelationSummary(
         owners=(first, second),
         threshold=round(min(rule.cut, 1), 4),
         basis=part.calibration.basis,
-        blocking="hamming-lsh" if part.search.plan else "exhaustive",
+        blocking=named or ("hamming-lsh" if part.search.plan else "exhaustive"),
         tables=rule.tables.shape[0],
         bits_per_table=rule.tables.shape[1],
         pairs_compared=part.search.compared,
@@ -152,8 +161,11 @@ def _warnings(
         if relation.estimated_pairs_completeness is None:
             yield (
                 f"{' and '.join(dict.fromkeys(relation.owners))}: a sample held too few matches to measure what "
-                "blocking misses, so it was set for usual rates of error."
+                "blocking misses."
             )
+        elif relation.estimated_pairs_completeness < 0.95:
+            missed = 1 - relation.estimated_pairs_completeness
+            yield f"{' and '.join(dict.fromkeys(relation.owners))}: blocking missed about {missed:.0%} of the matches."
     if not links:
         yield "No records were linked. Either the files share nobody, or their columns hold different things."
     elif links < min(10, 0.002 * min(owner.records for owner in owners)):

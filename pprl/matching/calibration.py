@@ -30,6 +30,7 @@ class Basis(StrEnum):
     RUNNERS_UP = "runners-up"
     SHAPE = "shape"
     MODEL = "model"
+    LABELS = "labels"
     TOO_LITTLE_DATA = "too little data"
 
 

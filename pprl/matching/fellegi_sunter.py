@@ -5,7 +5,9 @@ non-matches have classes of their own: strangers, and groups that share some fie
 EM needs only the candidate pairs, because every other pair is as good as certain to be one of strangers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -18,7 +20,7 @@ from pprl.matching.pairs import Model, Pairs, score_in_parallel
 MISSING, EQUAL, LEVELS = 0, 1, 9
 """After these two, agreement falls in even steps of correlation."""
 
-_STEP = 0.13
+STEP = 0.13
 _GROUPS = [
     set(Kind),  # matches
     {Kind.SURNAME, Kind.STREET, Kind.POSTCODE, Kind.CITY, Kind.PHONE, Kind.EMAIL},  # a household
@@ -45,7 +47,6 @@ def agreement(filters: Filters, schema: Schema, pairs: Pairs) -> Integers:
 
 
 def _values(filters: Filters, schema: Schema) -> Iterator[Integers]:
-    """For each field, a number that stands for each record's value, and zero for none."""
     for segment in schema.segments():
         digests = np.zeros(len(filters), np.uint64)
         for word in filters.view(np.uint32).T[segment.start // SEGMENT_BITS : segment.stop // SEGMENT_BITS]:
@@ -53,37 +54,54 @@ def _values(filters: Filters, schema: Schema) -> Iterator[Integers]:
         yield digests
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """How the fields of records are compared."""
+
+    kinds: list[Kind]
+    levels: Callable[[Pairs], Integers]
+    values: Callable[[], Iterable[Integers]]
+    """For each field, a number that stands for each record's value, and zero for none."""
+
+    @classmethod
+    def of(cls, filters: Filters, schema: Schema) -> Self:
+        return cls(
+            [field.kind for field in schema.fields],
+            partial(agreement, filters, schema),
+            partial(_values, filters, schema),
+        )
+
+
 class FellegiSunter:
     name = "Fellegi-Sunter score"
     sure = 0.8
     cautious = 0.55
 
-    def __init__(self, filters: Filters, schema: Schema, model: Model) -> None:
-        self._filters, self._schema, self._first = filters, schema, model
+    def __init__(self, comparison: Comparison, model: Model) -> None:
+        self._levels, self._first = comparison.levels, model
         self._m, self._u, self._priors = model["m"], model["u"], model["priors"]
-        self._shared = np.array([[field.kind in group for field in schema.fields] for group in _GROUPS])
-        self._frequencies = np.empty((len(filters), len(schema.fields)), np.float32)
-        for field, values in enumerate(_values(filters, schema)):
-            common, shares = model[f"values {field}"], model[f"shares {field}"]
+        self._shared = np.array([[kind in group for kind in comparison.kinds] for group in _GROUPS])
+        frequencies = []
+        for field, values in enumerate(comparison.values()):
+            common, shares = model[f"values {field}"], model[f"shares {field}"].astype(np.float32)
             places = np.searchsorted(common, values)
-            self._frequencies[:, field] = np.where(
-                np.r_[common, common[:1]][places] == values, shares[places], shares[-1]
-            )
+            frequencies.append(np.where(np.r_[common, common[:1]][places] == values, shares[places], shares[-1]))
+        self._frequencies = np.column_stack(frequencies)
 
     @classmethod
-    def learn(cls, filters: Filters, schema: Schema, people: Integers, candidates: Pairs, compared: int) -> Self:
+    def learn(cls, comparison: Comparison, people: Integers, candidates: Pairs, compared: int) -> Self:
         """`people` holds one record of each person."""
         strangers = Pairs(*np.random.default_rng(0).choice(people, (2, _SAMPLE)).astype(np.int32))
         model = {
-            "u": _shares(_counts(agreement(filters, schema, strangers[strangers.left != strangers.right]), None) + 1),
-            "m": np.tile(_FIRST_GUESS, (len(_GROUPS), len(schema.fields), 1)),
+            "u": _shares(_counts(comparison.levels(strangers[strangers.left != strangers.right]), None) + 1),
+            "m": np.tile(_FIRST_GUESS, (len(_GROUPS), len(comparison.kinds), 1)),
             "priors": np.full(len(_GROUPS), 0.2 / max(len(people), 1)),
         }
-        for field, values in enumerate(_values(filters, schema)):
+        for field, values in enumerate(comparison.values()):
             distinct, counts = np.unique(np.r_[np.zeros(2, np.uint64), values[people]], return_counts=True)
             model[f"values {field}"] = distinct[counts > 1]
             model[f"shares {field}"] = np.r_[counts[counts > 1], 1] / (counts[1:].sum() + 100)
-        scorer, step = cls(filters, schema, model), len(candidates) // _SAMPLE + 1
+        scorer, step = cls(comparison, model), len(candidates) // _SAMPLE + 1
         scorer._learn(candidates[::step], max(compared, 1) / step)
         return scorer
 
@@ -92,7 +110,7 @@ class FellegiSunter:
         return self._first | {"m": self._m, "priors": self._priors}
 
     def _learn(self, pairs: Pairs, compared: float) -> None:
-        levels, odds = agreement(self._filters, self._schema, pairs), np.empty((len(pairs), len(_GROUPS)))
+        levels, odds = self._levels(pairs), np.empty((len(pairs), len(_GROUPS)))
         for _ in range(_ROUNDS):
             _all_odds(
                 levels, pairs.left, pairs.right, self._frequencies, self._m, self._u, self._shared, self._priors, odds
@@ -112,9 +130,7 @@ class FellegiSunter:
     def __call__(self, pairs: Pairs) -> Floats:
         def fill(left: Integers, right: Integers, scores: Floats) -> None:
             odds, model = np.empty((len(left), len(_GROUPS))), (self._m, self._u, self._shared, self._priors)
-            _all_odds(
-                agreement(self._filters, self._schema, Pairs(left, right)), left, right, self._frequencies, *model, odds
-            )
+            _all_odds(self._levels(Pairs(left, right)), left, right, self._frequencies, *model, odds)
             tempered = (odds[:, 0] / (1 + odds[:, 1:].sum(axis=1))) ** (1 / _TEMPERATURE)
             scores[:] = tempered / (1 + tempered)
 
@@ -144,7 +160,7 @@ def _level(words: Integers, one: Index, start: int, other: Index, other_start: i
         return EQUAL
     bits = width * SEGMENT_BITS
     spread = np.sqrt(ones * (bits - ones) * others * (bits - others) + 1.0)
-    return int(min(LEVELS - 1, EQUAL + 1 + (1 - (common * bits - ones * others) / spread) / _STEP))
+    return int(min(LEVELS - 1, EQUAL + 1 + (1 - (common * bits - ones * others) / spread) / STEP))
 
 
 @borrowing

@@ -7,7 +7,8 @@ import numpy as np
 from pprl.arrays import Floats, Integers, ranks
 from pprl.matching.clustering import Clusters, Curation, average_linkage
 from pprl.matching.decision import POSSIBLE, Judge
-from pprl.matching.pairs import Dice, Pairs, Scorer
+from pprl.matching.methods.catalogue import Method
+from pprl.matching.pairs import Dice, Pairs, Scorer, descending
 from pprl.matching.pool import Pool
 
 
@@ -26,12 +27,17 @@ class Grouping:
     possible_probabilities: Floats
 
 
-def group(pool: Pool, seeds: Pairs, scorer: Scorer, judge: Judge, curation: Curation) -> tuple[Grouping, float]:
+def group(
+    pool: Pool, seeds: Pairs, scorer: Scorer, judge: Judge, curation: Curation, method: Method | None = None
+) -> tuple[Grouping, float]:
     """The seeds are pool indices. Also returns the estimated precision."""
     places = pool.places()
     copies = [Pairs(*holding.copies) for holding in pool.holdings if holding.source.duplicates]
-    seeds, clusters = Pairs.joined([seeds, *copies]), Clusters(pool.exclusive(), curation.through(places))
-    average_linkage(clusters, seeds, scorer, judge)
+    seeds = Pairs.joined([seeds, *copies])
+    if method and "built-in" not in method.traits:
+        clusters = _by_method(pool, seeds, scorer, judge, curation.through(places), method)
+    else:
+        average_linkage(clusters := Clusters(pool.exclusive(), curation.through(places)), seeds, scorer, judge)
     apart = seeds[clusters.may_merge(seeds)]
     chances = judge(apart, scorer(apart))[0]
     linked = np.flatnonzero(~np.isnan(clusters.probabilities)).astype(np.int32)
@@ -47,3 +53,17 @@ def group(pool: Pool, seeds: Pairs, scorer: Scorer, judge: Judge, curation: Cura
         chances[chances >= POSSIBLE],
     )
     return grouping, clusters.expected_true_links / clusters.links if clusters.links else 1.0
+
+
+def _by_method(pool: Pool, seeds: Pairs, scorer: Scorer, judge: Judge, curation: Curation, method: Method) -> Clusters:
+    clusters = Clusters(pool.exclusive() * ("one-to-one" in method.traits), curation)
+    seeds = seeds[clusters.may_merge(seeds)]
+    chances, enough = judge(seeds, scores := scorer(seeds))
+    order = (order := descending(scores))[enough[order]]
+    seeds, scores, kept = seeds[order], scores[order], np.zeros(len(order), np.bool_)
+    relations = pool.owners[seeds.left] + 256 * pool.owners[seeds.right].astype(int)
+    relations *= bool(method.traits & {"one-to-one", "by-relation"})
+    for own in (relations == relation for relation in np.unique(relations)):
+        kept[own] = method(seeds[own], scores[own])
+    clusters.merge(seeds[kept], chances[order][kept])
+    return clusters

@@ -16,7 +16,8 @@ from pprl.matching.means import LOCAL, Means, check_memory, engine_for
 from pprl.matching.pairs import NO_PAIRS, Model, Pairs
 from pprl.matching.pool import Pool, Source
 from pprl.matching.relations import Relation
-from pprl.matching.searcher import Searcher
+from pprl.matching.scoring import learn_scorer
+from pprl.matching.searcher import Learn, Searcher
 from pprl.matching.settings import Settings
 from pprl.matching.summary import Summary
 from pprl.progress import Progress
@@ -40,7 +41,10 @@ def link(
     means: Means = LOCAL,
     curation: Curation = NO_CURATION,
     earlier: Sequence[Rule] = (),
+    learn: Learn = learn_scorer,
 ) -> Linkage:
+    settings.pipeline.check_fits(duplicates=any(source.duplicates for source in sources))
+    settings.pipeline.check_installed()
     check_memory(sources, means)
     with progress.stage("prepare"):
         pool = Pool.of(sources)
@@ -49,7 +53,7 @@ def link(
         twos += [[holding, holding] for holding in pool.holdings if holding.source.duplicates]
         relations = [Relation(pool, left, right, engine) for left, right in twos]
         searcher, kept = (
-            Searcher(pool, relations, schema, settings, progress),
+            Searcher(pool, relations, schema, settings, progress, learn),
             {frozenset(r.sources): r for r in earlier},
         )
         evidence = [
@@ -58,7 +62,9 @@ def link(
         ]
     with progress.stage("cluster"):
         rules, seeds = decide(evidence, settings), Pairs.joined([part.pairs for part in evidence])
-        grouping, precision = group(pool, seeds, searcher.scorer, Judge(pool, rules), curation)
+        grouping, precision = group(
+            pool, seeds, searcher.scorer, Judge(pool, rules), curation, settings.pipeline.clustering
+        )
         summary = summarise(pool, evidence, rules, grouping, precision, searcher, settings)
     found = Pairs.joined([part.search.pairs for part in evidence])
     found = found.through(ranks(pool.places()).view(np.int32)) if means.candidates else NO_PAIRS

@@ -7,8 +7,22 @@ import numpy as np
 
 from pprl.arrays import Filters, Flags, Floats
 from pprl.matching import lsh
-from pprl.matching.calibration import Calibration, Decoys, Tally, from_decoys, from_shape, one_to_one
+from pprl.matching.calibration import (
+    BINS,
+    CENTRES,
+    Basis,
+    Calibration,
+    Decoys,
+    Tally,
+    bin_of,
+    from_decoys,
+    from_shape,
+    one_to_one,
+)
 from pprl.matching.engine import Advance, Engine, Task
+from pprl.matching.methods.blocks import Ground
+from pprl.matching.methods.candidates import best_partners
+from pprl.matching.methods.similarity import Classifier
 from pprl.matching.pairs import Dice, Pairs, Scorer, descending
 from pprl.matching.pool import Holding, Pool
 from pprl.matching.settings import Settings
@@ -87,14 +101,30 @@ class Relation:
             if plan is None or plan.cost > ALWAYS_EXHAUSTIVE:
                 plan = keeping(settings.completeness)
         # Lists reach a little under a typed threshold, since the false links there belong to the estimate.
-        floor = max(0, settings.threshold - 0.02) if settings.threshold else 0
-        if plan is None or plan.cost > self.all_pairs:
+        floor = max(0, settings.threshold - 0.02) if settings.threshold and settings.on_plain_dice else 0
+        if plan is None or (plan.cost > self.all_pairs and not settings.pipeline.blocking):
             return self.search_all(floor, advance)
         if enough:
             floor = max(floor, float(np.quantile(Dice(filters)(matches), 0.001)) - 0.02)
         pairs, compared = self._search(plan.for_sides(one, other), 4 if self.one_to_one else 20, floor, advance)
         found = self.completeness(pairs, queries, matches, weights)
         return Search(pairs, compared, self.left.size, plan, found, floor)
+
+    def ground(self, length: int) -> Ground:
+        holdings = [self.left] if self._same else [self.left, self.right]
+        filters = np.vstack([self.pool.filters[holding.searchable()] for holding in holdings])
+        keys = [own.source.keys[own.rows[: own.size]] for own in holdings if own.source.keys is not None]
+        return Ground(filters, np.vstack(keys) if keys else None, length, self.left.size, self._same, self.engine)
+
+    def search_blocks(
+        self, queries: int, matches: Pairs, weights: Floats, length: int, settings: Settings, advance: Advance
+    ) -> Search:
+        pairs, compared = best_partners(self.ground(length), settings.pipeline, 10 if self.one_to_one else 20, advance)
+        pairs = Pairs(
+            pairs.left + np.int32(self.left.start),
+            pairs.right + np.int32(self.right.start - self.left.size * (not self._same)),
+        )
+        return Search(pairs, compared, self.left.size, None, self.completeness(pairs, queries, matches, weights))
 
     def completeness(self, pairs: Pairs, queries: int, matches: Pairs, weights: Floats) -> float | None:
         """The share of the sample's matches that are among these pairs."""
@@ -119,12 +149,20 @@ class Relation:
     ) -> Calibration:
         """Calibrate pairs that are in descending order of score."""
         equal = self._equal(pairs, scores, scorer)
+        if isinstance(scorer, Classifier):
+            return Calibration(self.counts(pairs, scores), scorer.own_probabilities(CENTRES), Basis.LABELS)
         if decoys is None:
             records = self.left.size + (0 if self._same else self.right.size)
             return from_shape(Tally.of(scores, equal, scorer), records, scorer)
         chosen = one_to_one(pairs)
         links, runners_up = (Tally.of(scores[which], equal[which], scorer) for which in (chosen, ~chosen))
         return from_decoys(links, runners_up, decoys, (queries, self.right.size), scorer)
+
+    def counts(self, pairs: Pairs, scores: Floats) -> Floats:
+        """By score, the ranked pairs that a low enough cut would link."""
+        return np.bincount(bin_of(scores[one_to_one(pairs)] if self.one_to_one else scores), minlength=BINS).astype(
+            float
+        )
 
     def _search(self, plan: lsh.Plan | None, keep: int, floor: float, advance: Advance) -> tuple[Pairs, int]:
         left, right = (self.pool.filters[holding.searchable()] for holding in (self.left, self.right))
@@ -137,10 +175,9 @@ class Relation:
         return equal
 
     def matches(
-        self, pairs: Pairs, calibration: Calibration, scorer: Scorer, settings: Settings
+        self, pairs: Pairs, scores: Floats, calibration: Calibration, settings: Settings
     ) -> tuple[Pairs, Floats]:
-        """The likely matches among a sample's pairs, and the weight of each."""
-        pairs, scores = ranked(pairs, scorer)
+        """The likely matches among a sample's ranked pairs, and the weight of each."""
         weights = calibration.probability(scores)
         likely = scores >= np.float32(settings.threshold) if settings.threshold else weights >= 0.5
         if self.one_to_one:

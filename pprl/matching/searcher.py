@@ -1,5 +1,8 @@
 """Find each relation's candidate pairs, score them, and learn what the scores mean."""
 
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from pprl.arrays import Floats
@@ -8,24 +11,35 @@ from pprl.matching.calibration import Calibration, Decoys
 from pprl.matching.decision import Evidence, Rule
 from pprl.matching.engine import search_here
 from pprl.matching.lsh import Plan
-from pprl.matching.pairs import Pairs
+from pprl.matching.pairs import Pairs, Scorer
 from pprl.matching.pool import Holding, Pool
 from pprl.matching.relations import ALWAYS_EXHAUSTIVE, Relation, Search, ranked
-from pprl.matching.scoring import learn_scorer
 from pprl.matching.settings import Settings
 from pprl.progress import Progress
+
+Learn = Callable[[Pool, Schema, Settings, Pairs, int], Scorer]
+"""Makes a scorer from some candidate pairs, and the number of pairs that they were the best of."""
 
 
 class Searcher:
     """Looks at every relation once, learns a scorer from that, and then finishes each relation in turn."""
 
     def __init__(
-        self, pool: Pool, relations: list[Relation], schema: Schema, settings: Settings, progress: Progress
+        self,
+        pool: Pool,
+        relations: list[Relation],
+        schema: Schema,
+        settings: Settings,
+        progress: Progress,
+        learn: Learn,
     ) -> None:
         self._pool, self._length, self._settings, self._progress = pool, schema.length, settings, progress
         self._first: dict[int, Search] = {}
+        self._blocking = settings.pipeline.blocking.name if settings.pipeline.blocking else None
+        if self._blocking == "exhaustive" and settings.pipeline.built_in_search:
+            self._blocking, settings = None, settings.model_copy(update={"completeness": 1})
         for relation in relations:
-            whole = relation.all_pairs <= ALWAYS_EXHAUSTIVE or settings.completeness == 1
+            whole = not self._blocking and (relation.all_pairs <= ALWAYS_EXHAUSTIVE or settings.completeness == 1)
             with progress.stage("search" if whole else "sample") as advance:
                 self._first[id(relation)] = relation.search_all(advance=advance) if whole else relation.search_sample()
         with progress.stage("sample"):
@@ -38,19 +52,32 @@ class Searcher:
         with progress.stage("rescore"):
             pairs = Pairs.joined([search.pairs for search in self._first.values()])
             compared = sum(search.compared for search in self._first.values())
-            self.scorer = learn_scorer(pool, schema, settings, pairs, compared)
+            self.scorer = learn(pool, schema, settings, pairs, compared)
 
     def evidence(self, relation: Relation, earlier: Rule | None, *, keep_all: bool) -> Evidence:
         """An earlier run's tables are used again, so that the same few matches are missed and no links flicker."""
         search = self._first.pop(id(relation))
-        if search.queries < relation.left.size:
-            self.sampling_cost += search.compared
-            calibration = self._calibrate(relation, search)[2]
-            with self._progress.stage("search") as advance:
-                kept = Plan(earlier.tables, 0) if earlier and len(earlier.tables) else None
-                matches = relation.matches(search.pairs, calibration, self.scorer, self._settings)
-                search = relation.search_rest(search.queries, *matches, self._length, self._settings, kept, advance)
         pairs, scores, calibration = self._calibrate(relation, search)
+        if search.queries < relation.left.size or (self._blocking and relation.all_pairs):
+            self.sampling_cost += search.compared
+            sample = (
+                search.queries,
+                *relation.matches(pairs, scores, calibration, self._settings),
+                self._length,
+                self._settings,
+            )
+            if self._settings.pipeline.built_in_search:
+                with self._progress.stage("search") as advance:
+                    search = relation.search_rest(
+                        *sample, Plan(earlier.tables, 0) if earlier and len(earlier.tables) else None, advance
+                    )
+                pairs, scores, calibration = self._calibrate(relation, search)
+            else:  # other blockers drop the runners-up that an estimate needs, so the sample's stands
+                with self._progress.stage("blocking") as advance:
+                    search = relation.search_blocks(*sample, advance)
+                with self._progress.stage("rescore"):
+                    pairs, scores = ranked(search.pairs, self.scorer)
+                calibration = replace(calibration, counts=relation.counts(pairs, scores))
         return Evidence.of(relation, search, pairs, scores, calibration, self._settings, keep_all=keep_all)
 
     def duplicates(self) -> dict[int, int]:

@@ -4,20 +4,25 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from pprl.documents import Part
+from pprl.documents import Label, Part
 from pprl.encoding.key_plan import BlockKeys
+from pprl.errors import InputError
+from pprl.matching.learned import Learned
+from pprl.matching.methods.pipeline import Pipeline
 
 MAX_OWNERS = 64
 
 
 class Settings(Part):
     threshold: Annotated[float, Field(gt=0, le=1)] | None = None
-    """Link on plain Dice at this value, in place of the automatic cut."""
+    """Link on plain Dice, or on the similarity that is chosen, at this value, in place of the automatic cut."""
     precision: Annotated[float, Field(ge=0.5, lt=1)] | None = None
     """Link only as far as the estimated precision stays at this value."""
     cut: Annotated[float, Field(gt=0, le=1)] | None = None
     """Link from this value of the usual score, as a run report shows it."""
-    use: dict[str, str] = Field(default_factory=dict)
+    use: dict[Label, Label] = Field(default_factory=dict)
+    """For a stage, a method in place of the default, as in `canopy:loose=0.7`."""
+    model: Learned | None = None
     completeness: Annotated[float, Field(ge=0.5, le=1)] = 0.99
     """The share of matches that blocking must keep. At 1, every pair is compared."""
 
@@ -25,7 +30,19 @@ class Settings(Part):
     def _one_cut(self) -> Self:
         if sum(value is not None for value in (self.threshold, self.precision, self.cut)) > 1:
             raise ValueError("give only one of a threshold, a precision and a cut")
+        try:
+            self.pipeline  # noqa: B018 (building it checks it)
+        except InputError as error:
+            raise ValueError(str(error).rstrip(".")) from None
         return self
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline.of(self.use, self.model)
+
+    @property
+    def on_plain_dice(self) -> bool:
+        return bool(self.threshold) and not self.pipeline.similarity
 
     @property
     def typed_cut(self) -> float | None:
@@ -33,4 +50,4 @@ class Settings(Part):
 
     @property
     def block_keys(self) -> BlockKeys | None:
-        return None
+        return self.pipeline.block_keys

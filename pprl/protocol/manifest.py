@@ -9,6 +9,7 @@ from pprl.arrays import words_for
 from pprl.documents import Document, Label, Part
 from pprl.encoding.key_plan import BlockKeys
 from pprl.encoding.schema import ENCODING_VERSION, Schema
+from pprl.errors import InputError
 from pprl.matching.settings import MAX_OWNERS, Settings
 from pprl.options import Admission, OwnersLearn, Publication, Role
 from pprl.protocol.identity import Card, Name
@@ -74,6 +75,13 @@ class Manifest(Document):
     def _problems_with_policy(self) -> list[str]:
         named = [*self.policy.owners, *filter(None, [self.policy.cohort])]
         problems = [f"the policy names '{name}', who has no owner's card" for name in named if name not in self.owners]
+        try:
+            self.policy.matching.pipeline.check_fits(
+                duplicates=any(own.duplicates for own in self.policy.owners.values())
+            )
+            self.row_words  # noqa: B018 (it checks the blocking keys against the schema)
+        except InputError as error:
+            problems.append(str(error).rstrip("."))
         identifying = {field.name.casefold() for field in self.encoding.fields}
         identifying.add((self.encoding.id_column or "").casefold())
         for owner, terms in self.policy.owners.items():
