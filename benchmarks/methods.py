@@ -15,7 +15,7 @@ from pprl.assessment.evaluation import evaluate_files
 
 PIPELINES = {
     "blocking": ["blocking=hamming-lsh:tables=200,bits=8"],
-    "meta-blocking": ["blocking=hamming-lsh:tables=200,bits=8", "weighting=js", "pruning=cnp:k=20"],
+    "meta-blocking": ["blocking=hamming-lsh:tables=200,bits=8", "weighting=js", "pruning=cnp"],
     "flat": ["blocking=faiss-flat"],
     "hnsw": ["blocking=faiss-hnsw"],
 }

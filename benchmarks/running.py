@@ -15,6 +15,8 @@ from typing import Any
 from uv import find_uv_bin
 
 from pprl.arrays import cores
+from pprl.assessment.charts import Chart
+from pprl.assessment.pages import TEMPLATES
 
 
 @dataclass(frozen=True)
@@ -66,3 +68,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def write_plot(path: Path, chart: Chart) -> None:
+    path.write_text(TEMPLATES.get_template("plot.svg").render(chart=chart))

@@ -8,6 +8,7 @@ It writes OUT/THRESHOLD.csv for each of the comma-separated thresholds, all with
 """
 
 import contextlib
+import io
 import json
 import sys
 import time
@@ -49,6 +50,6 @@ def link(out: str, search: str, thresholds: str, *names: str) -> dict[str, float
 
 
 if __name__ == "__main__":
-    with contextlib.redirect_stdout(sys.stderr):
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         seconds = link(*sys.argv[1:])
     print(json.dumps(seconds))

@@ -60,8 +60,10 @@ def _propose(
         while suitor >= 0 and next_of[suitor] < starts[suitor + 1]:
             pair = order[next_of[suitor]]
             next_of[suitor] += 1
-            if pair < (rival := held[right[pair]]):
-                held[right[pair]], suitor = pair, np.int64(left[rival] if rival < len(left) else -1)
+            rival = held[right[pair]]
+            if pair < rival:
+                held[right[pair]] = pair
+                suitor = np.int64(left[rival]) if rival < len(left) else np.int64(-1)
 
 
 @method("clustering", "optimal-assignment", "Jonker and Volgenant (1987), in SciPy", "one-to-one")
