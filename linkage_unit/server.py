@@ -78,6 +78,14 @@ def serving(
                 thread.join()
 
 
+def is_served(store: Store) -> bool:
+    try:
+        with _alone(store):
+            return False
+    except InputError:
+        return True
+
+
 @contextmanager
 def _alone(store: Store) -> Iterator[None]:
     try:

@@ -18,8 +18,8 @@ from linkage_unit.curation import decisions
 from linkage_unit.linking import Linking
 from linkage_unit.models import Project, Run, State
 from linkage_unit.store import Store
-from pprl.commands.shell import fault
-from pprl.errors import DamagedError, PprlError
+from pprl.commands.shell import explained
+from pprl.errors import DamagedError
 from pprl.matching.means import Means
 from pprl.options import Publication
 from pprl.progress import Progress
@@ -50,11 +50,8 @@ def work(store: Store, number: int, means: Means) -> None:
 
 
 def _explained(error: Exception) -> str:
-    if isinstance(error, DamagedError):
-        return f"{error} An owner mends its own by submitting again. Otherwise rerun with --full, or restore a backup."
-    if isinstance(error, MemoryError):
-        return "The unit ran out of memory."
-    return str(error) if isinstance(error, PprlError | OSError) else f"An internal fault.\n{fault(error)}"
+    mending = " An owner mends its own by submitting again. Otherwise rerun with --full, or restore a backup."
+    return explained(error) + mending * isinstance(error, DamagedError)
 
 
 def _now_and_then(record: Callable[..., None]) -> Callable[[str, float], None]:

@@ -7,8 +7,9 @@ import typer
 
 from pprl.commands import tables
 from pprl.commands.parties import Project, Wait, add_party_commands, membership, wait_until_ready
-from pprl.commands.shell import HERE, Folder, application, run, say, showing_progress
+from pprl.commands.shell import HERE, Browse, Folder, Port, application, run, say, showing_progress, spare
 from pprl.errors import DeniedError, InputError
+from pprl.extras import require
 from pprl.options import OwnersLearn, Role
 
 app = application("Take part in a linkage as a data owner. Names and local IDs never leave this machine.")
@@ -49,7 +50,7 @@ def check(
     from pprl.records.extract import Extract
     from pprl.records.proposal import choose_schema
 
-    tables.spare([file, schema, opt_out], report, save_mapping)
+    spare([file, schema, opt_out], report, save_mapping)
     member = membership(folder, Role.OWNER, project) if project or (folder / "projects").exists() else None
     given = Schema.load_toml(schema) if schema else member.manifest.encoding if member else None
     intake = Intake.of(file, reading.hints()[0], given, member.folder if member else None, opt_out, reading.database)
@@ -84,7 +85,7 @@ def submit(
     from owner_agent.intake import Intake
 
     member = membership(folder, Role.OWNER, project)
-    tables.spare([file, opt_out], offline)
+    spare([file, opt_out], offline)
     with showing_progress() as progress:
         with progress.stage("read"):
             intake = Intake.of(
@@ -116,7 +117,7 @@ def fetch(
     member = member.current(member.status())
     if member.manifest.policy.owners_learn is OwnersLearn.NOTHING:
         raise DeniedError("Under this project's policy, owners get no link IDs.")
-    tables.spare([], out)
+    spare([], out)
     with showing_progress() as progress:
         wait_until_ready(member, waiting_for, progress, wait=wait)
         with progress.stage("fetch"):
@@ -137,6 +138,7 @@ def release(
     file: Annotated[Path, typer.Argument(help="The ID column and the payload. An ID may have several rows.")],
     by_hand: Annotated[Path | None, typer.Option(help="Write the sealed file here, and send only the keys.")] = None,
     opt_out: _OptOut = None,
+    withhold: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Send this approved one empty.")] = None,
     override: Annotated[
         list[str] | None, typer.Option(help="Accept the guard's finding on a column, or `uniqueness`.")
     ] = None,
@@ -148,16 +150,18 @@ def release(
     """Release the payload columns that the manifest approves, sealed to the researcher."""
     from owner_agent.intake import Intake
     from owner_agent.line import line_to_unit
-    from owner_agent.release import guard_and_release
+    from owner_agent.release import guarded_payload, release_payload
 
     member = membership(folder, Role.OWNER, project)
-    tables.spare([file, opt_out], by_hand, offline)
+    spare([file, opt_out], by_hand, offline)
     with showing_progress() as progress:
         with progress.stage("read"):
             intake = Intake.of(
                 file, reading.hints()[0], member.manifest.encoding, member.folder, opt_out, reading.database
             )
-        said = guard_and_release(line_to_unit(member, offline), intake, override or [], reason, by_hand, progress)
+        line = line_to_unit(member, offline)
+        guarded = guarded_payload(line, intake, withhold or [], progress)
+        said = release_payload(line, intake, guarded, override or [], reason, by_hand, progress)
     say("\n".join(said))
     carry = f"carry {by_hand} to the researcher, who runs" if by_hand else "the researcher runs"
     then = f"{carry} `pprl-researcher fetch` once every owner has released."
@@ -202,7 +206,7 @@ def receive(
     from pprl.protocol.status import describe_status
 
     member = membership(folder, Role.OWNER, project)
-    tables.spare([parcel], out)
+    spare([parcel], out)
     delivery = line.receive(member, parcel)
     if delivery.links:
         tables.save(links := beside_ids(member, delivery.links), out, verbatim=verbatim)
@@ -210,6 +214,18 @@ def receive(
     if delivery.status.submission and delivery.status.submission == ledger.confirmed(member):
         ledger.confirm(member, delivery.status.submission, held=True)
     say(f"{describe_status(delivery.status)}\nNext: take your next step with --offline PARCEL.")
+
+
+@app.command()
+def ui(port: Port = 0, browser: Browse = True, folder: Folder = HERE) -> None:
+    """Do all of this in a page in your browser."""
+    require("web", "The page")
+    from owner_agent.web.pages import add_pages
+    from pprl.web.site import site_for
+
+    with site_for("Data owner", "owner_agent.web", port) as site:
+        add_pages(site, folder)
+        site.run(browse=browser)
 
 
 def main() -> None:

@@ -29,8 +29,13 @@ class Intake:
         database: str | None = None,
     ) -> "Intake":
         """`folder` is the project's, where earlier settings are kept."""
+        return cls.of_table(read_table(path, hints.sheet, database), hints, schema, folder, opt_out)
+
+    @classmethod
+    def of_table(
+        cls, table: Table, hints: Hints, schema: Schema | None, folder: Path | None, opt_out: Path | None
+    ) -> "Intake":
         usual = habits.usual_hints(folder) if folder else Hints()
-        table = read_table(path, hints.sheet, database)
         # Remembered headers count only where this file has them.
         columns = {
             name: typed

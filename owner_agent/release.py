@@ -1,7 +1,7 @@
 """Seal the approved payload to the researcher, and give the unit the keys."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from pprl.protocol.payload import as_lines
 from pprl.protocol.sealed import write_sealed
 from pprl.protocol.sizes import KEY_BYTES
 from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.records.headers import fold
 from pprl.records.hints import Hints
 from pprl.records.mapping import find_id_column
 from pprl.records.table import Table
@@ -35,18 +36,24 @@ class Payload:
     researcher: Card
     submission: bytes
     records: int
+    names: list[str]
+    """Of the columns, as the manifest spells them."""
     rows: Rows
     strangers: int
     """Rows that were left out, because their IDs were not submitted."""
 
 
-def gather_payload(line: Line, table: Table, hints: Hints) -> Payload:
+def gather_payload(line: Line, table: Table, hints: Hints, withheld: Sequence[str] = ()) -> Payload:
+    """A withheld column arrives empty, and need not be in the table."""
     member = line.member
     if member.manifest.researcher is None:
         raise InputError("This project has no researcher to release to.")
     submission, approved = line.status.submission or ledger.confirmed(member), member.terms.payload
     id_column = find_id_column(table, hints, member.manifest.encoding.id_column)
-    if absent := [name for name in approved if not table.find(name)]:
+    kept = [name for name in approved if fold(name) not in map(fold, withheld)]
+    if odd := [name for name in withheld if fold(name) not in map(fold, approved)]:
+        raise InputError(f"'{odd[0]}' is not approved payload, so there is no need to withhold it.")
+    if absent := [name for name in kept if not table.find(name)]:
         raise InputError.listing(
             table.name, (f"there is no column '{name}', which is approved payload" for name in absent)
         )
@@ -55,24 +62,30 @@ def gather_payload(line: Line, table: Table, hints: Hints) -> Payload:
     people = ids.join(submitted.with_columns(pl.col("id").str.strip_chars()), on="id", maintain_order="left")
     if people.is_empty():
         raise InputError(f"{table.name}: none of the IDs in the column '{id_column}' was submitted.")
-    columns = [table[table.find(name) or name].gather(people["row"]) for name in approved]
+    columns = [table[table.find(name) or name].gather(people["row"]) for name in kept]
     rows = Rows(table.name, columns, table.rows.gather(people["row"]), people, id_column)
-    return Payload(member.manifest.researcher, submission, submitted.height, rows, len(table) - people.height)
+    return Payload(member.manifest.researcher, submission, submitted.height, kept, rows, len(table) - people.height)
 
 
-def guard_and_release(
+def guarded_payload(
+    line: Line, intake: Intake, withheld: Sequence[str], progress: Progress
+) -> tuple[Payload, guard.Verdict]:
+    with progress.stage("guard"):
+        payload = gather_payload(line, intake.table, intake.hints, withheld)
+        return payload, guard.inspect(payload.rows, line.member.manifest.encoding)
+
+
+def release_payload(
     line: Line,
     intake: Intake,
+    guarded: tuple[Payload, guard.Verdict],
     overrides: list[str],
     reason: str | None,
     by_hand: Path | None,
     progress: Progress,
 ) -> list[str]:
     """Returns what there is to tell the owner."""
-    member = line.member
-    with progress.stage("guard"):
-        payload = gather_payload(line, intake.table, intake.hints)
-        verdict = guard.inspect(payload.rows, member.manifest.encoding)
+    member, (payload, verdict) = line.member, guarded
     if overridden := guard.enforce(verdict, intake.table.name, overrides, reason):
         guard.record_overrides(member.folder, intake.table.name, overridden, reason)
     _release(line, payload, by_hand, progress)
@@ -82,12 +95,12 @@ def guard_and_release(
     said += [f"{payload.strangers:,} row(s) were left out, because their IDs were not submitted."] * bool(
         payload.strangers
     )
-    sealed = f"Sealed {len(payload.rows.numbers):,} rows with {', '.join(member.terms.payload) or 'no column'}."
+    sealed = f"Sealed {len(payload.rows.numbers):,} rows with {', '.join(payload.names) or 'no column'}."
     return [*said, f"{sealed} The researcher can open only those that the policy admits."]
 
 
 def _release(line: Line, payload: Payload, by_hand: Path | None, progress: Progress) -> None:
-    member, payloads, sealed = line.member, _by_handle(payload), io.BytesIO()
+    member, payloads, sealed = line.member, _by_handle(payload, line.member.terms.payload), io.BytesIO()
     keys = cells.fresh_keys(len(payloads))
     with progress.stage("seal") as advance:
         locked = _locked(payloads, keys, advance)
@@ -109,9 +122,13 @@ def _release(line: Line, payload: Payload, by_hand: Path | None, progress: Progr
                 line.send(header, Content(keys), advance)
 
 
-def _by_handle(payload: Payload) -> pl.Series:
+def _by_handle(payload: Payload, approved: Sequence[str]) -> pl.Series:
     """Each submitted record's payload. An ID may have any number of rows."""
-    columns = payload.rows.columns
+    given, empty = (
+        dict(zip(payload.names, payload.rows.columns, strict=True)),
+        pl.Series(dtype=pl.String).clear(len(payload.rows.numbers)),
+    )
+    columns = [given.get(name, empty) for name in approved]
     frame = pl.DataFrame([*(values.alias(str(k)) for k, values in enumerate(columns)), payload.rows.people["place"]])
     lines = frame.lazy().select("place", line=as_lines([pl.nth(k) for k in range(len(columns))]))
     records = lines.group_by("place").agg(pl.col("line").str.join(""))

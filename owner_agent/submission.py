@@ -41,16 +41,13 @@ class Prepared:
     """For the ledger."""
 
 
-def checked_extract(member: Membership, intake: Intake, *, despite_check: bool) -> tuple[Extract, DataCheck]:
-    extract = Extract.of(intake.table, member.manifest.encoding, intake.hints)
-    found = check_extract(extract, duplicates_declared=member.terms.duplicates)
+def refuse_spoilt(found: DataCheck, *, despite_check: bool) -> None:
     if found.empty == found.records:
-        raise InputError(f"{extract.name}: no record has a usable field, so nothing was sent.")
+        raise InputError(f"{found.name}: no record has a usable field, so nothing was sent.")
     if found.stops and not despite_check:
         raise InputError.listing(
-            f"Nothing was sent (--despite-check would send it), because in {extract.name}", found.stops
+            f"Nothing was sent (--despite-check would send it), because in {found.name}", found.stops
         )
-    return extract, found
 
 
 def check_and_submit(
@@ -64,7 +61,9 @@ def check_and_submit(
 ) -> list[str]:
     """Returns what there is to tell the owner."""
     with progress.stage("check"):
-        extract, found = checked_extract(member, intake, despite_check=despite_check)
+        extract = Extract.of(intake.table, member.manifest.encoding, intake.hints)
+        found = check_extract(extract, duplicates_declared=member.terms.duplicates)
+    refuse_spoilt(found, despite_check=despite_check)
     line = line_to_unit(member, parcel)
     sent = send(line, prepare(line, extract, pad_to, progress), intake, progress)
     said = [*extract.notes(), *[intake.describe()] * bool(intake.opt_outs)]

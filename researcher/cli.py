@@ -7,7 +7,8 @@ import typer
 
 from pprl.commands import tables
 from pprl.commands.parties import Project, Wait, add_party_commands, membership, wait_until_ready
-from pprl.commands.shell import HERE, Folder, application, run, say, showing_progress
+from pprl.commands.shell import HERE, Browse, Folder, Port, application, run, say, showing_progress
+from pprl.extras import require
 from pprl.options import Format, Role
 
 app = application("Receive linked payload under study IDs, with no identities.")
@@ -42,6 +43,18 @@ def fetch(
         say(f"{study.changes.height:,} change(s) to earlier study IDs are in {out / f'study_id.changes.{format}'}.")
     write_file(out / "quality.txt", quality_note(study.quality, member.manifest))
     say(f"Next: read {out / 'quality.txt'}, and join the tables on study_id.")
+
+
+@app.command()
+def ui(port: Port = 0, browser: Browse = True, folder: Folder = HERE) -> None:
+    """Do all of this in a page in your browser."""
+    require("web", "The page")
+    from pprl.web.site import site_for
+    from researcher.web.pages import add_pages
+
+    with site_for("Researcher", "researcher.web", port) as site:
+        add_pages(site, folder)
+        site.run(browse=browser)
 
 
 def main() -> None:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pprl.commands.parties import Protect, Unprotect, protected
-from pprl.commands.shell import HERE, Folder, Memory, Scheduler, SchedulerTls, say
+from pprl.commands.shell import HERE, Browse, Folder, Memory, Port, Scheduler, SchedulerTls, say
+from pprl.extras import require
 
 if TYPE_CHECKING:
     from linkage_unit.store import Store
@@ -118,3 +119,19 @@ def audit(
         return
     for entry in audit.entries(store, project and store.project(project).name):
         say(f"{entry.number} {entry.time} {entry.project or '-'}: {entry.actor}: {entry.action} {entry.details}")
+
+
+@app.command()
+def ui(
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Serve here, unless `serve` is running.")] = LOOPBACK,
+    port: Port = 0,
+    browser: Browse = True,
+    folder: Folder = HERE,
+) -> None:
+    """Run the unit from a page in your browser."""
+    require("web", "The page")
+    from linkage_unit.web.pages import add_pages
+    from pprl.web.site import site_for
+
+    with site_for("Linkage unit", "linkage_unit.web", port) as site, add_pages(site, folder, listen):
+        site.run(browse=browser)

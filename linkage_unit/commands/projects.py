@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from linkage_unit.commands.operation import LOOPBACK, opened
-from pprl.commands.shell import HERE, Folder, say
-from pprl.commands.tables import spare
+from pprl.commands.shell import HERE, Folder, say, spare
 from pprl.errors import InputError
 
 if TYPE_CHECKING:

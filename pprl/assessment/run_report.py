@@ -1,6 +1,7 @@
 """The run report. It is made from the summary alone, so it holds no field value."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,12 @@ from pprl.matching.summary import Summary
 
 
 def write_run_report(path: Path, title: str, summary: Summary) -> None:
-    write_page(path, "run.html", title=title, run=summary, histogram=histogram(summary), curve=precision_curve(summary))
+    write_page(path, "run.html", title=title, **report_values(summary))
+
+
+def report_values(summary: Summary) -> dict[str, Any]:
+    """What `run_body.html` shows."""
+    return {"run": summary, "histogram": histogram(summary), "curve": precision_curve(summary)}
 
 
 def histogram(summary: Summary) -> Chart:

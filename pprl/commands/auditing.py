@@ -7,7 +7,7 @@ import typer
 
 from pprl.commands import tables
 from pprl.commands.linking import Profiled, SchemaFile, Seed, SummaryFile
-from pprl.commands.shell import say, showing_progress
+from pprl.commands.shell import say, showing_progress, spare
 
 
 @tables.reads_tables
@@ -31,7 +31,7 @@ def audit(
     from pprl.records.extract import Extract
     from pprl.records.proposal import choose_schema
 
-    tables.spare([file, schema], summary, report)
+    spare([file, schema], summary, report)
     adversary = Adversary.checked({"sample": sample, "overlap": overlap, "errors": errors}, "Cannot audit")
     with showing_progress() as progress:
         with progress.stage("read"):

@@ -7,7 +7,7 @@ import typer
 
 from pprl.commands import tables
 from pprl.commands.linking import Duplicates, Profiled, SchemaFile, SummaryFile
-from pprl.commands.shell import say, warn
+from pprl.commands.shell import say, spare, warn
 
 
 @tables.reads_tables
@@ -31,7 +31,7 @@ def demo(
     from pprl.demo.stage import Stage
     from pprl.encoding.schema import Schema
 
-    tables.spare([*(files or []), schema], summary)
+    spare([*(files or []), schema], summary)
     given = Schema.load_toml(schema) if schema else None
     with Stage.set(out, [*(files or []), *filter(None, [schema])]) as stage:
         cast = script.cast_files(files, payload or [], reading, given, profile) if files else None

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from pprl.commands import tables
 from pprl.commands.linking import SummaryFile
-from pprl.commands.shell import say, warn
+from pprl.commands.shell import say, spare, warn
 
 
 def synth(
@@ -40,7 +39,7 @@ def evaluate(
     from pprl.assessment.evaluation import evaluate_files
     from pprl.files import write_file
 
-    tables.spare([links, truth, candidates], summary)
+    spare([links, truth, candidates], summary)
     measures = evaluate_files(links, truth, candidates)
     for name, value in measures.items():
         say(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from pprl.commands import tables
-from pprl.commands.shell import Memory, Scheduler, SchedulerTls, say, showing_progress, warn
+from pprl.commands.shell import Memory, Scheduler, SchedulerTls, say, showing_progress, spare, warn
 from pprl.errors import InputError
 from pprl.options import Profile
 from pprl.progress import Progress
@@ -55,7 +55,7 @@ def link(
     from pprl.matching.means import Means
     from pprl.records.reading import source_names
 
-    tables.spare([*files, schema, model], out, summary, report, possible, candidates)
+    spare([*files, schema, model], out, summary, report, possible, candidates)
     names, asked = source_names(files), {"threshold": threshold, "precision": precision, "completeness": completeness}
     choices = Choices.of(parse_use(use or []), model, **asked)
     means = Means(scheduler=scheduler, scheduler_tls=scheduler_tls, memory_gib=memory, candidates=bool(candidates))
@@ -128,7 +128,7 @@ def schema(
     from pprl.files import write_file
     from pprl.records.proposal import choose_schema
 
-    tables.spare([*files], out)
+    spare([*files], out)
     proposed = choose_schema(reading.tables(files), None, profile)
     write_file(out, proposed.to_toml())
     say(f"Wrote {out}, with the fields {', '.join(field.name for field in proposed.fields)}.")
@@ -147,7 +147,7 @@ def encode(
     from pprl.documents import read_text
     from pprl.interchange.clks import encode_table, export_clks
 
-    tables.spare([file, schema, secret_file], out)
+    spare([file, schema, secret_file], out)
     filters = encode_table(*reading.tables([file])[0], schema, read_text(secret_file).strip("\r\n").encode())
     export_clks(filters, out)
     say(f"Wrote {len(filters):,} filters to {out}. Next: link it with files that were encoded under the same secret.")

@@ -1,11 +1,12 @@
 """`pprl`: what one person can do alone."""
 
-from pprl.commands import auditing, demo, judging, linking, methods
+from pprl.commands import auditing, demo, judging, linking, methods, trying
 from pprl.commands.shell import application, run
 
 app = application("Try privacy-preserving record linkage on your own files, and judge the result.")
 for command in (
     demo.demo,
+    trying.ui,
     linking.link,
     linking.schema,
     linking.encode,

@@ -8,7 +8,7 @@ import typer
 
 from pprl.commands import tables
 from pprl.commands.linking import Duplicates, Profiled, SchemaFile, Use
-from pprl.commands.shell import say, showing_progress
+from pprl.commands.shell import say, showing_progress, spare
 from pprl.options import Profile
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def compare(
     from pprl.assessment import comparison
     from pprl.assessment.labelled import Labelled
 
-    tables.spare([*files, truth, schema], out, report)
+    spare([*files, truth, schema], out, report)
     listed = comparison.pipelines(pipeline or [], stage or [])
     with showing_progress() as progress:
         case = Labelled.of(_extracts(reading, files, schema, profile), truth, errors, seed, duplicates=duplicates)
@@ -113,7 +113,7 @@ def tune(
     from pprl.matching.settings import Settings
     from pprl.protocol.manifest import Policy
 
-    tables.spare([*files, truth, schema], out / "schema.toml", out / "policy.toml")
+    spare([*files, truth, schema], out / "schema.toml", out / "policy.toml")
     with showing_progress() as progress:
         case = Labelled.of(_extracts(reading, files, schema, profile), truth, errors, seed, duplicates=duplicates)
         best, before, after = tuning.tune(case, records, seed, progress)
@@ -145,7 +145,7 @@ def suggest(
     from pprl.assessment.learning import Teacher, read_labels, side_by_side
     from pprl.records.reading import read_table
 
-    tables.spare([*files, schema, labels], out)
+    spare([*files, schema, labels], out)
     known = read_labels(read_table(labels)) if labels else None
     with showing_progress() as progress:
         extracts = _extracts(reading, files, schema, profile)
@@ -182,7 +182,7 @@ def learn(
     from pprl.files import write_file
     from pprl.records.reading import read_table
 
-    tables.spare([*files, schema, labels], out)
+    spare([*files, schema, labels], out)
     known, chosen = read_labels(read_table(labels)), parse_use(use or [])
     with showing_progress() as progress:
         teacher = Teacher(_extracts(reading, files, schema, profile), seed, progress, duplicates=duplicates)

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from pprl.errors import NotReadyError, PprlError
+from pprl.errors import InputError, NotReadyError, PprlError
 from pprl.progress import Progress
 
 Folder = Annotated[Path, typer.Option(envvar="PPRL_FOLDER", help="This party's own folder, which holds its keys.")]
@@ -20,6 +20,8 @@ HERE = Path()
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the search over this Dask cluster.")]
 SchedulerTls = Annotated[Path | None, typer.Option(help="A folder with ca.pem, cert.pem and key.pem, for tls://.")]
 Memory = Annotated[float | None, typer.Option(metavar="GIB", min=0, help="Refuse a job that needs more than this.")]
+Port = Annotated[int, typer.Option(min=0, max=65535, help="On this machine only. 0 takes a free one.")]
+Browse = Annotated[bool, typer.Option("--browser/--no-browser", help="Open the page in your browser.")]
 
 
 def application(summary: str) -> typer.Typer:
@@ -46,15 +48,19 @@ def run(app: typer.Typer) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that files and processes are cleared away
     try:
         app()
-    except PprlError as error:
-        _stop(f"Error: {error}", 3 if isinstance(error, NotReadyError) else 2)
-    except OSError as error:
-        place = error.filename2 or error.filename
-        _stop(f"Error: {f'{place}: ' if place else ''}{error.strerror or error}.", 2)
-    except MemoryError:
-        _stop("Error: this machine ran out of memory.", 1)
     except Exception as error:
-        _stop(f"Error: an internal fault.\n{fault(error)}", 1)
+        expected = isinstance(error, PprlError | OSError)
+        print(f"Error: {explained(error)}", file=sys.stderr)
+        sys.exit(3 if isinstance(error, NotReadyError) else 2 if expected else 1)
+
+
+def explained(error: Exception) -> str:
+    if isinstance(error, OSError):
+        place = error.filename2 or error.filename
+        return f"{f'{place}: ' if place else ''}{error.strerror or error}."
+    if isinstance(error, MemoryError):
+        return "This machine ran out of memory."
+    return str(error) if isinstance(error, PprlError) else f"An internal fault.\n{fault(error)}"
 
 
 def fault(error: BaseException) -> str:
@@ -62,9 +68,15 @@ def fault(error: BaseException) -> str:
     return "".join(traceback.format_tb(error.__traceback__)) + type(error).__name__
 
 
-def _stop(message: str, status: int) -> None:
-    print(message, file=sys.stderr)
-    sys.exit(status)
+def spare(inputs: list[Path | None], *outputs: Path | None) -> None:
+    """Refuse, before any work, to write over an input or a folder."""
+    taken = {path.resolve() for path in inputs if path}
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name a file to write.")
+        if path.resolve() in taken:
+            raise InputError(f"Writing {path} would replace another file of this command. Choose another name.")
+        taken.add(path.resolve())
 
 
 @contextmanager

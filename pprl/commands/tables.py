@@ -86,17 +86,6 @@ def _settings(typed: list[str], form: str) -> dict[str, str]:
     return dict(pairs)
 
 
-def spare(inputs: list[Path | None], *outputs: Path | None) -> None:
-    """Refuse, before any work, to write over an input or a folder."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Name a file to write.")
-        if path.resolve() in taken:
-            raise InputError(f"Writing {path} would replace another file of this command. Choose another name.")
-        taken.add(path.resolve())
-
-
 def save(frame: "pl.DataFrame", path: Path, *, verbatim: bool) -> None:
     from pprl.records.output import write_table
 

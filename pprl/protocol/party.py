@@ -8,7 +8,7 @@ from pprl.options import Role
 from pprl.protocol.identity import Identity
 from pprl.protocol.invitation import Invitation, is_typed
 from pprl.protocol.membership import INVITATION, Membership, check_follows, check_invitation
-from pprl.protocol.vault import load_keys, save_keys
+from pprl.protocol.vault import check_passphrase, load_keys, save_keys
 
 _IDENTITY = "identity.json"
 
@@ -23,6 +23,7 @@ class Party:
         if (folder / _IDENTITY).exists():
             raise InputError(f"{folder / _IDENTITY} already holds a party's keys. Give each party its own --folder.")
         party = cls(folder, Identity.generate(name, role))
+        check_passphrase(passphrase)
         party.identity.card().save(party.card_path)
         party.protect(passphrase)
         return party

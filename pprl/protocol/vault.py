@@ -32,10 +32,14 @@ def _cipher(passphrase: str, salt: bytes) -> AESGCM:
     return AESGCM(Scrypt(salt, 32, n=1 << 17, r=8, p=1).derive(passphrase.encode()))
 
 
+def check_passphrase(passphrase: str | None) -> None:
+    if passphrase is not None and len(passphrase) < _SHORTEST:
+        raise InputError(f"A passphrase needs at least {_SHORTEST} characters.")
+
+
 def save_keys(keys: Document, path: Path, passphrase: str | None) -> None:
+    check_passphrase(passphrase)
     if passphrase is not None:
-        if len(passphrase) < _SHORTEST:
-            raise InputError(f"A passphrase needs at least {_SHORTEST} characters.")
         salt = secrets.token_bytes(16)
         keys = _Locked(salt=salt, locked=_cipher(passphrase, salt).encrypt(_NONCE, keys.to_json(), None))
     keys.save(path, private=True)

@@ -1,0 +1,1 @@
+"""`pprl-owner ui`."""

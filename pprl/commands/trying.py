@@ -1,0 +1,15 @@
+"""`pprl ui`."""
+
+from pprl.commands.shell import Browse, Port
+from pprl.extras import require
+
+
+def ui(port: Port = 0, browser: Browse = True) -> None:
+    """Make a trial run in a page in your browser."""
+    require("web", "The page")
+    from pprl.web.site import site_for
+    from pprl.web.trial import TrialPages
+
+    with site_for("Trial run", "pprl.web", port) as site:
+        TrialPages(site)
+        site.run(browse=browser)

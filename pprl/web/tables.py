@@ -1,0 +1,17 @@
+"""Tables to download."""
+
+from pathlib import Path
+
+import polars as pl
+
+from pprl.errors import NotFoundError
+from pprl.options import Format
+from pprl.records.output import write_table
+from pprl.web.site import Site
+
+
+def download(site: Site, table: pl.DataFrame, name: str, kind: str) -> Path:
+    if kind not in tuple(Format):
+        raise NotFoundError("Tables come as csv, xlsx or parquet.")
+    write_table(table, path := site.fresh_path(f"{name}.{kind}"))
+    return path

@@ -1,0 +1,1 @@
+"""`pprl-researcher ui`."""
