@@ -9,6 +9,7 @@ import webbrowser
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -48,6 +49,7 @@ class Site:
         self._work: Work | None = None
         loaders = [PackageLoader(own) for own in (package, "pprl.web", "pprl.assessment")]
         self._templates, self._role = TEMPLATES.overlay(loader=ChoiceLoader(loaders)), role
+        self._templates.filters["without_commands"] = partial(re.sub, r"run `pprl-\w+ (\w+)`| with `pprl-[^`]+`", r"\1")
         self._app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None)
         self._app.middleware("http")(self._door)
         self._app.add_api_route("/static/{name}", self._static)
