@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS := pprl/protocol/wire
 
-.PHONY: demo test lint stubs
+.PHONY: demo test lint stubs screenshots
 
 demo: .venv/runtime
 	$(BIN)/pprl demo
@@ -18,6 +18,9 @@ lint: .venv/everything
 	$(BIN)/buf lint protos
 	fresh=$$(mktemp -d) && $(MAKE) -s stubs OUT=$$fresh && diff -r -x __init__.py -x __pycache__ $$fresh/$(STUBS) $(STUBS) \
 		|| { echo "The stubs are stale: run make stubs."; exit 1; }
+
+screenshots: .venv/everything
+	$(BIN)/python tests/browsing.py
 
 OUT ?= .
 stubs: .venv/everything

@@ -13,6 +13,10 @@ services:
     <<: *party
     entrypoint: [pprl-unit]
     command: [serve, --listen, "0.0.0.0:7443"]
+    environment:
+      PPRL_FOLDER: own
+      PPRL_SCHEDULER: ${PPRL_SCHEDULER:-}
+    networks: [default, inside]
     volumes: ["unit:/home/pprl/own", "exchange:/home/pprl/exchange"]
 
   north:
@@ -36,7 +40,40 @@ services:
     command: [status]
     volumes: ["researcher:/home/pprl/own", "exchange:/home/pprl/exchange"]
 
+  # For `init --database postgresql://unit@database/unit`. Only the unit shares its network, so it needs no password.
+  database:
+    image: postgres:17
+    profiles: [postgres]
+    environment:
+      POSTGRES_USER: unit
+      POSTGRES_HOST_AUTH_METHOD: trust
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, unit]
+      interval: 2s
+    networks: [inside]
+    volumes: ["database:/var/lib/postgresql/data"]
+
+  # For PPRL_SCHEDULER=tcp://scheduler:8786. Workers hold filters, so they too are on the unit's network only.
+  scheduler:
+    <<: *party
+    profiles: [dask]
+    entrypoint: [dask, scheduler, --no-dashboard]
+    command: [--port, "8786"]
+    networks: [inside]
+
+  worker:
+    <<: *party
+    profiles: [dask]
+    entrypoint: [dask, worker, --no-dashboard]
+    command: ["tcp://scheduler:8786"]
+    deploy: {replicas: 2}
+    networks: [inside]
+
+networks:
+  inside: {internal: true}
+
 volumes:
+  database:
   unit:
   north:
   south:

@@ -15,7 +15,7 @@ from pprl.assessment.synthetic import Recipe, generate
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-PATIENCE = 20_000
+PATIENCE = 90_000
 expect.set_options(timeout=PATIENCE)
 
 

@@ -61,7 +61,7 @@ def test_the_compose_services_as_plain_processes(tmp_path):
         values = {
             "ENTRY": " ".join(service["entrypoint"]),
             "COMMAND": " ".join(service["command"]),
-            **service["environment"],
+            "PPRL_FOLDER": service["environment"]["PPRL_FOLDER"],
         }
         exports = "".join(f"export {key}='{value}'\n" for key, value in values.items())
         (tmp_path / name / "service.sh").write_text(on_loopback(exports, port))

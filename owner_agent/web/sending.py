@@ -116,9 +116,6 @@ def add_sending_pages(site: Site, desks: Desks) -> None:
         desk.audit = run_audit(
             desk.file[1], Adversary.checked({"sample": work.text("sample")}, "Cannot audit"), None, work.progress
         )
-        work.said.append(
-            f"The audit's best attack re-identified {desk.audit.worst:.1%} of its sample. Its report is below."
-        )
 
     @site.page("/projects/{project}/audit")
     def audit_report(project: str) -> Answer:

@@ -1,5 +1,6 @@
 """What all four commands share: how they speak, show progress and fail."""
 
+import atexit
 import gc
 import os
 import signal
@@ -17,7 +18,10 @@ from pprl.progress import Progress
 
 Folder = Annotated[Path, typer.Option(envvar="PPRL_FOLDER", help="This party's own folder, which holds its keys.")]
 HERE = Path()
-Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the search over this Dask cluster.")]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", envvar="PPRL_SCHEDULER", help="Spread the search over this Dask cluster."),
+]
 SchedulerTls = Annotated[Path | None, typer.Option(help="A folder with ca.pem, cert.pem and key.pem, for tls://.")]
 Memory = Annotated[float | None, typer.Option(metavar="GIB", min=0, help="Refuse a job that needs more than this.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="On this machine only. 0 takes a free one.")]
@@ -42,6 +46,7 @@ def run(app: typer.Typer) -> None:
     """Bad input exits with 2, a step that must wait for someone with 3, and a fault of ours with 1."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     gc.set_threshold(200_000)  # importing the libraries makes many objects and little garbage
+    atexit.register(gc.freeze)  # and collecting them at the end takes longer than many commands do
     sys.setswitchinterval(
         1e-4
     )  # threads here hold the GIL for moments between compiled calls, and must not queue for it

@@ -5,6 +5,8 @@ Scaling each direction by (variance + ridge) ** -0.5 leaves what is particular t
 plain dot product only along the strongest directions, so it is a popcount less a short dot product.
 """
 
+import math
+
 import numpy as np
 
 from pprl.arrays import Filters, Floats, Index, Integers, borrowing, in_parallel, spans, unpack
@@ -14,20 +16,20 @@ from pprl.matching.pairs import LOOK_AHEAD, Model, Pairs, score_in_parallel
 SAMPLE = 20_000
 _FINE = 32
 """Sums are this much finer than the byte that they end up in."""
-_FEWEST_DIRECTIONS, _MOST_DIRECTIONS = 128, 1024
-_PROJECTIONS = 50_000_000
-"""Records times directions: larger linkages keep fewer directions."""
+_DIRECTIONS = {12_000: 1024, 100_000: 384, 300_000: 192, math.inf: 128}
+"""By the most records for which so many are kept."""
 
 
 def learn_whitening(sample: Filters, length: int, records: int) -> Model:
     """From a sample with one record of each person, since one who counted twice would pass for a common token."""
     bits = unpack(sample, length).astype(np.float32)
-    bits -= bits.mean(axis=1, keepdims=True)
-    variances, directions = np.linalg.eigh(bits.T @ bits / max(len(bits), 1))
+    moments = (bits.T @ bits).astype(float) / max(len(bits), 1)
+    moments -= moments.mean(axis=0)  # twice, which centres every filter on its own mean
+    variances, directions = np.linalg.eigh((moments - moments.mean(axis=1, keepdims=True)).astype(np.float32))
     variances, directions = variances[::-1].clip(0), directions[:, ::-1]
     # Few records cannot tell a common token from a match, so the ridge grows until it leaves them alone.
     ridge = np.median(variances) + variances.mean() * (length / max(len(bits), 1)) ** 2 + 1e-6
-    kept = min(length - 1, int(np.clip(_PROJECTIONS // records // 64 * 64, _FEWEST_DIRECTIONS, _MOST_DIRECTIONS)))
+    kept = min(length - 1, next(count for most, count in _DIRECTIONS.items() if records <= most))
     discounts = 1 - (variances[kept] + ridge) / (variances[:kept] + ridge)
     directions = directions[:, :kept] - directions[:, :kept].mean(axis=0)
 

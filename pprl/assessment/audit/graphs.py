@@ -9,19 +9,18 @@ import numpy as np
 from pprl.arrays import Filters, Floats, Integers, unpack
 from pprl.assessment.audit.scene import Scene
 
-_NEIGHBOURS = 8
+_NEIGHBOURS, _AVERAGED_BITS = 8, 8192
 _SOFT_ROUNDS, _SETTLED = 40, 0.9
 _DIMENSIONS = [8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384]
 
 
 class Graphs:
     def __init__(self, scene: Scene) -> None:
-        self._rng, length = scene.rng, scene.schema.length
-        self._seen = _graph(scene.filters, length)
-        rehearsals = [_graph(scene.encoded(), length) for _ in range(2)]
-        self._expected = (
-            _behind_diffusion(scene) if scene.schema.steps.diffusion else (rehearsals[0] + rehearsals[1]) / 2
-        )
+        self._rng, length, steps = scene.rng, scene.schema.length, scene.schema.steps
+        # XORs and salts leave no part that all filters share, and a filter's bias is then a clue worth keeping.
+        raw = bool(steps.fold or steps.rule_90 or steps.diffusion or steps.salt)
+        self._seen, self._expected = _graph(scene.filters, length, raw=raw), _expected(scene, raw=raw)
+        rehearsals = [_graph(scene.encoded(), length, raw=raw) for _ in range(2)]
         self._noise = float(np.var(rehearsals[0] - rehearsals[1])) / 2 + 1e-9
         # The two rehearsals show how far a profile moves with the key, and so what a difference is worth.
         seen, first, second = map(_profiles, (self._seen, *rehearsals))
@@ -61,22 +60,28 @@ class Graphs:
         return np.asarray((basis @ vectors * np.abs(values) ** 0.25)[:, ::-1])
 
 
-def _graph(filters: Filters, length: int, *, raw: bool = False) -> Floats:
+def _graph(filters: Filters, length: int, *, raw: bool) -> Floats:
     """The correlation of every two filters, with what all share taken out unless `raw`."""
     signs = unpack(filters, length).astype(np.float32) * 2 - 1
-    if not raw and abs(signs.mean(axis=0)).mean() > 0.1:  # diffused bits have no such part, and their bias is a clue
+    if not raw:
         signs -= signs.mean(axis=0)
     graph = signs @ signs.T / np.float32(length)
     np.fill_diagonal(graph, 0)
     return graph
 
 
-def _behind_diffusion(scene: Scene) -> Floats:
-    """What diffused filters correlate as on average, which is free of the noise that any one key adds."""
+def _expected(scene: Scene, *, raw: bool) -> Floats:
+    """What the filters correlate as on average, without the noise that any one key adds.
+
+    XORing t bits raises the correlation to the power of t, so only the Bloom filters need be averaged.
+    """
     steps = scene.schema.steps
-    inner = scene.schema.model_copy(update={"hardening": steps.model_copy(update={"diffusion": 0, "flip": 0})})
-    graph = sum(_graph(scene.encoded(inner), inner.length, raw=True) for _ in range(2)) / np.float32(2)
-    return np.asarray(graph**steps.diffusion * np.float32((1 - 2 * steps.flip) ** 2))
+    terms = max(1, steps.diffusion) * (1 + steps.rule_90) << steps.fold
+    plain = steps.model_copy(update={"fold": 0, "rule_90": False, "diffusion": 0, "flip": 0, "balance": False})
+    inner = scene.schema.model_copy(update={"hardening": plain})
+    keys = max(2, _AVERAGED_BITS // inner.length)
+    graph = sum(_graph(scene.encoded(inner), inner.length, raw=raw) for _ in range(keys)) / np.float32(keys)
+    return np.asarray(graph**terms * np.float32((1 - 2 * steps.flip) ** 2))
 
 
 def _profiles(graph: Floats) -> Floats:

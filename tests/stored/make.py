@@ -1,0 +1,65 @@
+"""Write a finished project in today's formats: `python tests/stored/make.py NAME`, once for each format version.
+
+Private keys follow from a fixed seed, so none is kept. What this wrote for a release must never be written again.
+"""
+
+import shutil
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from cryptography.hazmat.primitives.asymmetric import ec
+from parties import SCHEMA, Project, Unit
+
+from linkage_unit.review import queue
+from pprl.assessment.synthetic import Recipe, write_case
+from pprl.protocol.identity import Identity
+
+AUTHORITY_KEY = b"\1" + b"a test seed and no secret at all"[1:]
+
+
+def identity(name, role):
+    return Identity.derive(name, role, b"test seed " + name.encode())
+
+
+def main(target):
+    authority = ec.derive_private_key(int.from_bytes(AUTHORITY_KEY), ec.SECP256R1())
+    fields = [field.model_copy(update={"bits": field.bits // 8}) for field in SCHEMA.fields]
+    schema = SCHEMA.model_copy(update={"filter_bits": 128, "fields": tuple(fields)})
+    with TemporaryDirectory() as scratch, patch.object(Identity, "generate", identity):
+        folder = Path(scratch)
+        with patch.object(ec, "generate_private_key", lambda _: authority):
+            unit = Unit(folder / "live")
+        with unit:
+            project, files = (
+                Project(unit, folder, schema=schema),
+                write_case(folder, Recipe(rows=300, noise=2, payload=1)),
+            )
+            project.complete(files)
+            (folder / "new.toml").write_text((folder / "policy.toml").read_text() + "[matching]\ncompleteness = 1.0\n")
+            digest = (
+                project.operate("amend", "--policy", folder / "new.toml").out.partition("Amendment: ")[2].split()[0]
+            )
+            for owner in "ab":
+                project.run(owner, "amend", digest)
+            project.summary()
+            doubt = queue(unit.store, project.name)[1][0]
+            project.operate("force", doubt.one, doubt.other)
+            project.operate("rerun")
+            project.run("a", "release", files[0], "--by-hand", folder / "a.sealed")
+            project.run("b", "release", files[1])
+            project.study("--sealed", folder / "a.sealed")
+            project.links()
+            project.operate("export", "a", "--out", folder / "a.parcel")
+            project.run("a", "receive", folder / "a.parcel", "--out", folder / "a" / "links.csv")
+            unit.run("backup", folder / "unit")
+            (folder / "unit" / "certificate.pem").write_text(unit.store.authority.certificate)
+        left_out = "live", "invitations", "identity.json", "authority.json", "report.*.html", "truth.csv", "new.toml"
+        shutil.copytree(folder, target, ignore=shutil.ignore_patterns(*left_out))
+
+
+if __name__ == "__main__":
+    main(Path(__file__).with_name(sys.argv[1]))
