@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PACKAGES := pprl owner_agent linkage_unit researcher
 STUBS := pprl/protocol/wire
 
 .PHONY: demo test lint stubs screenshots
@@ -7,8 +8,14 @@ STUBS := pprl/protocol/wire
 demo: .venv/runtime
 	$(BIN)/pprl demo
 
+# The tests are many small processes side by side, which gain nothing from thread pools or from handing memory back.
+test: export OPENBLAS_NUM_THREADS = 1
+test: export POLARS_MAX_THREADS = 1
+test: export MALLOC_MMAP_THRESHOLD_ = 1073741824
+test: export MALLOC_TRIM_THRESHOLD_ = 1073741824
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/everything
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/everything
 	$(BIN)/ruff check .
@@ -34,8 +41,10 @@ $(BIN)/uv:
 
 .venv/runtime: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --editable .
+	$(BIN)/python -m compileall -q $(PACKAGES)
 	touch $@
 
 .venv/everything: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --all-extras --requirements pyproject.toml --editable .
+	$(BIN)/python -m compileall -q $(PACKAGES)
 	touch $@

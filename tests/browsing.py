@@ -14,7 +14,13 @@ from playwright.sync_api import expect, sync_playwright
 from pprl.assessment.synthetic import Recipe, generate
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--disable-gpu",
+]
 PATIENCE = 90_000
 expect.set_options(timeout=PATIENCE)
 
@@ -136,13 +142,14 @@ def create_project(unit, cards, schema, payload):
     unit.reads("Waiting for north, south")
 
 
-def join(party, invitation):
+def join(party, invitation, mistype):
     party.choose("Invitation", invitation)
     party.press("Read the invitation")
-    party.fill("fingerprint that another", "0123")
-    party.press("Join the project")
-    party.reads("That is not this invitation's fingerprint")
-    expect(party.page.get_by_label("fingerprint that another")).to_have_value("0123")
+    if mistype:
+        party.fill("fingerprint that another", "0123")
+        party.press("Join the project")
+        party.reads("That is not this invitation's fingerprint")
+        expect(party.page.get_by_label("fingerprint that another")).to_have_value("0123")
     party.see("Who will learn what", "invitation")
     party.fill("fingerprint that another", party.page.locator("#own-fingerprint").inner_text())
     party.press("Join the project")
@@ -220,7 +227,7 @@ def whole_linkage(start, folder, odd=""):
     cards = [make_card(party if odd and party is north else party.open(), name) for name, party in parties.items()]
     create_project(unit.open(), cards, schema, f"diagnosis, days{odd}")
     for name, party in parties.items():
-        join(party, unit.download(f"Invitation for {name}"))
+        join(party, unit.download(f"Invitation for {name}"), mistype=party is study)
     study.see("What has arrived", "researcher-waiting")
     submit(south, files[1], audit=False)
     submit(north, files[0], audit=True)

@@ -9,6 +9,7 @@ from axe_playwright_python.sync_playwright import Axe
 from browsing import CHROMIUM, visits, whole_linkage
 
 pytestmark = pytest.mark.browser
+AXE = Axe()
 MARKUP = "\"'><img src=x id=planted>"
 
 
@@ -22,14 +23,14 @@ def journey(tmp_path_factory):
     )
 
     def look(page, name):
-        seen.text[name] = page.locator("main").text_content()
+        seen.text[name] = seen.text.get(name, "") + page.locator("main").text_content()
         seen.planted += [name] * page.locator("#planted").count()
         seen.wide += [name] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
         seen.foreign += page.evaluate(
             "performance.getEntriesByType('resource').map(r => r.name).filter(n => !n.startsWith(origin))"
         )
         if name not in seen.faults and name != "working":  # that page may be gone before axe is done
-            found = Axe().run(page).response["violations"]
+            found = AXE.run(page).response["violations"]
             seen.faults[name] = [
                 (own["id"], own["nodes"][0]["html"]) for own in found if own["impact"] in ("serious", "critical")
             ]
@@ -48,7 +49,7 @@ def test_the_downloaded_tables_join_as_the_owners_links_do(journey):
 def test_markup_stays_text(journey):
     assert journey.planted == []
     for name in ("trial-report", "owner-columns", "owner-release", "invitation", "unit-project", "researcher-study"):
-        assert MARKUP in journey.text[name], name
+        assert MARKUP[1:] in journey.text[name], name  # a browser spells a quotation mark in a file name %22
     assert journey.text["owner-columns"].count(MARKUP) > 3
 
 

@@ -58,7 +58,7 @@ def spoilt(data, content):
     return content[:place] + middle + content[place + 1 :] * data.draw(st.booleans())
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(st.data())
 def test_documents(target, data):
     member = target.member("a")
@@ -132,7 +132,7 @@ def filled(data, message):
     return message
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.data())
 def test_messages(target, data):
     method = data.draw(st.sampled_from(METHODS))

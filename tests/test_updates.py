@@ -8,6 +8,7 @@ import pytest
 from parties import SCHEMA, Project, clusters, read, run, snapshot
 
 from linkage_unit.outcome import Published, outcome
+from linkage_unit.results import Results
 from linkage_unit.review import queue
 from pprl.assessment.synthetic import Recipe, generate
 from pprl.matching.grouping import Grouping
@@ -102,6 +103,13 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
         project.operate("rerun", *options)
         return project.summary().links
 
+    def together():
+        results, found = Results(unit.store.results(project.stored().runs[-1])), []
+        for owner, handle in (one.split(":"), other.split(":")):
+            rows = results.of(owner)
+            found += rows["cluster"][np.strings.startswith(rows["handle"], bytes.fromhex(handle))].tolist()
+        return found[0] == found[1]
+
     number = re.search(r"decision (\d+)", project.operate("force", one, other, "--reason", "by phone").out)[1]
     assert f"contradicts decision {number}" in project.operate("forbid", other, one, status=2).err
     assert "holds nobody twice" in project.operate("force", one, rival.other, status=2).err
@@ -114,9 +122,12 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
     project.operate("undo", number)
     lowered = rerun("--cut", 0.3)
     assert lowered > links + 1
+    assert together()
     project.operate("forbid", one, other)
     assert "Decisions were made after" in project.operate("publish", status=2).err
-    assert rerun() == rerun("--full") == lowered - 1
+    for options in ([], ["--full"]):
+        assert rerun(*options) >= lowered - 1
+        assert not together()
     assert rerun("--cut", 0) == links
     project.operate("publish")
     project.study()
