@@ -57,7 +57,9 @@ def one_large_project(unit: Unit, case: Path) -> None:
     first, slowest = project.await_run()
     releasing = project.run("b", "release", files["payload"]).seconds
     opening = project.run("study", "fetch", "--out", unit.folder / "study").seconds
-    project.run("a", "submit", files["updated"])
+    for name in ("updated", "a", "updated"):  # the first update on a machine compiles, so the last is timed
+        project.await_run()
+        project.run("a", "submit", files[name])
     update, updated = project.await_run()[0], project.links()
     unit.run("rerun", project.name, "--full")
     again, full = project.await_run()[0], project.links()

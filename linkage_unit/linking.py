@@ -1,6 +1,6 @@
 """One run: link a project's submissions, in full or as an update, and write the results."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +9,12 @@ from linkage_unit import shelf
 from linkage_unit.curation import numbered
 from linkage_unit.memory import Memory, Terms, recall, remember, terms_of
 from linkage_unit.models import Decision, Project, Run
-from linkage_unit.outcome import Published, outcome
-from linkage_unit.results import Results
+from linkage_unit.outcome import Outcome, Published
+from linkage_unit.results import CHANGE, RESULT, Results
 from linkage_unit.review import write_doubts
 from linkage_unit.store import Store
 from linkage_unit.submissions import stored_records
-from pprl.arrays import Integers, in_parallel, words_for
+from pprl.arrays import Integers, in_parallel, spans, words_for
 from pprl.assessment.run_report import write_run_report
 from pprl.errors import DamagedError
 from pprl.files import sync_folder
@@ -70,19 +70,25 @@ class Linking:
             self._project.manifest,
         )
         with self._progress.stage("link IDs"):
-            records, changes = outcome(grouping, self._places, self._published(), manifest.policy)
+            outcome = Outcome(grouping, self._places, self._published(), manifest.policy)
+            changes = outcome.changes
             changes["run"] = self._run.id
             if last := self._project.last_published:
                 changes = np.concatenate([Results(self._store.results(last)).changes(), changes])
 
+        def chunks(owner: str) -> Iterator[np.ndarray]:
+            start = self._places[owner].start
+            for span in spans(len(self._handles[owner]), 1 << 14):
+                own = outcome.results(slice(start + span.start, start + span.stop))
+                own["handle"], own["mark"] = self._handles[owner][span], self._marks[owner][span]
+                yield own
+
         def write(owner: str) -> None:
-            own = records[self._places[owner]]
-            own["handle"], own["mark"] = self._handles[owner], self._marks[owner]
-            shelf.put_array(results.path_of(owner), own)
+            shelf.put_array(results.path_of(owner), RESULT, len(self._handles[owner]), chunks(owner))
 
         with self._progress.stage("write"):
             in_parallel(write, self._places)
-            shelf.put_array(results.folder / "changes.npy", changes)
+            shelf.put_array(results.folder / "changes.npy", CHANGE, len(changes), [changes])
             write_doubts(results, grouping, self._sources, self._handles, manifest.encoding)
             remember(results, self._terms, memory)
         summary = memory.linkage.summary.model_copy(

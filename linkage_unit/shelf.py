@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -46,10 +47,10 @@ def is_sound(path: Path) -> bool:
     return True
 
 
-def put_array(path: Path, array: np.ndarray) -> None:
+def put_array(path: Path, kind: np.dtype, rows: int, chunks: Iterable[np.ndarray]) -> None:
     header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))  # type: ignore[no-untyped-call, unused-ignore]
-    put(path, [header.getvalue(), array])
+    np.lib.format.write_array_header_1_0(header, {"descr": kind.descr, "fortran_order": False, "shape": (rows,)})
+    put(path, chain([header.getvalue()], chunks))
 
 
 def get_array(path: Path) -> np.ndarray:

@@ -150,7 +150,10 @@ def _recodes_sex(typed: pl.Series, own: pl.Series, entry: Field) -> bool:
 
 
 def _in_text(values: pl.Series, rows: Rows, schema: Schema, dictionary: pl.Series) -> list[str]:
-    coded = Coded.of(values.set(~values.str.contains(r"\pL\pL|\d{8}|\d[-/.]\d\d?[-/.]\d"), None))
+    telling = values.str.contains(r"\pL\pL|\d{8}|\d[-/.]\d\d?[-/.]\d")
+    if not telling.any():
+        return []
+    coded = Coded.of(values.set(~telling, None))
     words, found = words_in(coded.values), []
     cells = rows.people.with_columns(code=coded.codes, number=rows.numbers)
     cells = cells.filter(pl.Series(np.bincount(coded.codes)[coded.codes] < _A_CATEGORY))

@@ -89,6 +89,7 @@ def test_hardening_that_cannot_work_is_refused():
         with pytest.raises(InputError, match=cause):
             Schema.checked(dict(hardened(fold=1)) | change, "It")
     assert Schema.checked(dict(SCHEMA) | {"profile": "Hardened"}, "It").to_toml().count("diffusion = 26") == 1
+    assert Schema(profile="hardened", fields=SCHEMA.fields[:3]).steps.diffusion == 26 * 695 // 500
 
 
 def test_the_attacks_break_plain_filters_and_not_hardened_ones(tmp_path):

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from parties import SCHEMA, Project, clusters, read, run, snapshot
 
-from linkage_unit.outcome import Published, outcome
+from linkage_unit.outcome import Outcome, Published
 from linkage_unit.results import Results
 from linkage_unit.review import queue
 from pprl.assessment.synthetic import Recipe, generate
@@ -74,7 +74,8 @@ def test_which_cluster_keeps_a_study_id():
     nothing = np.zeros(len(new), np.float32)
     grouping = Grouping(new, nothing, nothing, NO_PAIRS, NO_PAIRS, nothing[:0])
     owners = {f"owner-{record}": slice(record, record + 1) for record in range(len(new))}
-    results, changes = outcome(grouping, owners, Published(old, ids, np.ones(len(old), bool), numbers), Policy())
+    outcome = Outcome(grouping, owners, Published(old, ids, np.ones(len(old), bool), numbers), Policy())
+    results, changes = outcome.results(slice(None)), outcome.changes
     assert [results["study_id"][record] for record in (0, 4)] == [b"A" * 16, b"G" * 16]
     assert changes[["old", "new", "kind"]].tolist() == [
         (b"A" * 16, results["study_id"][3], wire.CHANGE_SPLIT),

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 from statistics import mean
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field as Setting
-from pydantic import StringConstraints, model_validator
+from pydantic import ModelWrapValidatorHandler, StringConstraints, model_validator
 
 from pprl.documents import Document, Label, Part
 from pprl.options import Choice, Profile
@@ -107,7 +107,8 @@ class Hardening(Part):
 
 
 NO_HARDENING = Hardening()
-_HARDENED = {"filter_bits": 8192, "hardening": Hardening(diffusion=26)}
+_HARDENED_BITS, _HARDENED_TERMS = 8192, 26
+"""For the usual budgets. Sparser filters need more terms to diffuse as much."""
 
 
 class Schema(Document):
@@ -120,13 +121,15 @@ class Schema(Document):
     lookups: Lookups | None = None
     hardening: Hardening | None = None
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _spell_out_the_profile(cls, values: object) -> object:
+    def _spell_out_the_profile(cls, values: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         """A manifest then binds the very settings, whatever a later release means by `hardened`."""
-        if isinstance(values, dict) and str(values.get("profile")).strip().lower() == Profile.HARDENED:
-            return values if values.get("hardening") else values | _HARDENED
-        return values
+        schema = validate(values)
+        if schema.profile is not Profile.HARDENED or schema.hardening:
+            return schema
+        terms = min(64, max(2, _HARDENED_TERMS * HALF_FULL // sum(field.bits for field in schema.fields)))
+        return validate(dict(schema) | {"filter_bits": _HARDENED_BITS, "hardening": Hardening(diffusion=terms)})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -149,7 +152,7 @@ class Schema(Document):
         steps = self.steps
         if self.profile is Profile.FIELDS and steps != NO_HARDENING:
             yield "the fields profile keeps each field's bits apart, so it takes no hardening"
-        if self.profile is Profile.HARDENED and steps == NO_HARDENING:
+        if self.profile is Profile.HARDENED and self.hardening == NO_HARDENING:
             yield "the hardened profile needs some hardening; leave that table out for the usual one"
         if steps.salt and steps.salt not in (field.name for field in self.fields):
             yield f"the salt '{steps.salt}' is not the name of a field"

@@ -45,7 +45,7 @@ def link(
 ) -> Linkage:
     settings.pipeline.check_fits(duplicates=any(source.duplicates for source in sources))
     settings.pipeline.check_installed()
-    check_memory(sources, means)
+    check_memory(sources, means, blocks=not settings.pipeline.built_in_search)
     with progress.stage("prepare"):
         pool = Pool.of(sources)
     with engine_for(means) as engine:

@@ -146,6 +146,6 @@ def _patched(
 
 
 def _precision(grouping: Grouping) -> float:
-    linked = ~np.isnan(grouping.probabilities)
-    partners = np.bincount(grouping.clusters[linked])[grouping.clusters[linked]] - 1
-    return float(np.average(grouping.probabilities[linked], weights=partners)) if linked.any() else 1.0
+    linked = np.flatnonzero(~np.isnan(grouping.probabilities))
+    partners = np.bincount(clusters := grouping.clusters[linked])[clusters] - 1
+    return float(np.average(grouping.probabilities[linked], weights=partners)) if len(linked) else 1.0

@@ -22,13 +22,16 @@ _DIRECTIONS = {12_000: 1024, 100_000: 384, 300_000: 192, math.inf: 128}
 
 def learn_whitening(sample: Filters, length: int, records: int) -> Model:
     """From a sample with one record of each person, since one who counted twice would pass for a common token."""
-    bits = unpack(sample, length).astype(np.float32)
-    moments = (bits.T @ bits).astype(float) / max(len(bits), 1)
+    moments = np.zeros((length, length))
+    for span in spans(len(sample), 4096):
+        bits = unpack(sample[span], length).astype(np.float32)
+        moments += bits.T @ bits
+    moments /= max(len(sample), 1)
     moments -= moments.mean(axis=0)  # twice, which centres every filter on its own mean
     variances, directions = np.linalg.eigh((moments - moments.mean(axis=1, keepdims=True)).astype(np.float32))
     variances, directions = variances[::-1].clip(0), directions[:, ::-1]
     # Few records cannot tell a common token from a match, so the ridge grows until it leaves them alone.
-    ridge = np.median(variances) + variances.mean() * (length / max(len(bits), 1)) ** 2 + 1e-6
+    ridge = np.median(variances) + variances.mean() * (length / max(len(sample), 1)) ** 2 + 1e-6
     kept = min(length - 1, next(count for most, count in _DIRECTIONS.items() if records <= most))
     discounts = 1 - (variances[kept] + ridge) / (variances[:kept] + ridge)
     directions = directions[:, :kept] - directions[:, :kept].mean(axis=0)
