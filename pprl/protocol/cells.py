@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.hmac import HMAC
 
-from pprl.arrays import Bytes, Integers
+from pprl.arrays import Bytes, Integers, ranks
 from pprl.errors import InputError
 from pprl.protocol.sizes import KEY_BYTES
 
@@ -31,8 +31,11 @@ def lock(payloads: Sequence[bytes], keys: bytes, size: int) -> Bytes:
     for start, payload in zip(range(0, len(keys), KEY_BYTES), payloads, strict=True):
         key, content = keys[start : start + KEY_BYTES], len(payload).to_bytes(_LENGTH_BYTES) + payload
         for counter, offset in enumerate(range(0, len(content), size)):
-            label, cipher = _cell_key(key, counter)
-            cells += label + cipher.encrypt(_NONCE, content[offset : offset + size].ljust(size, b"\0"), None)
+            derived = _label_and_key(key, counter)
+            cells += derived[:_LABEL_BYTES]
+            cells += AESGCM(derived[-KEY_BYTES:]).encrypt(
+                _NONCE, content[offset : offset + size].ljust(size, b"\0"), None
+            )
     return np.frombuffer(cells, np.uint8).reshape(-1, size + OVERHEAD)
 
 
@@ -45,7 +48,7 @@ class Cells:
     """Shuffled cells, to be opened by the keys that the unit hands over."""
 
     def __init__(self, cells: Bytes) -> None:
-        self._cells, self._width = cells.reshape(-1).data, cells.shape[1]
+        self._cells, self._width = cells, cells.shape[1]
         self._labels = _labels(cells)
 
     def unlock(self, keys: bytes) -> list[bytes]:
@@ -54,7 +57,7 @@ class Cells:
         firsts, size = self._open(each, [0] * len(each)), self._width - OVERHEAD
         ends = [_LENGTH_BYTES + int.from_bytes(first[:_LENGTH_BYTES]) for first in firsts]
         longer = [record for record, end in enumerate(ends) if end > size]
-        if sum(ends[record] for record in longer) > len(self._cells):
+        if sum(ends[record] for record in longer) > self._cells.size:
             raise InputError("The sealed file holds fewer cells than its records need.")
         for record in longer:
             counters = range(1, -(-ends[record] // size))
@@ -62,13 +65,15 @@ class Cells:
         return [content[_LENGTH_BYTES:end] for content, end in zip(firsts, ends, strict=True)]
 
     def _open(self, keys: list[bytes], counters: Sequence[int]) -> list[bytes]:
-        derived = list(map(_cell_key, keys, counters))
-        wanted = np.frombuffer(b"".join(label for label, _ in derived), self._labels.dtype)
-        starts, width = (self._labels.searchsorted(wanted) * self._width).tolist(), self._width
+        derived = list(map(_label_and_key, keys, counters))
+        wanted = np.frombuffer(b"".join(own[:_LABEL_BYTES] for own in derived), self._labels.dtype)
+        order = np.argsort(wanted)  # searching in order stays in the cache
+        places = self._labels.searchsorted(wanted[order])[ranks(order)].clip(max=len(self._labels) - 1)
+        found = np.ascontiguousarray(self._cells[places, _LABEL_BYTES:]).view(f"V{self._width - _LABEL_BYTES}")
         try:
             return [
-                cipher.decrypt(_NONCE, self._cells[start + _LABEL_BYTES : start + width], None)
-                for (_, cipher), start in zip(derived, starts, strict=True)
+                AESGCM(own[-KEY_BYTES:]).decrypt(_NONCE, cell, None)
+                for own, cell in zip(derived, found.ravel().tolist(), strict=True)
             ]
         except InvalidTag:
             raise InputError("A key from the unit opens no cell of the sealed file.") from None
@@ -82,8 +87,8 @@ def _labels(cells: Bytes) -> np.ndarray:
     return np.ascontiguousarray(cells[:, :_LABEL_BYTES]).view(f"S{_LABEL_BYTES}").ravel()
 
 
-def _cell_key(key: bytes, counter: int) -> tuple[bytes, AESGCM]:
+def _label_and_key(key: bytes, counter: int) -> bytes:
+    """The label comes first, and the cell's key last."""
     mac = HMAC(key, _SHA512)
     mac.update(counter.to_bytes(4))
-    derived = mac.finalize()
-    return derived[:_LABEL_BYTES], AESGCM(derived[-KEY_BYTES:])
+    return mac.finalize()
