@@ -5,6 +5,7 @@ A file is on disk before the row that names it is committed, and is removed only
 
 import shutil
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -29,6 +30,7 @@ class Store:
             raise InputError(f"{folder.resolve()} holds no unit. Run `pprl-unit init`, or name the right --folder.")
         self.folder, self.settings = folder, new or settings.UnitSettings.load_toml(folder / settings.FILE_NAME)
         self.engine, self._turn = connect(folder, self.settings.database), threading.Lock()
+        weakref.finalize(self, self.engine.dispose)
         self._sessions = sessionmaker(self.engine, expire_on_commit=False)
         if not migrated:
             with self.transaction() as session:

@@ -179,9 +179,14 @@ def submit(owner, file, audit):
 def review_and_publish(unit):
     unit.press("Read the report")
     links = unit.page.locator("#cut-links").inner_text()
-    unit.page.get_by_label("Move the cut").fill("0.3")
-    assert int(unit.page.locator("#cut-links").inner_text()) > int(links)
-    unit.see("Report on run", "unit-report")
+    unit.page.get_by_label("Move the cut").fill("0.6")
+    promised = int(unit.page.locator("#cut-links").inner_text())
+    unit.see("Report on run 1", "unit-report")
+    unit.press("Link again at this cut")
+    unit.press("Read the report")
+    unit.see("Report on run 2")
+    links, automatic = unit.page.locator("#cut-links").inner_text(), int(links)
+    assert promised == int(links) < automatic
     unit.press("Review possible matches")
     expect(unit.page.locator("[data-queue] tr").first).to_be_focused()
     for keys, said in (("y", "Decision 1: forced"), ("jn", "Decision 2: forbade")):

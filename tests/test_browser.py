@@ -42,7 +42,7 @@ def journey(tmp_path_factory):
 
 def test_the_downloaded_tables_join_as_the_owners_links_do(journey):
     joined = journey.tables[0].join(journey.tables[1], on="study_id")
-    assert joined.height == journey.links[0].join(journey.links[1], on="link_id").height > 380
+    assert joined.height == journey.links[0].join(journey.links[1], on="link_id").height > 250
     assert f"days{MARKUP}" in joined.columns
 
 

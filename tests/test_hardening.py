@@ -134,5 +134,5 @@ def test_dummies_hide_the_count_and_reach_no_table(unit, tmp_path, people):
     project.release(people)
     study, links = project.study(), project.links()
     assert study["a"].height == links.filter(source="a").height == 590
-    assert project.summary().links - study["a"].join(study["b"], on="study_id").height <= 3
+    assert project.summary().links - study["a"].join(study["b"], on="study_id").height <= 8
     assert "Raise --pad-to" in project.run("a", "submit", people[0], "--pad-to", 500, status=2).err

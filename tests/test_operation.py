@@ -81,7 +81,7 @@ def test_an_ageing_certificate_renews_itself_and_an_expired_one_is_refused(proje
 def test_cancelling_closing_logs_and_metrics(tmp_path, people, caplog):
     caplog.set_level(logging.INFO, "linkage_unit")
     with Unit(tmp_path / "unit", metrics=f"127.0.0.1:{(port := free_port())}") as unit:
-        project, other = Project(unit, tmp_path), Project(unit, tmp_path / "other")
+        project, other = Project(unit, tmp_path, publish="after-review"), Project(unit, tmp_path / "other")
         project.submit(people)
         other.submit(people)
         project.operate("cancel")
@@ -94,7 +94,15 @@ def test_cancelling_closing_logs_and_metrics(tmp_path, people, caplog):
         assert "is closed" in project.run("a", "submit", people[0], status=2).err
         assert other.links().equals(links)
         actions = [line.split(": ")[2].split()[0] for line in project.operate("audit").out.splitlines()]
-        assert actions == ["create", "invite", "deal", "submit", "submit", "cancel", "close"]
+        assert [own for own in actions if own != "link"] == [
+            "create",
+            "invite",
+            "deal",
+            "submit",
+            "submit",
+            "cancel",
+            "close",
+        ]
         (connection := http.client.HTTPConnection("127.0.0.1", port)).request("GET", "/metrics")
         assert b'pprl_calls_total{code="OK",method="Submit"} 4.0' in connection.getresponse().read()
     events = [json.loads(record.message)["event"] for record in caplog.records if record.name == "linkage_unit"]

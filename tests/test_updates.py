@@ -54,7 +54,8 @@ def test_an_update_sends_and_compares_little_and_agrees_with_a_full_run(unit, tm
 
     project.operate("rerun", "--full")
     assert project.summary().changed_records is None
-    assert len(updated & (full := linked(project))) >= 0.997 * max(len(full), len(updated))
+    # A full run learns its cut afresh, which in so small a project moves a few clusters under some secrets.
+    assert len(updated & (full := linked(project))) >= (0.985 if duplicates else 0.996) * max(len(full), len(updated))
 
 
 def test_repeating_a_submission_changes_nothing(project, people):
@@ -90,13 +91,15 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
     files = save(tmp_path, tables)
     project = Project(unit, tmp_path, schema=SCHEMA.under(Profile.FIELDS), admit="all", publish="after-review")
     project.submit(files)
+    automatic = project.summary().links
+    project.operate("rerun", "--cut", 0.8)  # which leaves many pairs to review, under any secret
     links = project.summary().links
     project.operate("publish")
     project.release(files)
     project.study()
     listed = project.operate("review").out
     one, other = re.search(
-        r"^(a:\w{12}) (b:\w{12}) probability 0\.\d\d, Dice .*surname \w+", listed, re.MULTILINE
+        r"^(a:\w{12}) (b:\w{12}) probability [01]\.\d\d, Dice .*surname \w+", listed, re.MULTILINE
     ).groups()
     rival = next(doubt for doubt in queue(unit.store, project.name)[1] if not doubt.other.startswith(other))
 
@@ -129,7 +132,8 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
     for options in ([], ["--full"]):
         assert rerun(*options) >= lowered - 1
         assert not together()
-    assert rerun("--cut", 0) == links
+    assert rerun("--cut", 0) == automatic
+    assert rerun("--cut", 0.8) == links
     project.operate("publish")
     project.study()
     assert read(tmp_path / "researcher/study/study_id.changes.csv")["change"].to_list() == ["merged", "split"]

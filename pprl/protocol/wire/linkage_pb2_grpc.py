@@ -127,7 +127,7 @@ class LinkageServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SettleDeal(self, request, context):
-        """Owners: the stored deal. If there is none yet, the proposal is stored and returned.
+        """Owners: the stored deal. If there is none yet, the proposal is stored and returned. An empty one only asks.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

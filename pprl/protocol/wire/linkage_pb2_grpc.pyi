@@ -42,7 +42,7 @@ class LinkageServiceStub:
     RenewInvitation: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.RenewInvitationRequest, _linkage_pb2.RenewInvitationResponse]
     """Any party: its invitation, with a fresh certificate and the amendments in force."""
     SettleDeal: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.SettleDealRequest, _linkage_pb2.SettleDealResponse]
-    """Owners: the stored deal. If there is none yet, the proposal is stored and returned."""
+    """Owners: the stored deal. If there is none yet, the proposal is stored and returned. An empty one only asks."""
     GetUpload: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.GetUploadRequest, _linkage_pb2.GetUploadResponse]
     """Owners: how much of an upload has arrived."""
     Submit: _grpc.StreamUnaryMultiCallable[_linkage_pb2.SubmitRequest, _linkage_pb2.SubmitResponse]
@@ -78,7 +78,7 @@ class LinkageServiceAsyncStub(LinkageServiceStub):
     RenewInvitation: _aio.UnaryUnaryMultiCallable[_linkage_pb2.RenewInvitationRequest, _linkage_pb2.RenewInvitationResponse]  # type: ignore[assignment]
     """Any party: its invitation, with a fresh certificate and the amendments in force."""
     SettleDeal: _aio.UnaryUnaryMultiCallable[_linkage_pb2.SettleDealRequest, _linkage_pb2.SettleDealResponse]  # type: ignore[assignment]
-    """Owners: the stored deal. If there is none yet, the proposal is stored and returned."""
+    """Owners: the stored deal. If there is none yet, the proposal is stored and returned. An empty one only asks."""
     GetUpload: _aio.UnaryUnaryMultiCallable[_linkage_pb2.GetUploadRequest, _linkage_pb2.GetUploadResponse]  # type: ignore[assignment]
     """Owners: how much of an upload has arrived."""
     Submit: _aio.StreamUnaryMultiCallable[_linkage_pb2.SubmitRequest, _linkage_pb2.SubmitResponse]  # type: ignore[assignment]
@@ -129,7 +129,7 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _linkage_pb2.SettleDealRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_linkage_pb2.SettleDealResponse, _abc.Awaitable[_linkage_pb2.SettleDealResponse]]:
-        """Owners: the stored deal. If there is none yet, the proposal is stored and returned."""
+        """Owners: the stored deal. If there is none yet, the proposal is stored and returned. An empty one only asks."""
 
     @_abc_1.abstractmethod
     def GetUpload(
