@@ -69,7 +69,11 @@ class Chart:
 
     def dots(self, name: str, style: str, points: Sequence[tuple[float, float, str]]) -> None:
         self.shapes.append((f"dots {style}", "".join(f"M{self.x(x)} {self.y(y)}h0" for x, y, _ in points)))
-        self.notes += [(self.x(x), self.y(y) - 9, label) for x, y, label in points if label]
+        labels: dict[tuple[float, float], list[str]] = {}
+        for x, y, label in sorted(points, key=lambda point: -point[1]):  # dots that crowd share one label
+            near = (place for place in labels if math.dist(place, (self.x(x), self.y(y))) < 16)
+            labels.setdefault(next(near, (self.x(x), self.y(y))), []).append(label)
+        self.notes += [(x, y - 9, ", ".join(sorted(own))) for (x, y), own in labels.items()]
         self.legend.append((style, name))
 
     def mark(self, name: str, value: float) -> None:
