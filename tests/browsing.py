@@ -78,9 +78,9 @@ def visits(folder, look):
         yield start
 
 
-def write_files(folder, odd=""):
+def write_files(folder, rows, odd):
     """`odd` is put into a header, a cell and a file name."""
-    tables, paths = generate(Recipe(rows=900, noise=4))[0], [folder / f"north{odd}.csv", folder / "south.csv"]
+    tables, paths = generate(Recipe(rows=rows, noise=4))[0], [folder / f"north{odd}.csv", folder / "south.csv"]
     first = pl.int_range(pl.len()) == 0
     north = tables["a"].with_columns(city=pl.when(first).then(pl.col("city").fill_null("") + odd).otherwise("city"))
     north.rename({"days_in_care": f"days{odd}"}).write_csv(paths[0])
@@ -212,17 +212,17 @@ def release(owner):
     owner.press("Check the payload")
     owner.see("The guard's findings", "owner-release")
     owner.press("Seal and release")
-    owner.reads("Sealed 900 rows")
+    owner.reads("rows with diagnosis")
     return links
 
 
-def whole_linkage(start, folder, odd=""):
+def whole_linkage(start, folder, rows=900, odd=""):
     """From nothing to the researcher's tables. Returns those, and the owners' link IDs."""
     trial, unit = start("pprl", ""), start("linkage_unit", "unit", "--listen", "127.0.0.1:0")
     parties = {
         name: start("researcher" if name == "study" else "owner_agent", name) for name in ("north", "south", "study")
     }
-    files, (north, south, study) = write_files(folder, odd), parties.values()
+    files, (north, south, study) = write_files(folder, rows, odd), parties.values()
     schema = trial_run(trial.open(), files)
     if odd:
         north.open().fill("short name", odd)

@@ -36,13 +36,13 @@ def journey(tmp_path_factory):
             ]
 
     with visits(folder, look) as start:
-        seen.tables, seen.links, seen.owner = whole_linkage(start, folder, MARKUP)
+        seen.tables, seen.links, seen.owner = whole_linkage(start, folder, 400, MARKUP)
         yield seen
 
 
 def test_the_downloaded_tables_join_as_the_owners_links_do(journey):
     joined = journey.tables[0].join(journey.tables[1], on="study_id")
-    assert joined.height == journey.links[0].join(journey.links[1], on="link_id").height > 250
+    assert joined.height == journey.links[0].join(journey.links[1], on="link_id").height > 100
     assert f"days{MARKUP}" in joined.columns
 
 

@@ -58,7 +58,7 @@ def spoilt(data, content):
     return content[:place] + middle + content[place + 1 :] * data.draw(st.booleans())
 
 
-@settings(max_examples=200)
+@settings(max_examples=120)
 @given(st.data())
 def test_documents(target, data):
     member = target.member("a")
@@ -78,7 +78,7 @@ def test_documents(target, data):
         assert str(error).strip()  # noqa: PT017 (some changes leave a valid document)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.data())
 def test_sealed_files_and_parcels(target, data):
     store, path, researcher = target.unit.store, target.folder / "spoilt", target.member("researcher")

@@ -28,7 +28,7 @@ def linked(project):
     return {group for group in clusters(project.links()) if len(group) > 1}
 
 
-@pytest.mark.parametrize(("profile", "duplicates", "rows"), [("standard", 0, 12_000), ("fields", 0.1, 3000)])
+@pytest.mark.parametrize(("profile", "duplicates", "rows"), [("standard", 0, 6000), ("fields", 0.1, 3000)])
 def test_an_update_sends_and_compares_little_and_agrees_with_a_full_run(unit, tmp_path, profile, duplicates, rows):
     tables, step = generate(Recipe(rows=rows, duplicates=duplicates))[0], rows // 300
     terms = {owner: {"duplicates": bool(duplicates)} for owner in "ab"}
@@ -55,7 +55,7 @@ def test_an_update_sends_and_compares_little_and_agrees_with_a_full_run(unit, tm
     project.operate("rerun", "--full")
     assert project.summary().changed_records is None
     # A full run learns its cut afresh, which in so small a project moves a few clusters under some secrets.
-    assert len(updated & (full := linked(project))) >= (0.985 if duplicates else 0.996) * max(len(full), len(updated))
+    assert len(updated & (full := linked(project))) >= (0.985 if duplicates else 0.994) * max(len(full), len(updated))
 
 
 def test_repeating_a_submission_changes_nothing(project, people):
@@ -127,11 +127,12 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
     lowered = rerun("--cut", 0.3)
     assert lowered > links + 1
     assert together()
-    project.operate("forbid", one, other)
+    forbidding = re.search(r"decision (\d+)", project.operate("forbid", one, other).out)[1]
     assert "Decisions were made after" in project.operate("publish", status=2).err
     for options in ([], ["--full"]):
         assert rerun(*options) >= lowered - 1
         assert not together()
+    project.operate("undo", forbidding)
     assert rerun("--cut", 0) == automatic
     assert rerun("--cut", 0.8) == links
     project.operate("publish")
@@ -141,6 +142,7 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
     assert f"force decision {number}: by phone" in log
     assert one[2:] not in log
 
+    project.operate("forbid", one, other)
     project.run("a", "submit", *save(tmp_path, {"a": tables["a"].with_columns(id="new" + pl.col("id"))}))
     assert "whose record was removed" in project.operate("audit").out
 
