@@ -24,12 +24,18 @@ from pprl.matching.linker import link
 from pprl.matching.means import Means
 from pprl.matching.pairs import Pairs
 from pprl.matching.pool import Source, digests_of
+from pprl.matching.shortlists import Shortlists
 from pprl.matching.updating import update
 from pprl.progress import Progress
 from pprl.protocol.handles import places_in
 
 MOST_DRIFT = 0.1
 """Once this share of any owner's records has changed, everything is learned and compared afresh."""
+MOST_RELEARNED = 2_000_000
+"""Up to this many records times owners, an update also learns the score and the cuts again.
+
+Those of a small project move with its records. Those of a large one hardly do, and rescoring it all would be slow.
+"""
 
 
 @dataclass(frozen=True)
@@ -106,19 +112,23 @@ class Linking:
         with self._progress.stage("load"):
             before, numbers, changes = self._compare() or (None, curated, np.zeros(len(self._sources), int))
         drift: Integers = np.add(changes, before.drift if before else 0, dtype=np.int64)
-        if before is None or (drift > MOST_DRIFT * np.array(list(map(len, self._handles.values())))).any():
-            return Memory(
-                link(self._sources, schema, settings, self._progress, means, curation), 0 * drift, curated
-            ), None
-        settled = all(relation.basis != Basis.TOO_LITTLE_DATA for relation in before.linkage.summary.relations)
-        if self._run.full or settings.use or settings.model or not settled:
-            linkage = link(self._sources, schema, settings, self._progress, means, curation, before.linkage.rules)
-            return Memory(linkage, drift, curated), None
-        recurated = np.r_[curated, numbers[before.curated][numbers[before.curated] >= 0]]
-        linkage = update(
-            self._sources, numbers, before.linkage, schema, settings, self._progress, means, curation, recurated
-        )
-        return Memory(linkage, drift, curated), int(changes.sum())
+        sizes = np.array(list(map(len, self._handles.values())))
+        if before is None or (drift > MOST_DRIFT * sizes).any():
+            before, drift = None, 0 * drift
+        plain = not (settings.use or settings.model)
+        relearns = plain and sizes.sum() * max(len(sizes), 2) <= MOST_RELEARNED
+        earlier = before if plain and not self._run.full else None
+        if earlier and not relearns and _settled(earlier):
+            recurated = np.r_[curated, numbers[earlier.curated][numbers[earlier.curated] >= 0]]
+            linkage = update(
+                self._sources, numbers, earlier.linkage, schema, settings, self._progress, means, curation, recurated
+            )
+            return Memory(linkage, drift, curated, {}), int(changes.sum())
+        lists = Shortlists(earlier.shortlists if earlier else {}) if relearns else None
+        rules = before.linkage.rules if before else ()
+        linkage = link(self._sources, schema, settings, self._progress, means, curation, rules, shortlists=lists)
+        changed = int(changes.sum()) if earlier and lists else None
+        return Memory(linkage, drift, curated, lists.kept if lists else {}), changed
 
     def _compare(self) -> tuple[Memory, Integers, Integers] | None:
         """The last run under the same terms, the present number of each unchanged record, and each owner's changes."""
@@ -162,3 +172,7 @@ class Linking:
             rows = in_parallel(lambda owner: places_in(self._handles[owner], records[owner]["handle"]), owners)
             self._earlier[run.id] = _Earlier(records, dict(zip(owners, rows, strict=True)))
         return self._earlier[run.id]
+
+
+def _settled(memory: Memory) -> bool:
+    return all(relation.basis != Basis.TOO_LITTLE_DATA for relation in memory.linkage.summary.relations)

@@ -33,6 +33,8 @@ class Memory:
     """For each owner, the records that have changed since the tables were chosen."""
     curated: Integers
     """The records of the decisions that the run honoured."""
+    shortlists: dict[str, np.ndarray]
+    """Empty for a large project."""
 
 
 def remember(results: Results, terms: Terms, memory: Memory) -> None:
@@ -41,6 +43,7 @@ def remember(results: Results, terms: Terms, memory: Memory) -> None:
     arrays |= {"possible": np.array([grouping.possible.left, grouping.possible.right], np.int32)}
     kept: dict[str, np.ndarray] = {**arrays, "possible_probabilities": grouping.possible_probabilities}
     kept |= {f"model {name}": values for name, values in memory.linkage.model.items()}
+    kept |= {f"lists {name}": values for name, values in memory.shortlists.items()}
     for number, rule in enumerate(memory.linkage.rules):
         kept[f"rule {number}"] = np.array([*rule.sources, rule.cut, rule.worthwhile, rule.floor])
         kept[f"curve {number}"], kept[f"tables {number}"] = rule.probabilities, rule.tables
@@ -73,5 +76,8 @@ def recall(results: Results, records: list[np.ndarray]) -> Memory:
         rules.append(
             Rule((int(one), int(other)), kept[f"curve {number}"], cut, worthwhile, kept[f"tables {number}"], floor)
         )
-    model = {name.removeprefix("model "): values for name, values in kept.items() if name.startswith("model ")}
-    return Memory(Linkage(grouping, results.summary(), rules, model), kept["drift"], kept["curated"])
+    model, shortlists = (
+        {name.removeprefix(prefix): values for name, values in kept.items() if name.startswith(prefix)}
+        for prefix in ("model ", "lists ")
+    )
+    return Memory(Linkage(grouping, results.summary(), rules, model), kept["drift"], kept["curated"], shortlists)

@@ -1,6 +1,6 @@
 import pytest
 from hypothesis import HealthCheck, settings
-from parties import Project, Unit
+from parties import Project, Unit, fixed_keys
 
 from pprl.assessment.synthetic import Recipe, write_case
 
@@ -26,7 +26,8 @@ def unit(tmp_path_factory):
 def finished(unit, people, tmp_path_factory):
     """A project in which everyone has submitted and released. Tests must not change it."""
     project = Project(unit, tmp_path_factory.mktemp("finished"))
-    project.complete(people)
+    with fixed_keys():
+        project.complete(people)
     return project
 
 

@@ -22,6 +22,7 @@ from linkage_unit.server import serving
 from linkage_unit.store import Store
 from owner_agent.line import line_to_unit
 from owner_agent.secret import settle_keys
+from pprl.encoding.keys import Keys
 from pprl.encoding.schema import DEFAULT_BITS, Field, Schema
 from pprl.options import Role
 from pprl.protocol.party import Party
@@ -71,6 +72,11 @@ def database_options():
     with psycopg.connect(url) as connection:
         connection.execute(f"create schema {schema}")
     return ["--database", f"{url}?options=-csearch_path%3D{schema}"]
+
+
+def fixed_keys():
+    """Owners encode under one test key, so that the links of a small project are the same in every run."""
+    return patch("owner_agent.secret.Keys", lambda *_: Keys(bytes(32), b"test"))
 
 
 def until(condition, seconds=120):

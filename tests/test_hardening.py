@@ -6,9 +6,10 @@ import math
 import numpy as np
 import polars as pl
 import pytest
-from parties import SCHEMA, Project, read, run
+from parties import SCHEMA, Project, fixed_keys, read, run
 
 from pprl.arrays import pack, unpack
+from pprl.assessment.damage import made_up
 from pprl.assessment.evaluation import evaluate_links
 from pprl.assessment.synthetic import Recipe, write_case
 from pprl.encoding.hardening import Mixing, flipped
@@ -73,7 +74,8 @@ def test_noise_has_its_rate_stays_with_a_record_and_states_its_epsilon():
 )
 def test_each_hardening_through_the_protocol(unit, tmp_path, people, steps, least):
     project = Project(unit, tmp_path, schema=hardened(**steps))
-    project.submit(people)
+    with fixed_keys():
+        project.submit(people)
     assert (
         evaluate_links(project.links(), read(people[0].with_name("truth.csv")).filter(pl.col("source") != "c"))["f1"]
         >= least
@@ -124,7 +126,10 @@ def test_the_attacks_break_plain_filters_and_not_hardened_ones(tmp_path):
     assert 0.4 < json.loads((tmp_path / "s.json").read_text())["with_secret"] <= 0.5
 
 
-def test_dummies_hide_the_count_and_reach_no_table(unit, tmp_path, people):
+@fixed_keys()
+def test_dummies_hide_the_count_and_reach_no_table(unit, tmp_path, people, monkeypatch):
+    rng = np.random.default_rng(1)
+    monkeypatch.setattr("owner_agent.dummies.made_up", lambda *values: made_up(*values[:-1], rng))
     project = Project(unit, tmp_path, admit="all")
     assert "400 of all 1,000 are dummies" in project.run("a", "submit", people[0], "--pad-to", 1000).out
     project.run("b", "submit", people[1])
@@ -134,5 +139,5 @@ def test_dummies_hide_the_count_and_reach_no_table(unit, tmp_path, people):
     project.release(people)
     study, links = project.study(), project.links()
     assert study["a"].height == links.filter(source="a").height == 590
-    assert project.summary().links - study["a"].join(study["b"], on="study_id").height <= 8
+    assert project.summary().links - study["a"].join(study["b"], on="study_id").height <= 3
     assert "Raise --pad-to" in project.run("a", "submit", people[0], "--pad-to", 500, status=2).err

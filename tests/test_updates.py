@@ -5,13 +5,15 @@ import re
 import numpy as np
 import polars as pl
 import pytest
-from parties import SCHEMA, Project, clusters, read, run, snapshot
+from parties import SCHEMA, Project, clusters, fixed_keys, read, run, snapshot
 
 from linkage_unit.outcome import Outcome, Published
 from linkage_unit.results import Results
 from linkage_unit.review import queue
+from linkage_unit.worker import work
 from pprl.assessment.synthetic import Recipe, generate
 from pprl.matching.grouping import Grouping
+from pprl.matching.means import LOCAL
 from pprl.matching.pairs import NO_PAIRS
 from pprl.options import Profile
 from pprl.protocol.manifest import Policy
@@ -54,8 +56,30 @@ def test_an_update_sends_and_compares_little_and_agrees_with_a_full_run(unit, tm
 
     project.operate("rerun", "--full")
     assert project.summary().changed_records is None
-    # A full run learns its cut afresh, which in so small a project moves a few clusters under some secrets.
-    assert len(updated & (full := linked(project))) >= (0.985 if duplicates else 0.994) * max(len(full), len(updated))
+    assert project.summary().threshold == second.threshold
+    assert updated == linked(project)
+
+
+@pytest.mark.parametrize(("profile", "duplicates"), [("standard", False), ("fields", True)])
+def test_a_large_project_keeps_its_cut_and_undoing_an_update_restores_its_links(
+    unit, tmp_path, people, monkeypatch, profile, duplicates
+):
+    monkeypatch.setattr("linkage_unit.linking.MOST_RELEARNED", 0)
+    monkeypatch.setattr("linkage_unit.jobs._Worker.link", lambda _, own: work(unit.store, own.id, LOCAL))
+    terms = {owner: {"duplicates": duplicates} for owner in "ab"}
+    project = Project(unit, tmp_path, schema=SCHEMA.under(Profile(profile)), terms=terms)
+    with fixed_keys():
+        project.submit(people)
+        first, before = project.summary(), linked(project)
+        project.submit(save(tmp_path, {"a": read(people[0])[20:]}))
+        assert (project.summary().changed_records, project.summary().pairs_compared) == (20, 0)
+        assert len(before - linked(project)) > 5
+        project.submit(people[:1])
+    last = project.summary()
+    assert (first.kept_cut, last.kept_cut, last.threshold) == (False, True, first.threshold)
+    assert last.pairs_compared == 20 * 600 * (1 + duplicates)
+    assert linked(project) == before
+    assert "under an earlier run's cut" in project.operate("report", "--out", tmp_path / "report.html").out
 
 
 def test_repeating_a_submission_changes_nothing(project, people):
@@ -90,9 +114,10 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
     tables = generate(Recipe(rows=1500, noise=4))[0]
     files = save(tmp_path, tables)
     project = Project(unit, tmp_path, schema=SCHEMA.under(Profile.FIELDS), admit="all", publish="after-review")
-    project.submit(files)
+    with fixed_keys():
+        project.submit(files)
     automatic = project.summary().links
-    project.operate("rerun", "--cut", 0.8)  # which leaves many pairs to review, under any secret
+    project.operate("rerun", "--cut", 0.8)  # which leaves many pairs to review
     links = project.summary().links
     project.operate("publish")
     project.release(files)
@@ -143,7 +168,8 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
     assert one[2:] not in log
 
     project.operate("forbid", one, other)
-    project.run("a", "submit", *save(tmp_path, {"a": tables["a"].with_columns(id="new" + pl.col("id"))}))
+    with fixed_keys():
+        project.submit(save(tmp_path, {"a": tables["a"].with_columns(id="new" + pl.col("id"))}))
     assert "whose record was removed" in project.operate("audit").out
 
 

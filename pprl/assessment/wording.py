@@ -12,5 +12,6 @@ def in_words(summary: Summary) -> str:
         f"Compared {summary.pairs_compared:,} pairs, and took {sum(summary.seconds.values()):.1f} s in all.",
     ]
     if summary.changed_records is not None:
-        lines.append(f"This was an update of {summary.changed_records:,} record(s), under the last full run's cut.")
+        cut = ", under an earlier run's cut" * summary.kept_cut
+        lines.append(f"This was an update of {summary.changed_records:,} record(s){cut}.")
     return "\n".join(lines + [f"Note: {warning}" for warning in summary.warnings])

@@ -77,7 +77,7 @@ def decide(evidence: list[Evidence], settings: Settings) -> list[Rule]:
     level = _level([part.calibration for part in evidence], settings.precision) if settings.precision else LIKELY
     return [
         Rule(
-            (part.relation.left.number, part.relation.right.number),
+            part.relation.sources,
             part.calibration.probabilities,
             settings.typed_cut or lowest_score(part.calibration, level),
             _worthwhile_from(part.calibration, settings),

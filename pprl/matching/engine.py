@@ -22,6 +22,8 @@ class Task:
     plan: Plan | None = None
     """None to compare every pair."""
     offsets: tuple[int, int] = (0, 0)
+    sources: tuple[int, int] = (0, 1)
+    """Whose filters these are, by the positions of the sources as given."""
 
 
 @dataclass(frozen=True)

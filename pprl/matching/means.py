@@ -41,20 +41,21 @@ def engine_for(means: Means) -> Iterator["Engine"]:
         yield engine
 
 
-def needed_gib(sources: Sequence["Source"], *, blocks: bool) -> float:
+def needed_gib(sources: Sequence["Source"], *, blocks: bool, shortlists: bool) -> float:
     """An upper estimate: the filters twice, what rescoring keeps of each, and the largest search.
 
     Other blockers than the built-in ones also hold their `blocks`, here reckoned at their default parameters.
     """
     sizes, width = sorted(len(source.filters) for source in sources), 8 * int(sources[0].filters.shape[1])
     partners = 20 if any(source.duplicates for source in sources) else 10 if sizes[-1] < 100_000 else 4
-    return 0.5 + (sum(sizes) * (2 * width + 260) + sum(sizes[-2:]) * (partners * 40 + 6000 * blocks)) / 2**30
+    each = 2 * width + 260 + shortlists * len(sizes) * 24 * (partners + 4)
+    return 0.5 + (sum(sizes) * each + sum(sizes[-2:]) * (partners * 40 + 6000 * blocks)) / 2**30
 
 
-def check_memory(sources: Sequence["Source"], means: Means, *, blocks: bool = False) -> None:
+def check_memory(sources: Sequence["Source"], means: Means, *, blocks: bool = False, shortlists: bool = False) -> None:
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30 if hasattr(os, "sysconf") else None
     allowed = installed if means.memory_gib is None else means.memory_gib
-    if allowed is not None and (needed := needed_gib(sources, blocks=blocks)) > allowed:
+    if allowed is not None and (needed := needed_gib(sources, blocks=blocks, shortlists=shortlists)) > allowed:
         raise LimitError(
             f"This linkage needs about {needed:.1f} GiB of memory, but may use {allowed:.1f}. See --memory."
         )

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from pprl.arrays import Filters, Flags, Floats
+from pprl.arrays import Filters, Flags, Floats, Integers
 from pprl.matching import lsh
 from pprl.matching.calibration import (
     BINS,
@@ -63,6 +63,10 @@ class Relation:
         return self.left.size * (self.left.size - 1) // 2 if self._same else self.left.size * self.right.size
 
     @property
+    def sources(self) -> tuple[int, int]:
+        return self.left.number, self.right.number
+
+    @property
     def _same(self) -> bool:
         return self.left is self.right
 
@@ -76,7 +80,7 @@ class Relation:
         if self.all_pairs <= queries * self.right.size:
             return self.search_all()
         sides = self.pool.filters[self.left.searchable(queries)], self.pool.filters[self.right.searchable()]
-        found = self.engine(Task(*sides, keeps=(10 + self._same, 0)), lambda done: None)
+        found = self.engine(Task(*sides, keeps=(10 + self._same, 0), sources=self.sources), lambda done: None)
         pairs, compared = Pairs.found(found.left, self.left.start, found.right, self.right.start), found.compared
         return Search(pairs[pairs.left != pairs.right], compared, queries)
 
@@ -87,12 +91,16 @@ class Relation:
         weights: Floats,
         length: int,
         settings: Settings,
-        plan: lsh.Plan | None,
+        earlier: tuple[Integers, float] | None,
         advance: Advance,
     ) -> Search:
-        """Search for every record, in the cheapest way that keeps enough of the matches that the sample showed."""
+        """Search for every record, in the cheapest way that keeps enough of the matches that the sample showed.
+
+        `earlier` are tables and a floor to use again.
+        """
         filters, enough = self.pool.filters, len(matches) >= _ENOUGH_SAMPLE_MATCHES
         one, other = (filters[holding.searchable()] for holding in (self.left, self.right))
+        plan = lsh.Plan(earlier[0], 0) if earlier else None
         if plan is None:
             differences = filters[matches.left] ^ filters[matches.right] if enough else _usual_differences(one, length)
             keeping = partial(lsh.plan, one, other, length, differences, weights if enough else np.ones(1000))
@@ -104,7 +112,9 @@ class Relation:
         floor = max(0, settings.threshold - 0.02) if settings.threshold and settings.on_plain_dice else 0
         if plan is None or (plan.cost > self.all_pairs and not settings.pipeline.blocking):
             return self.search_all(floor, advance)
-        if enough:
+        if earlier:
+            floor = earlier[1]
+        elif enough:
             floor = max(floor, float(np.quantile(Dice(filters)(matches), 0.001)) - 0.02)
         pairs, compared = self._search(plan.for_sides(one, other), 4 if self.one_to_one else 20, floor, advance)
         found = self.completeness(pairs, queries, matches, weights)
@@ -166,7 +176,8 @@ class Relation:
 
     def _search(self, plan: lsh.Plan | None, keep: int, floor: float, advance: Advance) -> tuple[Pairs, int]:
         left, right = (self.pool.filters[holding.searchable()] for holding in (self.left, self.right))
-        found = self.engine(Task(left, None if self._same else right, (keep, keep), floor, plan), advance)
+        task = Task(left, None if self._same else right, (keep, keep), floor, plan, sources=self.sources)
+        found = self.engine(task, advance)
         return Pairs.found(found.left, self.left.start, found.right, self.right.start), found.compared
 
     def _equal(self, pairs: Pairs, scores: Floats, scorer: Scorer) -> Flags:

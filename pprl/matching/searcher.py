@@ -10,7 +10,6 @@ from pprl.encoding.schema import Schema
 from pprl.matching.calibration import Calibration, Decoys
 from pprl.matching.decision import Evidence, Rule
 from pprl.matching.engine import search_here
-from pprl.matching.lsh import Plan
 from pprl.matching.pairs import Pairs, Scorer
 from pprl.matching.pool import Holding, Pool
 from pprl.matching.relations import ALWAYS_EXHAUSTIVE, Relation, Search, ranked
@@ -69,7 +68,7 @@ class Searcher:
             if self._settings.pipeline.built_in_search:
                 with self._progress.stage("search") as advance:
                     search = relation.search_rest(
-                        *sample, Plan(earlier.tables, 0) if earlier and len(earlier.tables) else None, advance
+                        *sample, (earlier.tables, earlier.floor) if earlier and len(earlier.tables) else None, advance
                     )
                 pairs, scores, calibration = self._calibrate(relation, search)
             else:  # other blockers drop the runners-up that an estimate needs, so the sample's stands

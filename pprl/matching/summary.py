@@ -50,6 +50,8 @@ class Summary(Document):
     pairs_compared: int
     changed_records: int | None = None
     """In an update, the records that were added, changed or removed. None in a full run."""
+    kept_cut: bool = False
+    """Whether the score, the cuts and the histogram are an earlier run's."""
     seconds: dict[str, float] = Field(default_factory=dict)
     owners: tuple[OwnerSummary, ...]
     relations: tuple[RelationSummary, ...]

@@ -1,4 +1,4 @@
-"""Link again after a small change, comparing only the records that changed.
+"""Link a large project again after a small change, comparing and rescoring only the records that changed.
 
 The earlier run's tables, scorer and cuts stay as they are. Clusters that no changed record can reach stay too.
 """
@@ -76,7 +76,7 @@ def update(
             owner.model_copy(update={"records": len(source.filters), "empty": _empty(source.filters)})
             for owner, source in zip(earlier.summary.owners, sources, strict=True)
         ]
-        figures = {"owners": tuple(owners), "pairs_compared": sum(compared for _, compared in searches)}
+        figures = {"owners": tuple(owners), "pairs_compared": sum(count for _, count in searches), "kept_cut": True}
         summary = recount(earlier.summary.model_copy(update=figures), grouping, _precision(grouping), settings)
     return Linkage(grouping, summary, earlier.rules, earlier.model)
 
