@@ -68,7 +68,7 @@ def check_extract(extract: Extract, *, duplicates_declared: bool) -> DataCheck:
     empty = frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
     sample = {values.name: Coded.of(values) for values in frame.gather_every(-(-frame.height // _SAMPLE))}
     plain = extract.schema.model_copy(update={"hardening": None})
-    bits = np.bitwise_count(Encoder(plain, Keys.throwaway()).encode(sample)).sum(axis=1)
+    bits = np.bitwise_count(Encoder(plain, Keys.throwaway(0)).encode(sample)).sum(axis=1)
     low, usual, high = np.quantile(bits / plain.length, [0.05, 0.5, 0.95]).tolist()
     stops = [
         stop for entry, found in zip(fields, checks, strict=True) for stop in _stops(entry, found, frame[entry.name])

@@ -1,5 +1,6 @@
 """What an owner said once and need not say again: its mapping, and who opted out."""
 
+import re
 from pathlib import Path
 from typing import ClassVar
 
@@ -12,7 +13,9 @@ from pprl.records.headers import fold, names_an_id
 from pprl.records.hints import Hints
 from pprl.records.mapping import find_id_column
 from pprl.records.reading import read_table
-from pprl.records.table import Table
+from pprl.records.table import HEAD_ROWS, Table
+
+_SEPARATOR = re.compile(r"[,;\t|]")
 
 
 class _OptOuts(Document):
@@ -35,14 +38,22 @@ def opt_outs(folder: Path | None, listed: Path | None, id_column: str) -> list[s
         kept = folder and folder / "opt-out.json"
         return _OptOuts.from_json(kept.read_bytes(), str(kept)).ids if kept and kept.exists() else []
     if listed.suffix.lower() in (".txt", ".csv", ".tsv", ""):
-        lines = [line.strip() for line in read_text(listed).splitlines() if line.strip()]
-        if not any(separator in line for line in lines for separator in ",;\t|"):
-            ids = [line.strip('"') for line in lines]
-            return ids[bool(ids and (names_an_id(ids[0]) or fold(ids[0]) == fold(id_column))) :]
+        lines = [line.strip().strip('"') for line in read_text(listed).splitlines() if line.strip()]
+        headers = (k for k, line in enumerate(lines[:HEAD_ROWS]) if fold(line) in (fold(id_column), "id"))
+        header_at = next(headers, 0 if lines and names_an_id(lines[0]) else -1)
+        if not any(map(_SEPARATOR.search, ids := lines[header_at + 1 :])):
+            # A title cannot be told from an ID, and doubt favours the person.
+            return [line for line in lines[: max(header_at, 0)] if not _SEPARATOR.search(line)] + ids
     table = read_table(listed)
     if len(table.columns) == 1 and not (names_an_id(table.columns[0]) or table.find(id_column)):
         return [*table.columns, *table.frame.to_series().str.strip_chars()]  # it has no header
-    return table[find_id_column(table, Hints(), id_column)].drop_nulls().str.strip_chars().to_list()
+    try:
+        header = find_id_column(table, Hints(), id_column)
+    except InputError:
+        raise InputError(
+            f"{listed}: cannot tell which column holds the IDs. Head it '{id_column}', or list one ID on each line."
+        ) from None
+    return table[header].drop_nulls().str.strip_chars().to_list()
 
 
 def keep_opt_outs(folder: Path, ids: list[str]) -> None:

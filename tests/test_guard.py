@@ -4,6 +4,9 @@ import polars as pl
 import pytest
 from parties import Project, read, run
 
+from owner_agent.habits import opt_outs
+from pprl.errors import InputError
+
 
 @pytest.fixture(scope="module")
 def submitted(unit, people, tmp_path_factory):
@@ -97,3 +100,19 @@ def test_people_who_opt_out_are_neither_sent_nor_released(unit, tmp_path, people
     project.release(people)
     assert set(read(people[0])["id"]) - set(project.links()["id"]) == {"a1", "a2"}
     assert project.study()["a"].height == 597
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a1\na2\n", "MRN\na1\n\na2", "Opt-outs, March\n\nID\na1\na2\n", "a1,\na2,\n", "a1\nid\na2", "n;id\n1;a1\n2;a2\n"],
+)
+def test_opt_out_lists_as_people_type_them(tmp_path, text):
+    (tmp_path / "list.csv").write_text(text)
+    assert opt_outs(None, tmp_path / "list.csv", "id") == ["a1", "a2"]
+
+
+@pytest.mark.parametrize("text", ["a1,asked\na2,phoned\n", "a1,a2\na3,a4\n", "a1, a2, a3\n"])
+def test_an_opt_out_list_is_refused_rather_than_read_in_part(tmp_path, text):
+    (tmp_path / "list.csv").write_text(text)
+    with pytest.raises(InputError, match=r"one ID on each line|no rows"):
+        opt_outs(None, tmp_path / "list.csv", "id")
