@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
+from parties import run
 from playwright.sync_api import expect, sync_playwright
 
 from pprl.assessment.synthetic import Recipe, generate
@@ -38,6 +39,7 @@ class Visit:
 
     def see(self, heading, name=None):
         expect(self.page.get_by_role("heading", name=heading).first).to_be_visible()
+        self.page.wait_for_load_state()  # a heading shows before the styles and the script have arrived
         if name:
             self._look(self.page, name)
 
@@ -111,7 +113,15 @@ def trial_run(trial, files):
     trial.reads("You have labelled 10 pairs, and 5 of them")
     trial.press("Export")
     trial.see("Schema", "trial-export")
-    return trial.download("Download the schema")
+    schema = trial.download("Download the schema")
+    trial.press("Label pairs")
+    trial.press("Learn and link again")
+    trial.reads("with a classifier from your 10 labels")
+    trial.page.get_by_role("link", name="Files", exact=True).click()
+    trial.press("Generate and link")
+    trial.see("The cut")
+    trial.reads("2,000")
+    return schema
 
 
 def make_card(party, name):
@@ -178,6 +188,7 @@ def submit(owner, file, audit):
 
 def review_and_publish(unit):
     unit.press("Read the report")
+    unit.see("Report on run 1")
     links = unit.page.locator("#cut-links").inner_text()
     unit.page.get_by_label("Move the cut").fill("0.6")
     promised = int(unit.page.locator("#cut-links").inner_text())
@@ -216,6 +227,17 @@ def release(owner):
     return links
 
 
+def amend(owner, folder):
+    (policy := folder / "amended.toml").write_text('admit = "all"')
+    said = run("pprl-unit", "amend", "asthma", "--policy", policy, "--folder", folder / "unit").out
+    owner.press("Overview")
+    owner.press("Read the amendment")
+    owner.see("The new terms", "owner-amendment")
+    owner.fill("fingerprint that another", re.search(r"Amendment: (\S+)", said)[1])
+    owner.press("Sign the amendment")
+    owner.reads("Signed.")
+
+
 def whole_linkage(start, folder, rows=900, odd=""):
     """From nothing to the researcher's tables. Returns those, and the owners' link IDs."""
     trial, unit = start("pprl", ""), start("linkage_unit", "unit", "--listen", "127.0.0.1:0")
@@ -241,6 +263,7 @@ def whole_linkage(start, folder, rows=900, odd=""):
     study.press("Fetch the study")
     study.see("Overlap between sources", "researcher-study")
     tables = pl.read_parquet(study.download("north as Parquet")), pl.read_excel(study.download("south as Excel"))
+    amend(north, folder)
     return tables, links, north
 
 

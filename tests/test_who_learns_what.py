@@ -52,7 +52,18 @@ def seen(people, tmp_path_factory):
     log.addHandler(handler := logging.FileHandler(unit.folder / "unit.log"))
     with tapped(messages), unit:
         project = Project(unit, folder)
+        # An earlier extract travels by parcel, so that parcels and an update are searched too.
+        read(files[0]).head(590).write_csv(earlier := folder / "earlier.csv")
+        out, back = unit.folder / "out.parcel", unit.folder / "back.parcel"
+        for status in (3, 0):
+            project.run("a", "submit", earlier, "--offline", out, status=status)
+            unit.run("import", out)
+            project.operate("export", "a", "--out", back)
+            project.run("a", "receive", back)
+        project.run("b", "submit", files[1])
+        project.summary()
         study, links = project.complete(files), project.links()
+        assert project.summary().changed_records == 10
         project.said["unit"] = unit.run("report", project.name).out + unit.run("status").out
         keys = project.keys()[0]
     log.removeHandler(handler)
