@@ -131,7 +131,8 @@ def _by_handle(payload: Payload, approved: Sequence[str]) -> pl.Series:
     columns = [given.get(name, empty) for name in approved]
     frame = pl.DataFrame([*(values.alias(str(k)) for k, values in enumerate(columns)), payload.rows.people["place"]])
     lines = frame.lazy().select("place", line=as_lines([pl.nth(k) for k in range(len(columns))]))
-    records = lines.group_by("place").agg(pl.col("line").str.join(""))
+    several = frame["place"].n_unique() < frame.height
+    records = lines.group_by("place").agg(pl.col("line").str.join("")) if several else lines
     places = pl.select(place=pl.int_range(payload.records, dtype=pl.UInt32), eager=False)
     return places.join(records, on="place", how="left", maintain_order="left").collect()["line"].fill_null("")
 

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from pprl.errors import PprlError
+
 Filters: TypeAlias = NDArray[np.uint64]
 """One filter a row, in little-endian words. Bits past the filter's length are zero."""
 
@@ -78,6 +80,12 @@ def inlined(function: _Function) -> _Function:
 def _compile(function: _Function, *signature: str, **options: object) -> _Function:
     import numba
 
-    return cast(
-        _Function, numba.njit(*signature, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    )
+    compiler = numba.njit(*signature, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    try:
+        return cast(_Function, compiler(function))
+    except RuntimeError as error:
+        if "cannot cache" not in str(error):
+            raise
+        raise PprlError(
+            "Compiled code has nowhere to be kept. Set NUMBA_CACHE_DIR to a folder you can write."
+        ) from None

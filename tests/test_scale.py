@@ -1,9 +1,11 @@
 """Blocking, Dask and the means of a run."""
 
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -128,3 +130,14 @@ def test_probing_finds_what_the_tables_do():
     lists, compared = probe(few, many, positions, 5, 0.5)
     assert np.array_equal(lists, sorting.left)
     assert compared == sorting.compared
+
+
+def test_an_install_with_nowhere_to_keep_compiled_code_says_what_to_set(tmp_path, people):
+    """Files stand where the cache folders would go, which stops root too."""
+    shutil.copytree(Path(pprl.__file__).parent, tmp_path / "pprl", ignore=shutil.ignore_patterns("__pycache__"))
+    for blocked in [tmp_path / "home", *(path.with_name("__pycache__") for path in tmp_path.rglob("*.py"))]:
+        blocked.touch()
+    command = [sys.executable, "-m", "pprl", "link", *people, "--out", "links.csv"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env={"HOME": str(tmp_path / "home")})
+    assert result.returncode == 2
+    assert "Set NUMBA_CACHE_DIR" in result.stderr

@@ -53,30 +53,38 @@ class Cells:
 
     def unlock(self, keys: bytes) -> list[bytes]:
         """Each key's payload."""
-        each = [keys[start : start + KEY_BYTES] for start in range(0, len(keys), KEY_BYTES)]
-        firsts, size = self._open(each, [0] * len(each)), self._width - OVERHEAD
-        ends = [_LENGTH_BYTES + int.from_bytes(first[:_LENGTH_BYTES]) for first in firsts]
-        longer = [record for record, end in enumerate(ends) if end > size]
-        if sum(ends[record] for record in longer) > self._cells.size:
+        if len(keys) % KEY_BYTES or self._width - OVERHEAD < _LENGTH_BYTES:
+            raise InputError("The unit's keys do not fit the sealed file.")
+        each, size = _rows(keys, KEY_BYTES), self._width - OVERHEAD
+        firsts = self._open(each, np.zeros(len(each), int))
+        ends = _LENGTH_BYTES + np.ascontiguousarray(firsts[:, :_LENGTH_BYTES]).view(">u4").ravel().astype(int)
+        if ends[longer := np.flatnonzero(ends > size)].sum() > self._cells.size:
             raise InputError("The sealed file holds fewer cells than its records need.")
-        for record in longer:
-            counters = range(1, -(-ends[record] // size))
-            firsts[record] += b"".join(self._open([each[record]] * len(counters), counters))
-        return [content[_LENGTH_BYTES:end] for content, end in zip(firsts, ends, strict=True)]
+        more = (ends[longer] - 1) // size
+        starts, contents = np.cumsum(more) - more, _each(firsts)
+        rest = self._open(each[longer].repeat(more, axis=0), np.arange(more.sum()) - starts.repeat(more) + 1)
+        for record, start, count in zip(longer.tolist(), starts.tolist(), more.tolist(), strict=True):
+            contents[record] += rest[start : start + count].tobytes()
+        return [content[_LENGTH_BYTES:end] for content, end in zip(contents, ends.tolist(), strict=True)]
 
-    def _open(self, keys: list[bytes], counters: Sequence[int]) -> list[bytes]:
-        derived = list(map(_label_and_key, keys, counters))
-        wanted = np.frombuffer(b"".join(own[:_LABEL_BYTES] for own in derived), self._labels.dtype)
-        order = np.argsort(wanted)  # searching in order stays in the cache
+    def _open(self, keys: Bytes, counters: Integers) -> Bytes:
+        derived = _rows(b"".join(map(_label_and_key, _each(keys), counters.tolist())), _SHA512.digest_size)
+        order = np.argsort(wanted := _labels(derived))  # searching in order stays in the cache
         places = self._labels.searchsorted(wanted[order])[ranks(order)].clip(max=len(self._labels) - 1)
-        found = np.ascontiguousarray(self._cells[places, _LABEL_BYTES:]).view(f"V{self._width - _LABEL_BYTES}")
+        pairs = zip(_each(derived[:, -KEY_BYTES:]), _each(self._cells[places, _LABEL_BYTES:]), strict=True)
         try:
-            return [
-                AESGCM(own[-KEY_BYTES:]).decrypt(_NONCE, cell, None)
-                for own, cell in zip(derived, found.ravel().tolist(), strict=True)
-            ]
+            opened = [AESGCM(key).decrypt(_NONCE, cell, None) for key, cell in pairs]
         except InvalidTag:
             raise InputError("A key from the unit opens no cell of the sealed file.") from None
+        return _rows(b"".join(opened), self._width - OVERHEAD)
+
+
+def _rows(content: bytes, width: int) -> Bytes:
+    return np.frombuffer(content, np.uint8).reshape(-1, width)
+
+
+def _each(rows: Bytes) -> list[bytes]:
+    return list(np.ascontiguousarray(rows).view(f"V{rows.shape[1]}").ravel().tolist())
 
 
 def fresh_keys(records: int) -> bytes:
