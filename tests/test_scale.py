@@ -22,6 +22,7 @@ from pprl.matching import lsh
 from pprl.matching.engine import Task, search_here
 from pprl.matching.means import Means
 from pprl.matching.probing import probe
+from pprl.matching.relations import _with_margin
 from pprl.matching.spreading import cluster_engine
 from pprl.protocol.identity import private_pem
 
@@ -141,3 +142,8 @@ def test_an_install_with_nowhere_to_keep_compiled_code_says_what_to_set(tmp_path
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env={"HOME": str(tmp_path / "home")})
     assert result.returncode == 2
     assert "Set NUMBA_CACHE_DIR" in result.stderr
+
+
+def test_the_blocking_target_allows_for_sampling_error():
+    assert _with_margin(0.99, 9900) == pytest.approx(0.992)
+    assert _with_margin(0.99, 100) == pytest.approx(0.995)

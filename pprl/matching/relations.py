@@ -1,5 +1,6 @@
 """Search and calibrate one relation: two owners' files, or one file with itself."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -107,7 +108,7 @@ class Relation:
             # Where it costs next to nothing, aim well past the target.
             plan = keeping(1 - (1 - settings.completeness) / 5)
             if plan is None or plan.cost > ALWAYS_EXHAUSTIVE:
-                plan = keeping(settings.completeness)
+                plan = keeping(_with_margin(settings.completeness, len(differences))) or keeping(settings.completeness)
         # Lists reach a little under a typed threshold, since the false links there belong to the estimate.
         floor = max(0, settings.threshold - 0.02) if settings.threshold and settings.on_plain_dice else 0
         if plan is None or (plan.cost > self.all_pairs and not settings.pipeline.blocking):
@@ -200,6 +201,12 @@ def ranked(pairs: Pairs, scorer: Scorer) -> tuple[Pairs, Floats]:
     scores = scorer(pairs)
     order = descending(scores)
     return pairs[order], scores[order]
+
+
+def _with_margin(completeness: float, matches: int) -> float:
+    """What a sample must show for the whole to reach the target: two standard errors more, or half the misses."""
+    missed = 1 - completeness
+    return completeness + min(2 * math.sqrt(completeness * missed / matches), missed / 2)
 
 
 def _usual_differences(filters: Filters, length: int) -> Filters:
