@@ -6,6 +6,7 @@ from pprl.core.arrays import Filters, Integers, in_parallel, jit_no_alloc, spans
 from pprl.core.simd import count_bits, prefetch
 from pprl.encoding.blind.key_groups import for_each_key, pairs_across_files, pairs_within_file
 from pprl.encoding.blind.rows import MISSING, ClearRows, TermColumns
+from pprl.matching.blind.best_rows import of_best_rows
 from pprl.matching.blind.vectors import MOST_SHARED_TAGS, ComparisonTable, Vectors
 from pprl.matching.pairs import Pairs
 from pprl.matching.scoring.scorer import LOOK_AHEAD
@@ -60,7 +61,7 @@ def compare_pairs_of_rows(rows: ClearRows, persons: Integers, codes_of_keys: lis
     del codes
     vectors = compare_rows(rows, pairs)
     vectors[:, -1] = shared_keys.clip(max=MOST_SHARED_TAGS)
-    return ComparisonTable.of_rows(Pairs(persons[pairs.left], persons[pairs.right]), vectors)
+    return of_best_rows(rows.layout, Pairs(persons[pairs.left], persons[pairs.right]), vectors)
 
 
 def compare_rows(rows: ClearRows, pairs: Pairs) -> Vectors:

@@ -23,6 +23,7 @@ from pprl.core.arrays import Bytes, Flags, Integers, cores, in_parallel, spans
 from pprl.core.errors import LimitError
 from pprl.core.extras import require
 from pprl.matching.blind import equal_tags, spill
+from pprl.matching.blind.best_rows import of_best_rows
 from pprl.matching.blind.equal_tags import BATCH_AT, CODE_BYTES, BodyPlan, EntryPairs, pair_equal_tags
 from pprl.matching.blind.spill import Spill
 from pprl.matching.blind.vectors import ComparisonTable, Vectors
@@ -98,7 +99,7 @@ class Join:
         persons = Pairs.joined([part.persons for part in found])
         vectors = np.concatenate([part.vectors for part in found])
         del found
-        return ComparisonTable.of_rows(persons, vectors)
+        return of_best_rows(self.layout, persons, vectors)
 
     def working_gib(self) -> float:
         """An upper estimate of what the steps hold, beside the table that they make."""

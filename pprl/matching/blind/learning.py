@@ -38,6 +38,13 @@ def expected_non_matches(by_rate: float, seen: float) -> float:
     return float(np.clip(by_rate, seen, _MOST_OVER_SEEN * seen)) + _UNSEEN_NON_MATCHES
 
 
+def first_mixture(structure: Structure) -> Mixture:
+    """The model before anything is learned, in which half of all pairs match."""
+    classes = structure.classes
+    weights = np.r_[prior_shares(classes), match_shares(np.zeros(len(classes.matches)))]
+    return Mixture(structure, structure.first_chances(), weights)
+
+
 def learn_across_files(
     structure: Structure, candidates: Bytes, known: Bytes, non_matches_by_rate: Callable[[float], float]
 ) -> Mixture:
@@ -47,9 +54,7 @@ def learn_across_files(
     candidate_patterns = structure.patterns(candidates, MOST_LEARNED_FROM)
     known_patterns = structure.patterns(known, len(known) + 1)  # all, since a part of a shuffle would differ each time
 
-    half = max(len(candidates), 1) / 2
-    weights = np.r_[half * prior_shares(classes), half * match_shares(np.zeros(len(classes.matches)))]
-    mixture = Mixture(structure, structure.first_chances(), weights)
+    mixture = first_mixture(structure)
     for _ in range(ROUNDS):
         among_candidates = mixture.expect(candidate_patterns)
         among_known = mixture.expect(known_patterns, known_non_matches=True)

@@ -8,9 +8,9 @@ from pprl.core.options import Profile
 from pprl.encoding.blind.compare import compare_rows
 from pprl.encoding.blind.rows import ClearRows
 from pprl.encoding.keys import Keys
+from pprl.matching.blind.best_rows import of_best_rows
 from pprl.matching.blind.levels import read_levels
 from pprl.matching.blind.mixture import SURE_LOG_ODDS, Mixture, Structure
-from pprl.matching.blind.vectors import ComparisonTable
 from pprl.matching.pairs import Pairs
 from pprl.records.extract import Extract
 from pprl.records.io.formats import from_frame
@@ -33,12 +33,16 @@ STRUCTURE = Structure.of(LAYOUT)
 MIXTURE = Mixture(STRUCTURE, STRUCTURE.first_chances(), np.ones(len(STRUCTURE.classes)))
 
 
-def levels_against(*changes):
+def vectors_against(*changes):
     frame = pl.DataFrame([PERSON, *(PERSON | change for change in changes)]).with_row_index("id")
     fields = Extract.of(from_frame("people", frame), SCHEMA, ColumnMapping()).fields
     rows = ClearRows.of(fields, LAYOUT, Keys.throwaway(1))
     others = np.arange(1, len(rows), dtype=np.int32)
-    return read_levels(STRUCTURE.scales, compare_rows(rows, Pairs(np.zeros_like(others), others)))
+    return compare_rows(rows, Pairs(np.zeros_like(others), others))
+
+
+def levels_against(*changes):
+    return read_levels(STRUCTURE.scales, vectors_against(*changes))
 
 
 @pytest.mark.parametrize(
@@ -89,8 +93,23 @@ def test_chances_add_up_to_one_among_the_levels_with_the_same_parts():
             assert table[scale.presence == presence].sum(axis=0) == pytest.approx(1)
 
 
-def test_two_persons_agree_as_well_as_their_best_rows():
+@pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0]])
+def test_two_non_matches_of_one_pair_of_persons_do_not_add_up_to_a_match(order):
+    housemate = {"given_name": "Lucy", "date_of_birth": "1952-11-21", "identifier": None}
+    stranger = {"surname": "Okafor", "street": "9 Mill Lane", "postcode": "77001", "identifier": "771054368"}
+    vectors = vectors_against(housemate, stranger | {"date_of_birth": "1980-03-08"}, {})
+    vectors[:, -1] = [200, 100, 1]
     persons = Pairs(np.array([5, 1, 1], np.int32), np.array([1, 5, 2], np.int32))
-    table = ComparisonTable.of_rows(persons, np.array([[64, 0, 200], [40, 1, 100], [9, 0, 1]], np.uint8))
+    table = of_best_rows(LAYOUT, persons[np.array(order)], vectors[order])
     assert table.pairs.right.tolist() == [2, 5]
-    assert table.vectors.tolist() == [[9, 0, 1], [64, 1, 255]]
+    assert table.vectors[:, -1].tolist() == [1, 255]
+    assert table.vectors[1, :-1].tolist() in vectors[:2, :-1].tolist()
+    assert (MIXTURE.log_odds(read_levels(STRUCTURE.scales, table.vectors)) > 0).tolist() == [True, False]
+
+
+def test_a_persons_matching_row_beats_the_row_of_a_housemate():
+    vectors = vectors_against(
+        {"street": "9 Mill Lane", "postcode": "77001"}, {"given_name": "Lucy", "identifier": None}
+    )
+    table = of_best_rows(LAYOUT, Pairs(np.zeros(2, np.int32), np.ones(2, np.int32)), vectors)
+    assert table.vectors.tolist() == vectors[:1].tolist()
