@@ -1,6 +1,7 @@
 """Array types, and the threads and compiler that work on them."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,6 +11,11 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
+
+# If Polars was imported ahead of NumPy, it binds NumPy on first use, and fails when two threads do so together.
+# Whatever starts threads imports this module first, so that use is made here.
+if "polars" in sys.modules:
+    sys.modules["polars"].Series(np.zeros(1))
 
 Filters: TypeAlias = NDArray[np.uint64]
 """One filter a row, in little-endian words. Bits past the filter's length are zero."""

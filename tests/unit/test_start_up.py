@@ -36,3 +36,12 @@ def test_an_install_with_nowhere_to_keep_compiled_code_says_what_to_set(tmp_path
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env={"HOME": str(tmp_path / "home")})
     assert result.returncode == 2
     assert "Set NUMBA_CACHE_DIR" in result.stderr
+
+
+def test_polars_has_bound_numpy_before_any_thread_can_start():
+    """Two threads that make Polars bind NumPy together end in a TypeError."""
+    script = (
+        "import polars, polars._dependencies as lazy, sys; proxy = lazy.numpy; import pprl.core.arrays;"
+        "sys.exit(proxy is sys.modules['numpy'] or 'ndarray' not in vars(proxy))"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
