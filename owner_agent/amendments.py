@@ -3,6 +3,7 @@
 from owner_agent.secret import draw_secret, settle_keys
 from owner_agent.transport import Transport
 from pprl.core.errors import InputError, NotFoundError
+from pprl.encoding.compatibility import Probes
 from pprl.protocol.identity import Identity
 from pprl.protocol.invitation import Amendment, matches_typed
 from pprl.protocol.manifest import Manifest
@@ -39,7 +40,7 @@ def sign_amendment(transport: Transport, typed_fingerprint: str) -> None:
     amendment, digest = proposed_amendment(transport)
     if not matches_typed(digest, typed_fingerprint):
         raise InputError("That is not this amendment's fingerprint, so nothing was signed. Compare it with the others.")
-    keys, sealed = settle_keys(transport)
+    keys, _ = settle_keys(transport)
     request = wire.SignAmendmentRequest(digest=digest, signature=member.identity.sign(digest))
 
     def others_have_signed(proposal: Amendment) -> bool:
@@ -52,7 +53,9 @@ def sign_amendment(transport: Transport, typed_fingerprint: str) -> None:
             return
     dealer = member.identity.as_listed(amendment.manifest.cards)
     if amendment.manifest.secret_number == member.manifest.secret_number:
-        resealed = SealedSecret.of(keys.secret, sealed.tag, dealer, amendment.manifest, member.fingerprint)
+        resealed = SealedSecret.of(
+            keys.secret, Probes(amendment.manifest.encoding).tag(keys), dealer, amendment.manifest, member.fingerprint
+        )
     else:
         resealed = draw_secret(dealer, amendment.manifest, member.fingerprint)
     request.deal = resealed.to_json()
@@ -61,7 +64,7 @@ def sign_amendment(transport: Transport, typed_fingerprint: str) -> None:
 
 def describe_next_step(owner: str, old: Manifest, new: Manifest) -> str:
     """What an owner who has signed must do under the new terms."""
-    if new.secret_number != old.secret_number:
+    if not new.encodes_as(old):
         return "Next: once every owner has, submit and release again."
     if studies := needing_releases(old, new, owner):
         return f"Next: once every owner has, release to {', '.join(studies)} under the new terms."

@@ -138,6 +138,9 @@ def submit(
     opt_out: _OptOut = None,
     confirm_opt_out: _ConfirmOptOut = False,
     despite_check: Annotated[bool, typer.Option("--despite-check", help="Send it although the check objects.")] = False,
+    confirm_removals: Annotated[
+        bool, typer.Option("--confirm-removals", help="Send it although it lacks many IDs that were submitted.")
+    ] = False,
     pad_to: Annotated[
         int | None, typer.Option(min=0, help="Add dummy records up to this count, now and later.")
     ] = None,
@@ -146,7 +149,7 @@ def submit(
     folder: Folder = HERE,
 ) -> None:
     """Check a file, encode its identifying fields, and send them to the unit."""
-    from owner_agent.submission import check_and_submit
+    from owner_agent.submitting.submission import check_and_submit
 
     choice = _announce_opt_outs(folder, opt_out, confirmed=confirm_opt_out)
     member = membership(folder, Role.OWNER, project)
@@ -154,11 +157,19 @@ def submit(
     with showing_progress() as progress:
         with progress.stage("read"):
             intake = _read_file(file, reading, member, choice)
-        messages = check_and_submit(
-            member, intake, progress, warn, despite_check=despite_check, parcel=offline, pad_to=pad_to
+        submitted = check_and_submit(
+            member,
+            intake,
+            progress,
+            warn,
+            despite_check=despite_check,
+            confirm_removals=confirm_removals,
+            parcel=offline,
+            pad_to=pad_to,
         )
-    add_json(messages=messages, parcel=offline)
-    say("\n".join(messages))
+    sent = submitted.sent
+    add_json(messages=submitted.messages, parcel=offline, rows_sent=sent.rows, bytes_sent=sent.size)
+    say("\n".join(submitted.messages))
     say(next_carry_parcel(offline) if offline else _next_after_submitting(member))
 
 

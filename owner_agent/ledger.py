@@ -1,49 +1,59 @@
 """What an owner remembers of a submission: which record went where. It never leaves the owner's folder.
 
-A ledger has a row for each record, in the order of the submitted file and with any dummies last:
+The ledger is a cache, which the next submission writes afresh. It has each distinct row of each local ID, in the order
+of the submitted file and with any dummies last:
 
     id                          the local ID, which a dummy lacks
-    place                       the record's position in the submission, which is in order of handle
-    handle start, handle end    the handle, as two 64-bit words
-    mark                        a checksum of what was sent for the record
+    place                       the position of the row's handle among the submission's, in ascending order
+    handle start, handle end    the handle, as two 64-bit words; the IDs of an owner's duplicates may share one
     field NAME                  each field's clean value, for the payload guard and for keeping dummies
+    trail key                   the name of the key for the submission's trails, as a number
 
-That is version 1. In version 2 a record may have several rows, which follow one another and differ only in their
-fields. The blind profile always writes it, with a row for each distinct row that was sent for an ID in this
-epoch. There, several IDs may share a handle, and `place` counts handles. Instead of `mark` it has:
-
-    serial                      tells the rows of a handle apart
-    real keys                   a bit for each match-key, which is set unless the row's entry is a filler
+Versions 1 and 2 lack the last of these, and have further columns that nothing reads.
 """
 
 import io
-from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
+from pydantic import ConfigDict
 
-from owner_agent import history
 from owner_agent.ledger_files import is_encrypted, read_ledger_file, write_ledger_file
 from pprl.client.membership import Membership
-from pprl.core.arrays import Filters, Integers, spans
-from pprl.core.columns import DictionaryColumn
+from pprl.core.arrays import Integers
+from pprl.core.documents import Document, Part
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.files import write_file
-from pprl.core.options import Profile
+from pprl.core.handles import HANDLE, Handles, handle_words
 from pprl.core.wording import Message
-from pprl.protocol.handles import HANDLE, Handles
+from pprl.records.extract import Extract
+from pprl.schemes.padding import DUMMY
 
 HANDLE_COLUMNS = ["handle start", "handle end"]
-_FORMAT_1 = {"pprl-ledger": "1"}
-_FORMAT_2 = {"pprl-ledger": "2"}
-BLIND_FORMAT = _FORMAT_2
+_TRAIL_KEY = "trail key"
+_FORMAT_NAME = "pprl-ledger"
+_VERSIONS = ("1", "2", "3")
 _LATEST_FILE = "submitted"
+_FOLDER = "submissions"
 
-# Checksums are stored, so these two must not change.
-_MIX_SHIFT = np.uint64(29)
-_MIX_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
-_CHECKSUM_BATCH = 1 << 13  # rows, few enough to stay in the cache while each of their words is visited
+
+class _Issued(Part):
+    model_config = ConfigDict(extra="ignore")
+
+    digest: bytes
+    ledger: bytes
+
+
+class _History(Document):
+    """A blind ledger of version 2 is named by its own SHA-256, which this file gives for each submission's digest."""
+
+    noun: ClassVar[str] = "history of submissions"
+    model_config = ConfigDict(extra="ignore")
+
+    issued: tuple[_Issued, ...] = ()
 
 
 def field_column(field_name: str) -> str:
@@ -51,91 +61,67 @@ def field_column(field_name: str) -> str:
     return f"field {field_name}"
 
 
-def checksums(rows: Filters) -> Integers:
-    """A number for each row that changes with it. The submission's digest would catch a collision."""
-    mixed = np.zeros(len(rows), np.uint64)
-    for span in spans(len(rows), _CHECKSUM_BATCH):
-        for word in rows[span].T:
-            state = mixed[span]
-            mixed[span] = (state ^ (state >> _MIX_SHIFT) ^ word) * _MIX_MULTIPLIER
-    return mixed
-
-
-def handle_words(handles: Handles) -> Integers:
-    """Two 64-bit words for each handle."""
-    return handles.view(np.uint64).reshape(-1, 2)
-
-
-def handle_columns(handles: Handles) -> list[pl.Series]:
-    return [pl.Series(name, words) for name, words in zip(HANDLE_COLUMNS, handle_words(handles).T, strict=True)]
-
-
 def handles_of(rows: pl.DataFrame) -> Handles:
     words = np.column_stack([rows[name].to_numpy() for name in HANDLE_COLUMNS])
     return Handles(words.view(HANDLE).ravel())
 
 
-def places_of(rows: pl.DataFrame) -> Integers:
-    """For each row, the position of its handle among the distinct handles in ascending order."""
-    words = handle_words(handles_of(rows)).byteswap()  # so that they compare as the bytes do
-    return (pl.DataFrame(words, orient="row").to_struct().rank("dense") - 1).to_numpy()
+def dummy_numbers(dummies: pl.DataFrame) -> pl.Series:
+    """For each of a ledger's rows of dummies, the number of its dummy."""
+    return dummies["place"].rle_id().cast(pl.Int32)
+
+
+def has_trails_under(rows: pl.DataFrame, trail_key_id: bytes) -> bool:
+    return _TRAIL_KEY in rows.columns and rows[_TRAIL_KEY][0] == int.from_bytes(trail_key_id)
 
 
 def build(
-    ids: pl.Series, fields: Mapping[str, DictionaryColumn], places: Integers, handles: Handles, marks: Integers
+    extract: Extract, row_digests: Integers, dummies: pl.DataFrame, handles: Handles, trail_key_id: bytes
 ) -> pl.DataFrame:
-    """`ids`, `fields` and `places` are in the file's order, and `handles` and `marks` in the submission's."""
-    return pl.DataFrame(
-        {
-            "id": ids,
-            "place": places,
-            **{words.name: words for words in handle_columns(Handles(handles[places]))},
-            "mark": marks[places],
-            **{field_column(name): column.expanded() for name, column in fields.items()},
-        }
+    """`handles` has an element for each row of the extract, and then for each row of the dummies."""
+    persons = extract.persons()
+    real = extract.frame().rename(field_column).with_columns(id=persons.ids.gather(persons.of_row))
+    made_up = dummies.with_columns(pl.lit(None, pl.String).alias(DUMMY))
+    made_up = made_up.rename(lambda name: "id" if name == DUMMY else field_column(name))
+    rows = pl.concat([real, made_up], how="diagonal")
+    words = handle_words(handles)
+    in_byte_order = pl.DataFrame(words.byteswap(), orient="row")
+    rows = rows.with_columns(
+        *(pl.Series(name, column) for name, column in zip(HANDLE_COLUMNS, words.T, strict=True)),
+        pl.lit(int.from_bytes(trail_key_id), pl.UInt64).alias(_TRAIL_KEY),
+        place=in_byte_order.to_struct().rank("dense") - 1,
     )
+    if len(persons) == len(extract):
+        return rows
+    distinct = pl.Series(row_digests).arg_unique().to_numpy()
+    by_person = distinct[np.argsort(persons.of_row[distinct], kind="stable")]
+    return pl.concat([rows[by_person], rows[len(extract) :]])
 
 
 def save(member: Membership, digest: bytes, ledger: pl.DataFrame) -> None:
-    """Call this before the upload, so that no crash leaves the unit with records that the owner cannot place."""
     content = io.BytesIO()  # Polars would turn a failed write into an error of its own
-    has_several_rows = ledger["place"].to_numpy().max() + 1 < ledger.height
-    ledger.write_parquet(content, metadata=_FORMAT_2 if has_several_rows else _FORMAT_1)
+    ledger.rechunk().write_parquet(content, compression="lz4", metadata={_FORMAT_NAME: _VERSIONS[-1]})
     write_ledger_file(member, _path(member, digest), content.getvalue())
 
 
 def load(member: Membership, digest: bytes, columns: list[str] | None = None) -> pl.DataFrame:
     """The ledger of the submission with this digest."""
-    if _is_blind(member):
-        return _load_blind(member, digest, columns)
-    path = _path(member, digest)
+    path = _stored_path(member, digest)
     try:
         source = read_ledger_file(member, path) if is_encrypted(path) else path
-        metadata = pl.read_parquet_metadata(source).items()
-        if metadata >= _FORMAT_1.items() or metadata >= _FORMAT_2.items():
+        version = pl.read_parquet_metadata(source).get(_FORMAT_NAME, "")
+        if version in _VERSIONS:
             return pl.read_parquet(source, columns=columns, glob=False)
+        if version.isdecimal():
+            raise InputError(f"A later release wrote {path}. Upgrade pprl-suite.")
     except (FileNotFoundError, pl.exceptions.PolarsError):
-        raise DamagedError(f"{path} is missing or damaged. Submit the same file again to restore it.") from None
-    raise InputError(f"A later release wrote {path}. Upgrade pprl-suite.")
-
-
-def _load_blind(member: Membership, digest: bytes, columns: list[str] | None) -> pl.DataFrame:
-    content = history.stored_ledger(member, digest)
-    if not pl.read_parquet_metadata(content).items() >= BLIND_FORMAT.items():
-        raise InputError(f"A later release wrote the ledger in {member.folder}. Upgrade pprl-suite.")
-    return pl.read_parquet(content, columns=columns)
+        pass
+    raise DamagedError(f"{path} is missing or damaged. Submit your file again to restore it.")
 
 
 def one_row_for_each_id(rows: pl.DataFrame) -> pl.DataFrame:
-    """Of a ledger, in the file's order and without dummies. Where an ID has several rows, it is the latest."""
+    """A ledger's last row of each local ID, in the file's order and without dummies."""
     return rows.filter(pl.col("id").is_last_distinct() & pl.col("id").is_not_null())
-
-
-def handles_and_checksums(member: Membership, digest: bytes) -> tuple[Handles, Integers]:
-    """Those of the submission with this digest, in order of handle."""
-    submitted = load(member, digest, ["place", *HANDLE_COLUMNS, "mark"]).sort("place")
-    submitted = submitted.filter(pl.col("place").is_first_distinct())
-    return handles_of(submitted), submitted["mark"].to_numpy()
 
 
 def mark_latest(member: Membership, digest: bytes) -> None:
@@ -144,30 +130,31 @@ def mark_latest(member: Membership, digest: bytes) -> None:
 
 def delete_others(member: Membership, held_digest: bytes) -> None:
     """Delete the ledgers of earlier submissions, once the unit holds the latest. Hold the lock."""
-    if _is_blind(member):
-        history.delete_earlier_files(member, held_digest)
-        return
     held = _path(member, held_digest)
-    for path in set(held.parent.glob("*.parquet")) - {held}:
-        path.unlink()
+    if held.exists():
+        for path in set(held.parent.iterdir()) - {held}:
+            path.unlink()
 
 
 def latest_digest(member: Membership) -> bytes:
     """The digest of the submission that was last sent, or packed into a parcel."""
-    path = member.folder / _LATEST_FILE
-    if not path.exists():
-        remedy = Message("Run `pprl-owner submit` first.", "Choose a file and send it first.")
-        raise NotReadyError("Nothing was submitted from this folder yet. " + remedy)
-    return bytes.fromhex(path.read_text())
+    with suppress(FileNotFoundError, ValueError):
+        return bytes.fromhex((member.folder / _LATEST_FILE).read_text())
+    remedy = Message("Run `pprl-owner submit` first.", "Choose a file and send it first.")
+    raise NotReadyError("Nothing was submitted from this folder yet. " + remedy)
 
 
 def has_submitted(member: Membership) -> bool:
     return (member.folder / _LATEST_FILE).exists()
 
 
-def _is_blind(member: Membership) -> bool:
-    return member.manifest.encoding.profile is Profile.BLIND
+def _stored_path(member: Membership, digest: bytes) -> Path:
+    with suppress(FileNotFoundError, InputError):
+        for issued in _History.load(member.folder / _FOLDER / "history.json").issued:
+            if issued.digest == digest:
+                return _path(member, issued.ledger)
+    return _path(member, digest)
 
 
-def _path(member: Membership, digest: bytes) -> Path:
-    return member.folder / "submissions" / f"{digest.hex()}.parquet"
+def _path(member: Membership, name: bytes) -> Path:
+    return member.folder / _FOLDER / f"{name.hex()}.parquet"

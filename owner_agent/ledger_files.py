@@ -15,17 +15,11 @@ from pprl.client.membership import Membership
 from pprl.client.party import Party
 from pprl.core.errors import DamagedError
 from pprl.core.files import replacing
-from pprl.core.wording import Message
 from pprl.encoding.keys import Keys
 
 _FIRST_LINE = b"pprl-protected 1\n"
 _NONCE_BYTES = 12
 _TAG_BYTES = 16
-
-SUBMIT_TO_GO_ON = Message(
-    "Run `pprl-owner submit`, which says what it takes to go on.",
-    "Choose your file and encode it: that step says what it takes to go on.",
-)
 
 
 def write_ledger_file(member: Membership, path: Path, content: bytes) -> None:
@@ -53,7 +47,7 @@ def read_ledger_file(member: Membership, path: Path) -> bytes:
         decrypted = decryptor.update(body[_NONCE_BYTES:-_TAG_BYTES])
         decryptor.finalize_with_tag(bytes(body[-_TAG_BYTES:]))
     except (InvalidTag, ValueError):
-        raise DamagedError(f"{path} is damaged. " + SUBMIT_TO_GO_ON) from None
+        raise DamagedError(f"{path} is damaged. Submit your file again to restore it.") from None
     return decrypted
 
 

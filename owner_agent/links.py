@@ -9,7 +9,7 @@ from owner_agent import ledger
 from pprl.client.connection import STREAM_SECONDS
 from pprl.client.membership import Membership
 from pprl.core.errors import PprlError
-from pprl.protocol.handles import LINK_ID, LinkIds
+from pprl.core.handles import LINK_ID, LinkIds
 from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.records.io.output import hexadecimal
 

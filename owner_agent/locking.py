@@ -13,7 +13,7 @@ LOCK_FILE = "submitting.lock"
 
 @contextmanager
 def locked(member: Membership) -> Iterator[None]:
-    """Two at once would delete each other's ledger, and under the blind profile could give one seed to two rows."""
+    """Two at once would delete each other's ledger."""
     try:
         with FileLock(member.folder / LOCK_FILE, timeout=0):
             yield

@@ -33,6 +33,9 @@ class Transport(Protocol):
     def settle_secret(self, proposal: bytes) -> bytes:
         """The sealed secret that the unit has stored. With an empty proposal, there may be none yet."""
 
+    def marks(self) -> list[wire.FetchMarksResponse]:
+        """The handles and marks of the submission that the unit holds. There are none without a network path."""
+
     def send(self, header: wire.SubmissionHeader, content: Sendable, advance: Callable[[float], None]) -> None:
         """Send a submission. This fills in `header.upload`."""
 
@@ -69,6 +72,10 @@ class _NetworkTransport:
     def settle_secret(self, proposal: bytes) -> bytes:
         request = wire.SettleDealRequest(proposal=proposal)
         return self.member.call(lambda unit: unit.SettleDeal(request, timeout=CALL_SECONDS)).deal
+
+    def marks(self) -> list[wire.FetchMarksResponse]:
+        request = wire.FetchMarksRequest()
+        return self.member.call(lambda unit: list(unit.FetchMarks(request, timeout=STREAM_SECONDS)))
 
     def send(self, header: Header, content: Sendable, advance: Callable[[float], None]) -> None:
         def upload(unit: LinkageServiceStub) -> None:
@@ -122,6 +129,9 @@ class _ParcelTransport:
                 "unit's operator, run `pprl-owner receive` on the answer, and then run this command again."
             )
         return self.delivery.deal
+
+    def marks(self) -> list[wire.FetchMarksResponse]:
+        return []
 
     def send(self, header: wire.SubmissionHeader, content: Sendable, advance: Callable[[float], None]) -> None:
         header.upload.CopyFrom(content.upload())

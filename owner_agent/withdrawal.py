@@ -5,7 +5,9 @@ import polars as pl
 from owner_agent import ledger
 from owner_agent.reading.opt_out_file import is_among
 from owner_agent.reading.opt_outs import OptOuts
-from owner_agent.submission import prepare_submission
+from owner_agent.submitting.held import Held
+from owner_agent.submitting.rows import prepare_submission
+from owner_agent.submitting.sending import send_submission
 from owner_agent.transport import Transport, open_transport
 from pprl.core.columns import DictionaryColumn
 from pprl.core.errors import InputError
@@ -31,11 +33,11 @@ def withdraw_opted_out(transport: Transport, progress: Progress) -> tuple[Transp
     if leaves.all():
         raise InputError("Everyone whom you submitted has opted out. Ask the unit's operator to close the project.")
 
-    submission = prepare_submission(
-        transport, _as_extract(submitted.filter(~leaves), member.manifest.encoding), None, progress
-    )
+    held = Held.of(transport)
+    remaining = _as_extract(submitted.filter(~leaves), member.manifest.encoding)
+    submission = prepare_submission(held, remaining, None, progress)
     with progress.stage("withdraw") as advance:
-        submission.send(transport, advance)
+        send_submission(held, submission, advance)
     count = submitted["id"].filter(leaves).n_unique()
     return open_transport(member), [f"Withdrew {count:,} record(s) of people who opted out, so the unit links again."]
 

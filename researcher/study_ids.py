@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pprl.protocol.handles import STUDY_ID, StudyIds
+from pprl.core.handles import STUDY_ID, StudyIds
 from pprl.records.io.output import hexadecimal
 
 

@@ -100,11 +100,15 @@ def _facts(project: "Project") -> dict[str, object]:
         **status_facts(runs.status(project)),
         "records": {submission.owner: submission.records for submission in project.submissions},
         "revoked": [status.party for status in project.party_statuses if status.revoked],
-        "run": {"number": run.number, "state": run.state, "failure": run.failure} if run else None,
+        "run": {"number": run.number, "state": run.state, "failure": run.failure, "held_because": run.held_because}
+        if run
+        else None,
+        "lapsed_decisions": project.lapsed_decisions,
     }
 
 
 def _described(project: "Project") -> str:
+    from linkage_unit.runs.decisions import describe_lapsed
     from linkage_unit.runs.lifecycle import status_in_words
 
     lines = [f"{project.name} ({project.fingerprint[:8]}): {status_in_words(project)}"]
@@ -114,6 +118,7 @@ def _described(project: "Project") -> str:
             line += f", released to {', '.join(submission.releases)}"
         lines.append(line)
     lines += [f"  {status.party} is revoked" for status in project.party_statuses if status.revoked]
+    lines += [f"  {line}" for line in describe_lapsed(project)]
     run = project.present_run
     if run and run.failure:
         lines.append(f"  {run.failure}")
@@ -130,6 +135,10 @@ def amend(
     ] = None,
     end: Annotated[list[str] | None, typer.Option(metavar="STUDY", help="A study to serve no longer.")] = None,
     policy: _Policy = None,
+    schema: Annotated[Path | None, typer.Option(help="Other fields to link on. Every owner submits again.")] = None,
+    profile: Annotated[
+        Profile | None, typer.Option(case_sensitive=False, help="Another profile. Every owner submits again.")
+    ] = None,
     replace: Annotated[list[Path] | None, typer.Option(metavar="CARD", help="A party's new card.")] = None,
     remove: Annotated[
         list[str] | None, typer.Option(metavar="OWNER", help="A revoked owner, to go on without.")
@@ -141,7 +150,7 @@ def amend(
     ] = None,
     folder: Folder = HERE,
 ) -> None:
-    """Propose a new policy, party, study or key. It takes every owner's signature."""
+    """Propose a new policy, schema, profile, party, study or key. It takes every owner's signature."""
     from linkage_unit.projects import amendments
     from linkage_unit.projects.proposals import Succession
     from linkage_unit.storage.store import Store
@@ -151,9 +160,10 @@ def amend(
     from pprl.protocol.identity import Card
     from pprl.protocol.invitation import Invitation, format_fingerprint
     from pprl.protocol.manifest import Policy
+    from pprl.schema.schema import Schema
 
     if recover:
-        if add or end or policy or withdraw or replace or remove or new_secret:
+        if add or end or policy or schema or profile or withdraw or replace or remove or new_secret:
             raise InputError("Give --recover alone.")
         # Nothing is erased first, since a lost amendment may have put off the end date.
         count = amendments.recover(Store(folder), project, Invitation.load(recover))
@@ -170,10 +180,12 @@ def amend(
     new_cards = [Card.load(card) for card in replace or []]
     ended = [study.lower() for study in end or []]
     succession = Succession(new_cards, [owner.lower() for owner in remove or []], new_secret, ended)
-    manifest, digest = amendments.propose(store, project, cards, terms, succession)
     present = store.project(project)
-    if present.cut and not amendments.keeps_threshold(present.manifest.policy, manifest.policy):
-        warn(f"Under the new policy, your score threshold of {present.cut} will no longer apply.")
+    given = Schema.load_toml(schema) if schema else None
+    encoding = amendments.amended_schema(present.manifest, given, profile, terms or present.manifest.policy)
+    manifest, digest = amendments.propose(store, project, cards, terms, succession, encoding)
+    if present.cut and not amendments.keeps_threshold(present.manifest, manifest):
+        warn(f"Under the new terms, your score threshold of {present.cut} will no longer apply.")
     add_json(fingerprint=format_fingerprint(digest), manifest=manifest)
     for signer in signers(present.manifest, manifest):
         if present.is_revoked(signer.name):

@@ -95,7 +95,7 @@ def cancel(project: str, folder: Folder = HERE) -> None:
 @app.command()
 @offers_json
 def epoch(project: str, folder: Folder = HERE) -> None:
-    """Start a new epoch of a blind project: erase its submissions, and have every owner submit afresh."""
+    """Erase all submissions, and have every owner submit afresh under new masks. Nothing needs this."""
     from linkage_unit.projects.epochs import start_epoch
 
     number = start_epoch(open_store(folder), project)
@@ -110,10 +110,13 @@ def epoch(project: str, folder: Folder = HERE) -> None:
 @offers_json
 def review(project: str, limit: Annotated[int, typer.Option(min=1)] = 50, folder: Folder = HERE) -> None:
     """List the decisions so far, and the possible matches that have none, likeliest first."""
-    from linkage_unit.runs.decisions import short
+    from linkage_unit.runs.decisions import describe_lapsed, short
     from linkage_unit.runs.review import queue
 
-    decided, possible_matches = queue(open_store(folder), project)
+    store = open_store(folder)
+    decided, possible_matches = queue(store, project)
+    for line in describe_lapsed(store.project(project)):
+        say(line)
     add_json(
         decisions=[
             {"number": made.id, "one": made.one, "other": made.other, "linked": made.linked} for made in decided

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 
 from linkage_unit.projects.departures import erase_owner
 from linkage_unit.projects.epochs import submit_afresh
-from linkage_unit.projects.lifecycle import check_end_dates, checked_proposal, secret_tag
+from linkage_unit.projects.lifecycle import check_end_dates, check_unit_can_link, checked_proposal, secret_tag
 from linkage_unit.projects.proposals import Succession
 from linkage_unit.projects.retractions import erase_releases
 from linkage_unit.runs.decisions import check_consistent, decisions
@@ -16,21 +16,33 @@ from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import History, Project
 from linkage_unit.storage.store import Store, find_project
 from pprl.core.errors import InputError, NotFoundError
+from pprl.core.options import Profile
 from pprl.core.wording import Message
+from pprl.matching.blind.settings import needing_filters
 from pprl.protocol.identity import Card
 from pprl.protocol.invitation import Amendment, Invitation, terms_digest
 from pprl.protocol.manifest import Manifest, Policy
 from pprl.protocol.shared_secret import SealedSecret
 from pprl.protocol.studies.continuity import keeps_linkage, unchanged_since
 from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.schema.profiles import settle_profile
+from pprl.schema.schema import Schema
 
 _PROPOSAL_BITS = 64
 
 
 def propose(
-    store: Store, name: str, cards: list[Card], policy: Policy | None, succession: Succession | None = None
+    store: Store,
+    name: str,
+    cards: list[Card],
+    policy: Policy | None,
+    succession: Succession | None = None,
+    schema: Schema | None = None,
 ) -> tuple[Manifest, bytes]:
-    """Propose an amendment in place of any earlier one. Returns the new manifest and the amendment's digest."""
+    """Propose an amendment in place of any earlier one. Returns the new manifest and the amendment's digest.
+
+    A `schema` comes from `amended_schema`.
+    """
     with store.transaction() as session:
         project = find_project(session, name)
         history = project.history
@@ -40,9 +52,15 @@ def propose(
         policy = policy or succession.without_ended(old.policy)
         succession.check_names_ended(old, policy)
         values |= {"cards": [*values["cards"], *cards], "policy": policy}
+        if schema:
+            values |= {"encoding": schema, "encoding_version": schema.encoding_version}
         new = Manifest.checked(values, "Cannot amend")
+        check_unit_can_link(store, new)
         if new == old.model_copy(update={"lost_keys": ()}):
-            remedy = Message("Give a new --policy, or --add or --replace a card.", "Change a term, or give a card.")
+            remedy = Message(
+                "Give a new --policy, --schema or --profile, or --add or --replace a card.",
+                "Change a term, or give a card.",
+            )
             raise InputError("That changes nothing. " + remedy)
         check_end_dates(new.policy, old.policy)
         amendment = Amendment(manifest_text=new.to_json().decode() + _random_blanks())
@@ -55,6 +73,15 @@ def propose(
             project.history = History(in_force=history.in_force, proposed=amendment)
             audit_log.record(session, audit_log.OPERATOR, "propose amendment", project.name, digest.hex())
     return new, digest
+
+
+def amended_schema(old: Manifest, given: Schema | None, profile: Profile | None, policy: Policy) -> Schema | None:
+    """The schema to propose, or None if it stays. One that names no profile keeps the project's."""
+    if given is None and profile is None:
+        return None
+    schema = given or old.encoding
+    named = profile or schema.profile or old.encoding.profile
+    return settle_profile(schema, named, needing_filters(policy.matching), report=print)
 
 
 def _random_blanks() -> str:
@@ -108,6 +135,8 @@ def _checked_resealing(project: Project, amendment: Amendment, owner: str, deal:
     if not deal and amendment.has_new_owner_cards(project.manifest):
         return None
     resealed_secret = checked_proposal(deal, owner, amendment.manifest, project.fingerprint)
+    if amendment.manifest.encoding != project.manifest.encoding:
+        return resealed_secret  # the tag covers the schema too, so it does not show whether the secret is the same
     is_fresh = resealed_secret.tag != secret_tag(project)
     must_be_fresh = amendment.manifest.secret_number != project.manifest.secret_number
     if is_fresh != must_be_fresh:
@@ -124,10 +153,10 @@ def recover(store: Store, name: str, invitation: Invitation) -> int:
         if invitation.fingerprint.hex() != project.fingerprint or invitation.amendments[: len(in_force)] != in_force:
             raise InputError("That invitation is for another project, or lacks amendments that are in force here.")
         later, present = invitation.manifest, project.manifest  # reading its manifest checks every signature
-        if later.remaining_owner_cards != present.remaining_owner_cards or later.secret_number != present.secret_number:
+        if later.remaining_owner_cards != present.remaining_owner_cards or not later.encodes_as(present):
             raise InputError(
-                "A lost amendment changed the owners, their cards or their secret, so the sealed secret is lost too. "
-                "Restore a later backup, or create a new project."
+                "A lost amendment changed the owners, their cards, their secret or the schema, so the sealed secret is "
+                "lost too. Restore a later backup, or create a new project."
             )
         if len(invitation.amendments) > len(in_force):
             _put_in_force(session, project, invitation.amendments)
@@ -156,12 +185,12 @@ def adopt_terms(session: Session, project: Project, history: History) -> None:
     old_place = len(project.history.in_force)
     project.history = history
     manifests = project.manifests
-    if not keeps_threshold(old.policy, project.manifest.policy):
+    if not keeps_threshold(old, project.manifest):
         project.cut = None
     for owner in earlier_owners:
         if owner not in project.owners:
             erase_owner(session, project, owner)
-    if project.manifest.secret_number != old.secret_number:
+    if not all(later.encodes_as(old) for later in manifests[old_place:]):
         submit_afresh(session, project, audit_log.UNIT)
     kept = [study for study in project.manifest.studies if unchanged_since(study, manifests) <= old_place]
     erase_releases(session, project, "after an amendment", but_for=kept)
@@ -171,6 +200,7 @@ def adopt_terms(session: Session, project: Project, history: History) -> None:
         queue_run(project)
 
 
-def keeps_threshold(old: Policy, new: Policy) -> bool:
+def keeps_threshold(old: Manifest, new: Manifest) -> bool:
     """Whether a score threshold that the operator chose is still allowed, and still means the same."""
-    return may_move_threshold(new) and new.matching == old.matching
+    means_the_same = (new.policy.matching, new.encoding) == (old.policy.matching, old.encoding)
+    return may_move_threshold(new.policy) and means_the_same

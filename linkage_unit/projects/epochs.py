@@ -1,4 +1,4 @@
-"""Under the blind profile, an epoch is the time in which no seed is used twice. A new one clears that history."""
+"""A new epoch erases every submission. The owners then encode under new masks, so no new row compares with an old."""
 
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -7,33 +7,26 @@ from linkage_unit.runs.lifecycle import stop_present_run
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import AuditEntry, Project
 from linkage_unit.storage.store import Store, find_project
-from pprl.core.errors import InputError
 
 _ACTION = "epoch"
 
 
 def start_epoch(store: Store, name: str) -> int:
-    """Erase every submission and release, so that entries of two epochs never meet. Returns the new epoch.
-
-    Handles last, so the decisions and the last published run's study IDs stay.
-    """
+    """Returns the new epoch. The decisions and the last published run's study IDs stay."""
     with store.transaction() as session:
         project = find_project(session, name)
-        if not project.is_blind:
-            raise InputError(f"Only the blind profile has epochs. The project {project.name} has another.")
         submit_afresh(session, project, audit_log.OPERATOR)
     store.sweep(project.fingerprint)
     return project.epoch
 
 
 def submit_afresh(session: Session, project: Project, actor: str) -> None:
-    """Erase every submission and release. Under the blind profile, that begins an epoch."""
+    """Erase every submission and release. That begins an epoch."""
     submitters = [submission.owner for submission in project.submissions]
     audit_log.record_erasure(session, project, submitters, "its submission and its releases, for all to submit afresh")
     project.submissions = []
     stop_present_run(project)
-    if project.is_blind:
-        # A backup can roll the project back but not the audit log, and an epoch's number must not come again.
-        started = session.scalar(select(func.count(AuditEntry.number)).filter_by(project=project.name, action=_ACTION))
-        project.epoch = max(project.epoch, started or 0) + 1
-        audit_log.record(session, actor, _ACTION, project.name, f"epoch {project.epoch}")
+    # A backup can roll the project back but not the audit log, and an epoch's number must not come again.
+    started = session.scalar(select(func.count(AuditEntry.number)).filter_by(project=project.name, action=_ACTION))
+    project.epoch = max(project.epoch, started or 0) + 1
+    audit_log.record(session, actor, _ACTION, project.name, f"epoch {project.epoch}")

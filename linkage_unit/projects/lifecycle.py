@@ -51,9 +51,7 @@ def create(
         "policy": policy,
     }
     manifest = Manifest.checked(values, "Cannot create the project")
-    if schema.profile is not Profile.BLIND and schema.length > store.settings.limits.filter_bits:
-        raise LimitError(f"This unit takes filters of at most {store.settings.limits.filter_bits:,} bits.")
-    policy.matching.methods.check_installed()
+    check_unit_can_link(store, manifest)
     text = manifest.to_json()
     project = Project(
         fingerprint=sha256(text).hex(),
@@ -69,6 +67,12 @@ def create(
         session.add(project)
         audit_log.record(session, audit_log.OPERATOR, "create", project.name, f"fingerprint {project.fingerprint}")
     return store.project(project.name)
+
+
+def check_unit_can_link(store: Store, manifest: Manifest) -> None:
+    if manifest.encoding.profile is not Profile.BLIND and manifest.encoding.length > store.settings.limits.filter_bits:
+        raise LimitError(f"This unit takes filters of at most {store.settings.limits.filter_bits:,} bits.")
+    manifest.policy.matching.methods.check_installed()
 
 
 def check_end_dates(policy: Policy, in_force: Policy | None = None) -> None:

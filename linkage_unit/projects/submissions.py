@@ -1,60 +1,66 @@
 """Take in a submission, whole or as changes to the one before. One that is wrong changes nothing."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from sqlalchemy.orm import Session
 
+from linkage_unit.projects.catalogue import Catalogue
 from linkage_unit.projects.lifecycle import check_access, note_parcel, secret_tag
-from linkage_unit.runs.decisions import forget_decisions
+from linkage_unit.runs.decisions import move_decisions
+from linkage_unit.runs.following import keep_earlier_listing, people_at_last_sight
 from linkage_unit.runs.lifecycle import queue_run
 from linkage_unit.storage import audit_log, blobs
 from linkage_unit.storage.models import Project, Run, State, Submission
+from linkage_unit.storage.segments import SUFFIX, Segments
 from linkage_unit.storage.store import Store, find_project
-from linkage_unit.storage.submitted import WORD, stored_records
-from pprl.core.arrays import Bytes, Integers, spans, words_for
-from pprl.core.errors import InputError, LimitError, NotReadyError
-from pprl.protocol.constants import HANDLE_BYTES, submission_digest
-from pprl.protocol.further_filters import FurtherFilters
-from pprl.protocol.handles import HANDLE, Handles, find_handles
+from linkage_unit.storage.submitted import REMOVED
+from pprl.core.arrays import spans
+from pprl.core.errors import BusyError, DamagedError, InputError, LimitError, NotReadyError
+from pprl.core.row_blocks import ROWS_PER_BLOCK
+from pprl.protocol.listing import NO_MARKS, TRAIL_KEY_ID_BYTES, Marks, handle_numbers
+from pprl.protocol.submission import Trailer, submission_digest
 from pprl.protocol.wire import linkage_pb2 as wire
 
-_PARTS = ("handles", "filters")
-_WORD_BITS = 8 * WORD.itemsize
-_RECORDS_PER_CHUNK = 1 << 16
-"""Records are merged this many at a time, so that a submission is never copied whole into memory."""
+_SEGMENT_NAME_BYTES = 16
+_MOST_ERASED_PER_KEPT_ROW = 1
+"""Erased rows keep their room on disk. Beyond this, the owner is asked for a whole upload, which frees it."""
 
 
-@dataclass(frozen=True)
-class _Changes:
-    """What an upload holds, in this order. A whole submission is a set of changes to nothing."""
-
-    removed: np.ndarray
-    """The handles of the records to remove."""
-    handles: np.ndarray
-    """The handles of the records to add or replace."""
-    rows: np.ndarray
-    further: FurtherFilters
+def held_marks(store: Store, project: Project, owner: str) -> tuple[bytes, Marks]:
+    """The marks of the owner's submission, after its digest if the next upload may be an update."""
+    submission = project.submission(owner)
+    if submission is None:
+        return b"", NO_MARKS
+    stored = store.stored(project, submission)
+    marks = NO_MARKS
+    with suppress(DamagedError):
+        marks = stored.marks()
+        erased_rows = len(stored.index) - len(stored.kept_rows)
+        if submission.trail_key_id and erased_rows <= _MOST_ERASED_PER_KEPT_ROW * len(stored.kept_rows):
+            return bytes.fromhex(submission.digest), marks
+    return b"", marks
 
 
 def is_wanted(store: Store, project: Project, owner: str, header: wire.SubmissionHeader) -> bool:
     """Refuse what a header shows to be wrong. False if the unit already holds this very submission, undamaged."""
-    check_limits(store, header)
-    _check_encoding(project, header)
-    sent = _count_sent_records(project, header, header.upload.size)
+    _check_header(store, project, header)
     present = project.submission(owner)
-    if present and present.digest == header.digest.hex() and _is_sound(store, present):
+    if present and present.digest == header.digest.hex():
+        try:
+            _check_sound(store, project, present, every_row=True)
+        except DamagedError:
+            if header.base:
+                raise
+            return True
         return False
     if header.base:
-        if not present or present.digest != header.base.hex():
-            raise unknown_base()
-        counts_fit = sent <= header.records and header.removed <= present.records
-    else:
-        counts_fit = sent == header.records and header.removed == 0
-    if not counts_fit:
-        raise InputError(f"The header counts {header.records:,} records, but the content holds another number.")
+        # Reading every row is too slow for each update, but a damaged one may be why the last run failed.
+        has_failed = project.present_run is not None and project.present_run.state == State.FAILED
+        _check_sound(store, project, _base_of(project, owner, header), every_row=has_failed)
     return True
 
 
@@ -63,113 +69,126 @@ def accept(
     project: Project,
     owner: str,
     header: wire.SubmissionHeader,
-    content: Bytes,
+    upload: Path,
     parcel_written: int | None = None,
 ) -> None:
-    """Store a submission whose header passed `is_wanted`, and queue a run if every owner has now submitted."""
-    changes = _parse(project, header, content)
-    base = project.submission(owner) if header.base else None
-    if base:
-        old_handles, old_rows, old_further = stored_records(store, project, base)
-        further = old_further.updated([changes.removed, changes.handles], changes.further)
-    else:
-        old_handles, old_rows = Handles(changes.handles[:0]), changes.rows[:0]
-        further = changes.further
-    origins = _merge_order(old_handles, changes)
-    if len(origins) + len(further) > store.settings.limits.records:
-        raise LimitError(f"This unit takes at most {store.settings.limits.records:,} filters of one owner.")
+    """Make a whole upload, whose header passed `is_wanted`, the newest segment. Queue a run if all have submitted."""
+    trailer = _checked_trailer(project, header, upload)
+    catalogue = Catalogue.of(store.stored(project, _base_of(project, owner, header))) if header.base else Catalogue()
+    segment_name = secrets.token_hex(_SEGMENT_NAME_BYTES)
+    catalogue = catalogue.updated(trailer, segment_name)
+    marks = Marks.of(catalogue.listing)
+    if len(marks.handles) != header.records or submission_digest(header.epoch, marks, trailer.sample) != header.digest:
+        raise InputError(f"The header counts {header.records:,} records, but the content holds others.")
+    _check_rows_limit(store, len(catalogue.listing))
+
+    with upload.open("r+b") as stream:
+        stream.truncate(project.side.shape.size(header.rows))  # handles are kept only where they can be erased
+        os.fsync(stream.fileno())
+    parts = marks._asdict() | {"listing": catalogue.listing, "index": catalogue.index, "sample": trailer.sample}
     with store.scratch() as scratch:
-        handles_digest = blobs.put(scratch / "handles", _merged_chunks(origins, old_handles, changes.handles))
-        rows = _merged_chunks(origins, old_rows, changes.rows)
-        filters_digest = blobs.put(scratch / "filters", chain(rows, [further.words.ravel()]))
-        if len(origins) != header.records or submission_digest(handles_digest, filters_digest) != header.digest:
-            raise InputError("The records do not have the header's count and digest.")
-        handles = blobs.get(scratch / "handles").view(HANDLE)
+        for name, content in parts.items():
+            blobs.put(scratch / name, [content])
         with store.transaction() as session:
             project = find_project(session, project.fingerprint)  # it may have changed during the upload
             note_parcel(project, owner, parcel_written)
             check_access(project, owner)
-            submission = register(session, project, owner, header, handles)
-            for part in _PARTS:
-                blobs.move(scratch / part, store.submitted(submission, part))
-            counts = f"{header.records:,} records: {len(changes.handles):,} sent, {len(changes.removed):,} removed"
-            audit_log.record(session, owner, "submit", project.name, f"{counts}; digest {submission.digest}")
+            _check_encoding(project, header)
+            if header.base:
+                _base_of(project, owner, header)
+            keep_earlier_listing(store, project, owner, header.trail_key_id, trailer.earlier_listing)
+            move_decisions(
+                session,
+                project,
+                owner,
+                lambda: people_at_last_sight(store, project, owner, header.trail_key_id, trailer, catalogue.listing),
+            )
+            submission = _register(session, project, owner, header)
+            submission.segments = [list(segment) for segment in catalogue.segments]
+            submission.unerased = bool((catalogue.index == REMOVED).any())
+            folder = store.stored(project, submission).folder
+            if header.rows:
+                folder.mkdir(parents=True, exist_ok=True)
+                upload.replace(folder / f"{segment_name}.{SUFFIX}")
+            for name in parts:
+                blobs.move(scratch / name, store.submitted(submission, name))
+            counts = f"{header.records:,} records: {header.rows:,} rows sent, {header.removed:,} records removed"
+            details = f"{counts}; epoch {project.epoch}; digest {submission.digest}"
+            audit_log.record(session, owner, "submit", project.name, details)
     store.sweep(project.fingerprint)
 
 
-def unknown_base() -> NotReadyError:
-    return NotReadyError("These are changes to a submission that the unit does not hold. Submit the whole file.")
+def _check_header(store: Store, project: Project, header: wire.SubmissionHeader) -> None:
+    store.settings.limits.check_upload_size(header.upload.size)
+    _check_rows_limit(store, max(header.records, header.rows, header.removed, header.earlier_rows))
+    if not header.records or len(header.trail_key_id) != TRAIL_KEY_ID_BYTES:
+        raise InputError("A submission starts with a header that counts at least one record, and names a trail key.")
+    _check_encoding(project, header)
+    shape = project.side.shape
+    if header.upload.size != shape.size(header.rows) + Trailer.size(header):
+        raise InputError(f"The upload does not fit its header: this project's rows have {shape.row_bytes:,} bytes.")
 
 
-def check_limits(store: Store, header: wire.SubmissionHeader) -> None:
-    limits = store.settings.limits
-    if header.records > limits.records or header.filter_bits > limits.filter_bits:
-        raise LimitError(f"This unit takes at most {limits.records:,} records of {limits.filter_bits:,} bits.")
-    limits.check_upload_size(header.upload.size)
-    if not header.records:
-        raise InputError("A submission starts with a header that counts at least one record.")
+def _check_rows_limit(store: Store, rows: int) -> None:
+    most = store.settings.limits.records
+    if rows > most:
+        raise LimitError(f"This unit takes at most {most:,} rows of one owner.")
 
 
 def _check_encoding(project: Project, header: wire.SubmissionHeader) -> None:
-    if header.HasField("blind"):
-        raise InputError("That is a submission under the blind profile, but this project has another.")
-    length = project.manifest.encoding.length
-    if header.filter_bits != length:
-        raise InputError(f"The filters have {header.filter_bits} bits, but this project's have {length}.")
-    check_tag(project, header)
-
-
-def check_tag(project: Project, header: wire.SubmissionHeader) -> None:
     tag = secret_tag(project)
     if tag is None:
         raise NotReadyError("There is no shared secret yet. Call SettleDeal first.")
+    if header.epoch != project.epoch:
+        raise NotReadyError(
+            f"That was made for epoch {header.epoch}, but the project is in epoch {project.epoch}. "
+            "Submit again, or without a network path first import a new parcel from the unit."
+        )
     if header.tag != tag:
-        raise InputError("The filters were not encoded under this project's shared secret: the tag differs.")
+        raise InputError("The rows were not encoded under this project's shared secret: the tag differs.")
 
 
-def _count_sent_records(project: Project, header: wire.SubmissionHeader, content_size: int) -> int:
-    record_size = HANDLE_BYTES + WORD.itemsize * project.manifest.row_words
-    with_further, left_over = divmod(content_size - header.removed * HANDLE_BYTES, record_size)
-    sent = with_further - header.further_filters
-    if left_over or sent < 0:
-        length = project.manifest.encoding.length
-        raise InputError(f"A filter or handle has the wrong length: this project's filters have {length} bits.")
-    return sent
+def _base_of(project: Project, owner: str, header: wire.SubmissionHeader) -> Submission:
+    present = project.submission(owner)
+    if not present or present.digest != header.base.hex() or not present.trail_key_id:
+        raise NotReadyError("These are changes to a submission that the unit does not hold. Submit the whole file.")
+    return present
 
 
-def _is_sound(store: Store, submission: Submission) -> bool:
-    return all(blobs.is_sound(store.submitted(submission, part)) for part in _PARTS)
+def _check_sound(store: Store, project: Project, submission: Submission, *, every_row: bool) -> None:
+    stored = store.stored(project, submission)
+    stored.segments.check_sizes()
+    if every_row:
+        stored.check_all()
 
 
-def _parse(project: Project, header: wire.SubmissionHeader, content: Bytes) -> _Changes:
-    handles_start = header.removed * HANDLE_BYTES
-    sent = _count_sent_records(project, header, len(content))
-    rows_start = handles_start + sent * HANDLE_BYTES
-    row_words = project.manifest.row_words
-    rows, further = np.split(content[rows_start:].view(WORD), [sent * row_words])
-    changes = _Changes(
-        removed=content[:handles_start].view(HANDLE),
-        handles=content[handles_start:rows_start].view(HANDLE),
-        rows=rows.reshape(-1, row_words),
-        further=FurtherFilters.parse(further, row_words),
-    )
-    for handles in (changes.removed, changes.handles):
-        if (handles[1:] <= handles[:-1]).any():
-            raise InputError("Handles must be distinct and in ascending order.")
-    changes.further.check(changes.handles)
-    last_word = words_for(header.filter_bits) - 1
-    last_words = np.r_[changes.rows[:, last_word], changes.further.rows[:, last_word]]
-    bits_in_last_word = (header.filter_bits - 1) % _WORD_BITS + 1
-    if int(last_words.max(initial=0)).bit_length() > bits_in_last_word:
-        raise InputError(f"A filter has the wrong length: this project's have {header.filter_bits} bits.")
-    return changes
+def _checked_trailer(project: Project, header: wire.SubmissionHeader, upload: Path) -> Trailer:
+    """Check the whole upload, and read what follows its rows."""
+    side = project.side
+    content = np.fromfile(upload, np.uint8, Trailer.size(header), offset=side.shape.size(header.rows))
+    trailer = Trailer.parse(header, content)
+    segment = Segments(side.shape, {upload: header.rows})
+    rows = np.arange(header.rows)
+    try:
+        segment.check(rows)
+        is_intact = trailer.upload_digest(header.digest, header.base) == header.upload.digest
+    except DamagedError:
+        is_intact = False
+    if not is_intact:
+        cause = "The upload does not have its checksums and its header's digest."
+        # The fault may lie in the part that was kept from an earlier try, so another can succeed.
+        raise BusyError(f"{cause} Send it from the start.") if header.upload.offset else InputError(cause)
+
+    listed = [listing["handle"] for listing in (trailer.listing, trailer.earlier_listing)]
+    if (trailer.removed[1:] <= trailer.removed[:-1]).any() or any((each[1:] < each[:-1]).any() for each in listed):
+        raise InputError("Handles must be in ascending order, and those to remove must be distinct.")
+    heads = (segment.heads(rows[span]) for span in spans(len(rows), ROWS_PER_BLOCK))
+    side.check_upload(heads, int(np.bincount(handle_numbers(trailer.listing)).max(initial=0)), trailer.sample)
+    return trailer
 
 
-def register(
-    session: Session, project: Project, owner: str, header: wire.SubmissionHeader, handles: np.ndarray
-) -> Submission:
+def _register(session: Session, project: Project, owner: str, header: wire.SubmissionHeader) -> Submission:
     """Make this the owner's present submission, and queue the run that it calls for."""
-    check_tag(project, header)  # an amendment may have replaced the secret during the upload
     submission = project.submission(owner)
     if submission is None:
         submission = Submission(project=project.fingerprint, owner=owner)
@@ -177,29 +196,9 @@ def register(
     if submission.digest != header.digest.hex():
         submission.digest = header.digest.hex()
         submission.records = header.records
+        submission.trail_key_id = header.trail_key_id
         submission.releases = {}
-        forget_decisions(session, project, owner, handles)
         queue_run(project)
     elif project.present_run and project.present_run.state == State.FAILED:
         queue_run(project, Run(repeats=True))  # the same records again mend a damaged file
     return submission
-
-
-def _merge_order(old_handles: np.ndarray, changes: _Changes) -> Integers:
-    """Where each record comes from, in order of handle: `row` among the old records, or `~row` among the sent."""
-    dropped = np.concatenate([find_handles(old_handles, changes.removed), find_handles(old_handles, changes.handles)])
-    kept_rows = np.delete(np.arange(len(old_handles), dtype=np.int32), dropped[dropped >= 0])
-    places_among_old = np.searchsorted(old_handles, changes.handles)
-    places_among_kept = np.searchsorted(kept_rows, places_among_old)
-    sent_rows = np.arange(len(changes.handles), dtype=np.int32)
-    return np.insert(kept_rows, places_among_kept, ~sent_rows)
-
-
-def _merged_chunks(origins: Integers, old: np.ndarray, sent: np.ndarray) -> Iterator[np.ndarray]:
-    for span in spans(len(origins), _RECORDS_PER_CHUNK):
-        rows = origins[span]
-        is_old = rows >= 0
-        chunk = np.empty((len(rows), *sent.shape[1:]), sent.dtype)
-        chunk[is_old] = old[rows[is_old]]
-        chunk[~is_old] = sent[~rows[~is_old]]
-        yield chunk

@@ -44,6 +44,7 @@ ROLES = {
     "GetAmendment": {Role.OWNER},
     "SignAmendment": {Role.OWNER},
     "FetchReceipts": {Role.OWNER},
+    "FetchMarks": {Role.OWNER},
     "Submit": {Role.OWNER},
     "FetchLinks": {Role.OWNER},
     "Release": {Role.OWNER},

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkage_unit.projects import amendments, departures, releases, retractions, submissions
+from linkage_unit.projects import amendments, departures, releases, retractions
 from linkage_unit.projects import lifecycle as projects
 from linkage_unit.rpc import uploads
 from linkage_unit.rpc.access import TIME_LIMIT, Caller
@@ -67,11 +67,8 @@ def _carry_out(store: Store, project: Project, owner: str, dispatch: wire.Dispat
     match dispatch.WhichOneof("request"):
         case "deal":
             projects.settle_secret(store, project.fingerprint, owner, dispatch.deal.proposal)
-        case "submission" if project.is_blind:
-            uploads.take_submission(store, project, owner, dispatch.submission, enclosure.chunks, dispatch.written)
         case "submission":
-            if submissions.is_wanted(store, project, owner, dispatch.submission):
-                submissions.accept(store, project, owner, dispatch.submission, enclosure.whole(), dispatch.written)
+            uploads.take_submission(store, project, owner, dispatch.submission, enclosure.chunks, dispatch.written)
         case "release" | "releases":
             _take_releases(store, project, owner, dispatch, enclosure)
         case "retraction":

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from linkage_unit.projects import amendments, departures, releases, retractions
+from linkage_unit.projects import amendments, departures, releases, retractions, submissions
 from linkage_unit.projects import lifecycle as projects
 from linkage_unit.projects.receipts import receipts_of
 from linkage_unit.rpc import uploads
@@ -19,8 +19,9 @@ from linkage_unit.storage.models import Project, Submission
 from linkage_unit.storage.store import Store
 from pprl.core.arrays import Bytes
 from pprl.core.errors import DeniedError, NotFoundError, NotReadyError
+from pprl.core.handles import ID_BYTES
 from pprl.core.options import OwnersLearn
-from pprl.protocol.constants import ID_BYTES, KEY_BYTES, chunks
+from pprl.protocol.constants import KEY_BYTES, chunks
 from pprl.protocol.quality import Quality
 from pprl.protocol.status import waiting_for_releases
 from pprl.protocol.upload import Content
@@ -60,6 +61,13 @@ class Service:
     def GetUpload(self, caller: Caller, request: wire.GetUploadRequest) -> wire.GetUploadResponse:
         bytes_held = uploads.bytes_held(self._store, caller.project.fingerprint, caller.name, request.digest)
         return wire.GetUploadResponse(held=bytes_held)
+
+    def FetchMarks(self, caller: Caller, request: wire.FetchMarksRequest) -> Iterator[wire.FetchMarksResponse]:
+        base, held = submissions.held_marks(self._store, caller.project, caller.name)
+        for span in chunks(len(held.handles), held.handles.itemsize + held.marks.itemsize):
+            yield wire.FetchMarksResponse(
+                base=base, handles=held.handles[span].tobytes(), marks=held.marks[span].tobytes()
+            )
 
     def Submit(self, caller: Caller, parts: Iterator[wire.SubmitRequest]) -> wire.SubmitResponse:
         header = next(parts, wire.SubmitRequest()).header

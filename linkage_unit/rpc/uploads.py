@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from cryptography.hazmat.primitives.hashes import SHA256
 
-from linkage_unit.projects import blind_submissions, submissions
+from linkage_unit.projects import submissions
 from linkage_unit.storage import blobs
 from linkage_unit.storage.models import Project
 from linkage_unit.storage.store import Store
@@ -41,13 +41,9 @@ def take_submission(
     parcel_written: int | None = None,
 ) -> None:
     """Receive and store a submission, unless the unit holds it already."""
-    if project.is_blind:
-        if blind_submissions.is_wanted(store, project, owner, header):
-            with _receiving_file(store, project.fingerprint, owner, header.upload, chunks) as path:
-                blind_submissions.accept(store, project, owner, header, path, parcel_written)
-    elif submissions.is_wanted(store, project, owner, header):
-        with receiving(store, project.fingerprint, owner, header.upload, chunks) as content:
-            submissions.accept(store, project, owner, header, content, parcel_written)
+    if submissions.is_wanted(store, project, owner, header):
+        with _receiving_file(store, project.fingerprint, owner, header.upload, chunks) as path:
+            submissions.accept(store, project, owner, header, path, parcel_written)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ A record is named OWNER:HANDLE, with the handle in hexadecimal.
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from sqlalchemy import select
@@ -14,12 +14,11 @@ from sqlalchemy.orm import Session
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import Decision, Project
 from linkage_unit.storage.store import Store, find_project
-from linkage_unit.storage.submitted import stored_handles
 from pprl.core.arrays import Integers
 from pprl.core.errors import InputError, NotFoundError
+from pprl.core.handles import HANDLE, HANDLE_BYTES, find_handles
 from pprl.core.wording import Message
-from pprl.protocol.constants import HANDLE_BYTES
-from pprl.protocol.handles import HANDLE, find_handles
+from pprl.protocol.listing import SamePeople
 from pprl.protocol.manifest import Manifest
 
 SHOWN_DIGITS = 12
@@ -64,6 +63,9 @@ def decide(store: Store, name: str, records: tuple[str, str], *, linked: bool, r
 def undo(store: Store, name: str, number: int) -> None:
     with store.transaction() as session:
         project = find_project(session, name)
+        if number in project.lapsed_decisions:
+            project.lapsed_decisions = [other for other in project.lapsed_decisions if other != number]
+            return
         decision = next((entry for entry in decisions(session, project) if entry.id == number), None)
         if decision is None:
             raise NotFoundError(f"The project {project.name} has no decision {number}.")
@@ -72,15 +74,71 @@ def undo(store: Store, name: str, number: int) -> None:
         audit_log.record(session, audit_log.OPERATOR, "undo", project.name, f"decision {number}")
 
 
-def forget_decisions(session: Session, project: Project, owner: str, handles: np.ndarray) -> None:
-    """Erase the decisions on records that an owner no longer holds."""
-    for decision in decisions(session, project):
-        owners_records = [record for record in (decision.one, decision.other) if _owner_of(record) == owner]
-        if any(_row(handles, record) == _ABSENT for record in owners_records):
-            session.delete(decision)
-            audit_log.record(
-                session, audit_log.UNIT, "drop", project.name, f"decision {decision.id}, whose record was removed"
-            )
+def move_decisions(session: Session, project: Project, owner: str, follow: Callable[[], SamePeople]) -> None:
+    """Let each decision follow its people to the owner's new handles. One whose person has gone lapses."""
+    taken = decisions(session, project)
+    if not any(owner in (_owner_of(decision.one), _owner_of(decision.other)) for decision in taken):
+        return
+    people = follow()
+    order = np.argsort(people.earlier, kind="stable")
+    earlier_handles = people.earlier[order]
+
+    def followed(record: str) -> str | None:
+        if _owner_of(record) != owner:
+            return record
+        row = _row(earlier_handles, record)
+        return None if row == _ABSENT else f"{owner}:{people.present[order[row : row + 1]].tobytes().hex()}"
+
+    # Two decisions may swap records, so all are taken out before any is put back.
+    for decision in taken:
+        session.delete(decision)
+    session.flush()
+    kept: list[Decision] = []
+    for decision in taken:
+        one, other = followed(decision.one), followed(decision.other)
+        if one is None or other is None:
+            _lapse(session, project, decision)
+            continue
+        moved = Decision(
+            id=decision.id, project=decision.project, one=min(one, other), other=max(one, other), linked=decision.linked
+        )
+        kept.append(moved)
+    # Only handles that have merged can make decisions repeat or contradict each other.
+    if len(_records_in(kept)) < len(_records_in([old for old in taken if old.id not in project.lapsed_decisions])):
+        kept = _consistent_ones(session, project, kept)
+    session.add_all(kept)
+
+
+def _records_in(taken: Sequence[Decision]) -> set[str]:
+    return {record for decision in taken for record in (decision.one, decision.other)}
+
+
+def _consistent_ones(session: Session, project: Project, moved: Sequence[Decision]) -> list[Decision]:
+    """The earlier of two decisions that no longer go together stays, and the later lapses."""
+    kept: dict[tuple[str, str], Decision] = {}
+    for decision in moved:
+        try:
+            check_consistent([*kept.values(), decision], project.manifest)
+        except InputError:
+            _lapse(session, project, decision)
+        else:
+            if kept.setdefault((decision.one, decision.other), decision) is not decision:
+                _lapse(session, project, decision)
+    return list(kept.values())
+
+
+def _lapse(session: Session, project: Project, decision: Decision) -> None:
+    project.lapsed_decisions = [*project.lapsed_decisions, decision.id]
+    audit_log.record(session, audit_log.UNIT, "drop", project.name, f"decision {decision.id}, which has lapsed")
+
+
+def describe_lapsed(project: Project) -> list[str]:
+    """What the operator is told, until each is dismissed."""
+    return [
+        f"Decision {number} has lapsed, because one of its records was removed, merged or given to someone else. "
+        + Message(f"`pprl-unit undo {project.name} {number}` dismisses this.", "")
+        for number in project.lapsed_decisions
+    ]
 
 
 def forget_owners_decisions(session: Session, project: Project, owner: str) -> None:
@@ -157,7 +215,7 @@ def _find(store: Store, project: Project, typed: str) -> str:
     if parts := _TYPED_RECORD.fullmatch(typed.strip().lower()):
         owner, prefix = parts.groups()
         submission = project.submission(owner)
-        fitting = _starting_with(stored_handles(store, submission), prefix) if submission else []
+        fitting = _starting_with(store.stored(project, submission).handles(), prefix) if submission else []
         if len(fitting) == 1:
             return f"{owner}:{fitting[0]}"
     remedy = Message("Write OWNER:HANDLE, as `pprl-unit review` does.", "Its owner may have taken it out since.")

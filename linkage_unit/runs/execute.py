@@ -7,9 +7,10 @@ import numpy as np
 
 from linkage_unit.runs.checkpoint import RunConfig, load_checkpoint, load_config, save_checkpoint, save_config
 from linkage_unit.runs.decisions import numbered_pairs
+from linkage_unit.runs.following import keep_listings
 from linkage_unit.runs.identifiers import IdAssignment, StudyScope, assign_ids, one_record_each
 from linkage_unit.runs.inclusion import changes_label, included_clusters
-from linkage_unit.runs.inputs import RunRequest, load_input
+from linkage_unit.runs.lost_links import describe_lost_links
 from linkage_unit.runs.published import Inheritance, inheritance
 from linkage_unit.runs.records import EarlierRecords, RunRecords
 from linkage_unit.runs.results import CHANGE, RESULT, Results
@@ -31,6 +32,7 @@ from pprl.matching.resources import Resources
 from pprl.protocol.manifest import Manifest, Policy
 from pprl.reports.run_report import write_run_report
 from pprl.reports.run_setup import RunSetup
+from pprl.schemes.interface import RunRequest
 
 _ROWS_AT_ONCE = 1 << 14
 """Results go to disk in chunks that stay in the cache."""
@@ -40,42 +42,59 @@ _ReadEarlier = Callable[[Results], EarlierRecords]
 
 def execute_run(
     store: Store, project: Project, run: Run, decisions: Sequence[Decision], resources: Resources, progress: Progress
-) -> None:
+) -> str | None:
+    """Returns why the run must wait for the operator, if it must."""
     config = _config_of(project)
     manifests = project.manifests[: run.amendments + 1]
     policy = project.manifest.policy
     with progress.stage("load"):
-        submitted = load_input(store, project, resources)
-        records = submitted.records
+        stored = {submission.owner: store.stored(project, submission) for submission in project.submissions}
+        marks = dict(zip(stored, in_parallel(lambda rows: rows.marks(), stored.values()), strict=True))
+        records = RunRecords(
+            {owner: held.handles for owner, held in marks.items()}, {owner: held.marks for owner, held in marks.items()}
+        )
         # The last finished run is usually the last published one too, so it is read once.
         read_earlier = cache(partial(EarlierRecords.read, today=records))
         earlier = _run_to_update(store, project, config, read_earlier, full=run.full)
         inherited = inheritance(store, project, run, records, read_earlier)
 
-    request = RunRequest(config.settings, _constraints(decisions, records), earlier, run.full, progress)
-    checkpoint = submitted.link(request)
+    request = RunRequest(
+        owners=stored,
+        with_duplicates=[owner for owner, has_duplicates in config.duplicates if has_duplicates],
+        constraints=_constraints(decisions, records),
+        earlier=earlier,
+        full=run.full,
+        resources=resources,
+        scratch=store.scratch_folder(),
+        progress=progress,
+    )
+    outcome = project.side.link(request)
+    checkpoint = outcome.checkpoint
     clustering = checkpoint.linkage.clustering
 
     with progress.stage("link IDs"):
         scopes = _scopes(manifests[-1], clustering.clusters, records, inherited)
         ids = assign_ids(clustering.clusters, inherited.published, scopes)
+        lost_links = describe_lost_links(inherited.published, clustering.clusters, records.spans)
 
     results = Results(store.results(run))
     with progress.stage("write"):
         in_parallel(partial(_save_records, results, records, clustering, ids, policy), records.handles)
         for study in scopes:
             results.save_changes(changes_label(study, manifests), _all_changes(study, inherited, run, ids))
-        table = review_table(clustering, partial(submitted.agreement, checkpoint))
+        table = review_table(clustering, outcome.agreement)
         save_review_pairs(results, _named_pairs(table, records))
         save_checkpoint(results, checkpoint)
         save_config(results, config)
+        keep_listings(store, project, results)
     summary = checkpoint.linkage.summary
-    warnings = (*inherited.warnings, *summary.warnings)
+    warnings = (*filter(None, [lost_links]), *inherited.warnings, *summary.warnings)
     summary = summary.model_copy(update={"seconds": progress.seconds, "warnings": warnings})
     results.save_summary(summary)
     setup = RunSetup(project.manifest.encoding, config.settings)
     write_run_report(store.report(run), f"Project {project.name}, run {run.number}", summary, setup, at_unit=True)
     sync_folder(results.folder.parent)
+    return lost_links
 
 
 def _config_of(project: Project) -> RunConfig:
@@ -97,6 +116,8 @@ def _run_to_update(
 ) -> EarlierRun | None:
     """The last finished run, if it had the same configuration. A full run can do without a damaged one."""
     if project.last_finished is None:
+        return None
+    if project.manifests[project.last_finished.amendments].encoding != project.manifest.encoding:
         return None
     results = Results(store.results(project.last_finished))
     try:

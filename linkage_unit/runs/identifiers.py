@@ -14,11 +14,11 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from linkage_unit.runs.results import CHANGE
 from pprl.core.arrays import Flags, Floats, Integers
+from pprl.core.handles import LINK_ID, STUDY_ID, LinkIds, StudyIds
 from pprl.matching.classification.assignment import one_to_one
-from pprl.matching.numbering import ABSENT, InSources, Renumbering
+from pprl.matching.numbering import ABSENT, InSources
 from pprl.matching.pairs import Pairs
 from pprl.protocol.constants import KEY_BYTES
-from pprl.protocol.handles import LINK_ID, STUDY_ID, LinkIds, StudyIds
 from pprl.protocol.wire import linkage_pb2 as wire
 
 
@@ -28,8 +28,10 @@ class PublishedRun:
 
     clusters: Integers
     study_ids: StudyIds
-    records_today: Renumbering[InSources, InSources]
-    """A record whose handle is no longer submitted is absent."""
+    same_people: Pairs[InSources]
+    """One of its records on the left, and on the right a present record that stands for the same person."""
+    spans: Mapping[str, slice]
+    """The numbers of each owner's records."""
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,7 @@ def _encrypted(key: bytes, clusters: Integers) -> bytes:
 
 @dataclass(frozen=True)
 class _Moves:
-    """Records that went from an earlier cluster to one of today's."""
+    """People who went from an earlier cluster to one of today's."""
 
     old: Integers
     new: Integers
@@ -138,8 +140,7 @@ class _Succession:
 
 def _succession(earlier: PublishedRun, clusters: Integers, scopes: Collection[StudyScope]) -> _Succession:
     """Pair up old and new clusters one to one."""
-    stayed = earlier.records_today.kept
-    moves = _Moves(earlier.clusters[stayed], clusters[earlier.records_today.numbers[stayed]])
+    moves = _Moves(earlier.clusters[earlier.same_people.left], clusters[earlier.same_people.right])
 
     # Nearly all clusters have neither split nor merged. For them, any of their records shows the heir.
     heirs = np.full(len(earlier.clusters), ABSENT, np.int32)

@@ -177,6 +177,9 @@ def status_in_words(project: Project) -> str:
     if project.closed:
         return "Closed."
     words = describe_status(_present_status(project))
+    run = project.present_run
+    if run and run.state == State.IN_REVIEW and run.held_because:
+        words += f" The run was not published by itself. {run.held_because}"
     if _serves_earlier_run(project):
         words += " Meanwhile the parties are served the last published run."
     return words

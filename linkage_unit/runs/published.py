@@ -7,17 +7,19 @@ import numpy as np
 
 from linkage_unit.runs.checkpoint import load_config
 from linkage_unit.runs.failures import loss_of_study_ids
+from linkage_unit.runs.following import people_since_run
 from linkage_unit.runs.identifiers import PublishedRun
 from linkage_unit.runs.inclusion import began_at, changes_label, ever_included
 from linkage_unit.runs.records import EarlierRecords, RunRecords
 from linkage_unit.runs.results import Results
 from linkage_unit.storage import blobs
-from linkage_unit.storage.models import Project, Run
+from linkage_unit.storage.models import Project, Run, Submission
 from linkage_unit.storage.store import Store
 from pprl.core.arrays import Flags, Integers
 from pprl.core.errors import DamagedError, PprlError
+from pprl.core.handles import StudyIds
 from pprl.core.options import Inclusion
-from pprl.protocol.handles import StudyIds
+from pprl.protocol.listing import SamePeople
 from pprl.protocol.manifest import Manifest
 from pprl.protocol.studies.study import Study
 
@@ -49,11 +51,12 @@ def inheritance(
     try:
         earlier = read(results)
         changes = {name: results.changes(label) for name, label in past.changes_labels.items()}
-        return _inherit(earlier, earlier.column("cluster"), past, changes)
+        people = {one.owner: people_since_run(store, project, results, one) for one in _still_there(project, earlier)}
+        return _inherit(earlier, earlier.column("cluster"), people, past, changes)
     except DamagedError as damage:
         if not run.full:
             raise
-        salvaged = _salvage(results, project, past, today)
+        salvaged = _salvage(store, results, project, past, today)
         if salvaged.warnings and not run.accepts_loss:
             raise PprlError(str(damage) + loss_of_study_ids(project)) from None
         return salvaged
@@ -75,7 +78,11 @@ class _Past:
         return {name: changes_label(name, self.manifests) for name in studies}
 
 
-def _salvage(results: Results, project: Project, past: _Past, today: RunRecords) -> Inheritance:
+def _still_there(project: Project, earlier: EarlierRecords) -> list[Submission]:
+    return [submission for submission in project.submissions if submission.owner in earlier.results]
+
+
+def _salvage(store: Store, results: Results, project: Project, past: _Past, today: RunRecords) -> Inheritance:
     try:
         owners = load_config(results).owners
     except DamagedError:
@@ -95,7 +102,14 @@ def _salvage(results: Results, project: Project, past: _Past, today: RunRecords)
         _, first_records, cluster_of_record = np.unique(
             earlier.column("cluster"), return_index=True, return_inverse=True
         )
-        salvaged = _inherit(earlier, first_records[cluster_of_record].astype(np.int32), past, changes)
+        people = {}
+        for submission in _still_there(project, earlier):
+            try:
+                people[submission.owner] = people_since_run(store, project, results, submission)
+            except DamagedError:  # nobody can tell which of this owner's handles are still the same people
+                is_whole &= _others_hold_every_study_id({submission.owner, *set(owners) - set(sound)}, project)
+        is_whole &= bool(people)
+        salvaged = _inherit(earlier, first_records[cluster_of_record].astype(np.int32), people, past, changes)
     # With an owner's results gone, only a run for one study still shows whom that study included.
     if len(sound) < len(owners) and len(past.manifests[past.published_under].studies) > 1:
         is_whole = False
@@ -116,10 +130,15 @@ def _others_hold_every_study_id(damaged: set[str], project: Project) -> bool:
     return all(holds_under(study) for manifest in project.manifests for study in manifest.studies.values())
 
 
-def _inherit(earlier: EarlierRecords, clusters: Integers, past: _Past, changes: dict[str, np.ndarray]) -> Inheritance:
-    published = PublishedRun(clusters, StudyIds(earlier.column("study_id")), earlier.still_submitted())
-    ends = np.cumsum([len(rows) for rows in earlier.results.values()])
-    by_owner = dict(zip(earlier.results, np.split(clusters, ends[:-1]), strict=True))
+def _inherit(
+    earlier: EarlierRecords,
+    clusters: Integers,
+    people: dict[str, SamePeople],
+    past: _Past,
+    changes: dict[str, np.ndarray],
+) -> Inheritance:
+    published = PublishedRun(clusters, StudyIds(earlier.column("study_id")), earlier.same_people(people), earlier.spans)
+    by_owner = {owner: clusters[span] for owner, span in earlier.spans.items()}
     included = {
         name: ever_included(name, past.manifests, past.published_under, by_owner) for name in past.manifests[-1].studies
     }

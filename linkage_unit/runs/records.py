@@ -1,5 +1,6 @@
 """The records of one run, and where those of an earlier run stand among them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,8 +9,19 @@ import numpy as np
 from linkage_unit.runs.checkpoint import load_config
 from linkage_unit.runs.results import Results
 from pprl.core.arrays import Integers, in_parallel
+from pprl.core.handles import HANDLE, Handles, find_handles
 from pprl.matching.numbering import ABSENT, InSources, Renumbering
-from pprl.protocol.handles import HANDLE, Handles, find_handles
+from pprl.matching.pairs import NO_PAIRS, Pairs
+from pprl.protocol.listing import SamePeople
+
+
+def _spans_of(records_of_owners: Mapping[str, np.ndarray]) -> dict[str, slice]:
+    spans = {}
+    start = 0
+    for owner, records in records_of_owners.items():
+        spans[owner] = slice(start, start + len(records))
+        start += len(records)
+    return spans
 
 
 @dataclass(frozen=True)
@@ -23,12 +35,7 @@ class RunRecords:
     @cached_property
     def spans(self) -> dict[str, slice]:
         """The numbers of each owner's records."""
-        spans = {}
-        start = 0
-        for owner, handles in self.handles.items():
-            spans[owner] = slice(start, start + len(handles))
-            start += len(handles)
-        return spans
+        return _spans_of(self.handles)
 
     def name(self, record: int) -> str:
         """As the operator names it: OWNER:HANDLE."""
@@ -62,9 +69,22 @@ class EarlierRecords:
     def column(self, name: str) -> np.ndarray:
         return np.concatenate([results[name] for results in self.results.values()])
 
-    def still_submitted(self) -> Renumbering[InSources, InSources]:
-        """To today's numbers, for the records whose handles are still there."""
-        return self._numbered(self.rows_today)
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """The numbers of each owner's earlier records."""
+        return _spans_of(self.results)
+
+    def same_people(self, of_owners: Mapping[str, SamePeople]) -> Pairs[InSources]:
+        """An earlier record on the left, and on the right a present one that stands for the same person."""
+        pairs: list[Pairs[InSources]] = [NO_PAIRS]
+        for owner, people in of_owners.items():
+            olds = find_handles(self.results[owner]["handle"], people.earlier)
+            news = find_handles(self.today.handles[owner], people.present)
+            was_there = olds != ABSENT
+            pairs.append(
+                Pairs(olds[was_there] + self.spans[owner].start, news[was_there] + self.today.spans[owner].start)
+            )
+        return Pairs.joined(pairs)
 
     def unchanged(self) -> Renumbering[InSources, InSources]:
         """To today's numbers, for the records that are still exactly as they were."""

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from linkage_unit.storage import blobs
+from pprl.core.handles import HANDLE, LINK_ID, STUDY_ID
 from pprl.matching.summary import Summary
-from pprl.protocol.handles import HANDLE, LINK_ID, STUDY_ID
+from pprl.protocol.listing import LISTED_ROW
 
 RESULT = np.dtype(
     [
@@ -46,6 +47,16 @@ class Results:
         """Rows of `CHANGE`, since the study with this `changes_label` began."""
         return blobs.get_array(self._changes_path(label))
 
+    def has_listing(self, owner: str, trail_key_id: bytes) -> bool:
+        return blobs.was_put(self._listing_path(owner, trail_key_id))
+
+    def listing(self, owner: str, trail_key_id: bytes) -> np.ndarray:
+        """Rows of `LISTED_ROW`, for the owner's submission in this run."""
+        return blobs.get(self._listing_path(owner, trail_key_id)).view(LISTED_ROW)
+
+    def save_listing(self, owner: str, trail_key_id: bytes, listing: np.ndarray) -> None:
+        blobs.put(self._listing_path(owner, trail_key_id), [listing])
+
     def save_records(self, owner: str, count: int, chunks: Iterable[np.ndarray]) -> None:
         blobs.put_array(self.path_of(owner), RESULT, count, chunks)
 
@@ -54,6 +65,9 @@ class Results:
 
     def save_changes(self, label: str, changes: np.ndarray) -> None:
         blobs.put_array(self._changes_path(label), CHANGE, len(changes), [changes])
+
+    def _listing_path(self, owner: str, trail_key_id: bytes) -> Path:
+        return self.folder / f"{owner}.{trail_key_id.hex()}.listing"
 
     def _changes_path(self, label: str) -> Path:
         return self.folder / (f"changes.{label}.npy" if label else "changes.npy")

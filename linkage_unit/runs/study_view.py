@@ -18,8 +18,8 @@ from linkage_unit.runs.results import CHANGE, Results
 from linkage_unit.storage.models import Project, Run
 from linkage_unit.storage.store import Store
 from pprl.core.arrays import Flags, Floats, Integers
+from pprl.core.handles import STUDY_ID, StudyIds
 from pprl.core.options import Inclusion
-from pprl.protocol.handles import STUDY_ID, StudyIds
 from pprl.protocol.invitation import terms_digest
 from pprl.protocol.manifest import Manifest
 from pprl.protocol.studies.study import Study

@@ -52,13 +52,21 @@ def work(store: Store, run_id: int, resources: Resources) -> None:
                     audit_log.record(session, audit_log.UNIT, "link", project.name, outcome)
 
     try:
-        execute_run(store, project, run, taken, resources, Progress(_progress_listener(update_run)))
+        held_because = execute_run(store, project, run, taken, resources, Progress(_progress_listener(update_run)))
     except Exception as error:
         update_run(state=State.FAILED, failure=explain_failure(error))
     else:
-        state = State.PUBLISHED if project.manifest.policy.publish is Publication.AT_ONCE else State.IN_REVIEW
+        is_due = project.manifest.policy.publish is Publication.AT_ONCE and not held_because
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        update_run(state=state, finished=True, linked_at=now, revision=project.revision, stage="", progress=1.0)
+        update_run(
+            state=State.PUBLISHED if is_due else State.IN_REVIEW,
+            held_because=held_because,
+            finished=True,
+            linked_at=now,
+            revision=project.revision,
+            stage="",
+            progress=1.0,
+        )
 
 
 def _progress_listener(update_run: Callable[..., None]) -> Callable[[str, float], None]:

@@ -179,9 +179,9 @@ def _finish(store: Store, *, authority_from: Path) -> None:
 def _check_segments(store: Store, *, files_in: Path) -> None:
     """Segments have a checksum for each row, and no digest beside them."""
     for project in store.projects():
-        for submission in project.submissions if project.is_blind else ():
-            entries = store.entries(project, submission)
-            replace(entries, folder=files_in / entries.folder.relative_to(store.folder)).check_rows()
+        for submission in project.submissions:
+            stored = store.stored(project, submission)
+            replace(stored, folder=files_in / stored.folder.relative_to(store.folder)).check_rows()
 
 
 def _copy_files(source: Path, target: Path) -> None:

@@ -60,6 +60,11 @@ def damaged(path: Path) -> DamagedError:
     return DamagedError(f"The unit's file {within_unit} is damaged or missing.")
 
 
+def was_put(path: Path) -> bool:
+    """Whether the file was ever written whole, although it may be damaged or missing now."""
+    return _digest_path(path).exists()
+
+
 def is_sound(path: Path) -> bool:
     try:
         get(path)

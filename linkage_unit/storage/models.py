@@ -10,11 +10,10 @@ from sqlalchemy import JSON, BigInteger, Dialect, ForeignKey, LargeBinary, Strin
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from pprl.core.documents import Document
-from pprl.core.options import Profile
 from pprl.matching.settings import Settings
 from pprl.protocol.invitation import Amendment
 from pprl.protocol.manifest import Manifest
-from pprl.schema.blind_layout import BlindLayout
+from pprl.schemes.interface import UnitSide, unit_side
 
 
 class State(StrEnum):
@@ -64,9 +63,11 @@ class Submission(Base):
     releases: Mapped[dict[str, Release]] = mapped_column(_ReleasesByStudy, default=dict)
     """By study. Assign a new dictionary, since a change within one is not stored."""
     segments: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))
-    """Under the blind profile, the name and the number of rows of each segment, oldest first."""
+    """The name and the number of rows of each segment, oldest first."""
     unerased: Mapped[bool] = mapped_column(default=False)
-    """Whether the segments may still hold rows of removed handles."""
+    """Whether the segments may still hold rows that were replaced or removed."""
+    trail_key_id: Mapped[bytes | None] = mapped_column(LargeBinary)
+    """Names the owner's key for the trails in the listing. A submission of an earlier format has neither."""
 
 
 class Run(Base):
@@ -99,6 +100,8 @@ class Run(Base):
     revision: Mapped[int] = mapped_column(default=0)
     """The project's revision at the time when the run read the decisions."""
     failure: Mapped[str | None] = mapped_column(Text)
+    held_because: Mapped[str | None] = mapped_column(Text)
+    """Why the run waits for the operator, whatever the policy says."""
 
 
 class PartyStatus(Base):
@@ -165,9 +168,11 @@ class Project(Base):
     """The score threshold that the operator chose, in place of the automatic one."""
     revision: Mapped[int] = mapped_column(default=0)
     """Counts the changes to decisions."""
+    lapsed_decisions: Mapped[list[int]] = mapped_column(JSON, default=list)
+    """The numbers of decisions whose records have gone, until the operator dismisses them. Assign a new list."""
     closed: Mapped[bool] = mapped_column(default=False)
     epoch: Mapped[int] = mapped_column(default=0)
-    """Under the blind profile, the epoch that all present submissions belong to."""
+    """The epoch that all present submissions belong to."""
     last_run_number: Mapped[int] = mapped_column(default=0)
     """It outlasts a rollback, so that no two runs get one number."""
     submissions: Mapped[list[Submission]] = relationship(
@@ -226,13 +231,9 @@ class Project(Base):
         return settings.model_copy(update={"cut": self.cut}) if self.cut else settings
 
     @property
-    def is_blind(self) -> bool:
-        return self.manifest.encoding.profile is Profile.BLIND
-
-    @property
-    def layout(self) -> BlindLayout:
-        """Only under the blind profile. No amendment changes it."""
-        return _layout(self.manifest_text)
+    def side(self) -> UnitSide:
+        """The unit's side of the scheme in force."""
+        return unit_side(self.manifest.encoding, self.matching)
 
     @property
     def present_run(self) -> Run | None:
@@ -272,11 +273,6 @@ class Project(Base):
 @lru_cache(maxsize=256)
 def _manifest(text: str) -> Manifest:
     return Manifest.from_json(text, "The stored manifest")
-
-
-@lru_cache(maxsize=256)
-def _layout(manifest_text: str) -> BlindLayout:
-    return BlindLayout.of(_manifest(manifest_text).encoding)
 
 
 @lru_cache(maxsize=256)

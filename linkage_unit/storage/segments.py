@@ -1,13 +1,12 @@
-"""The stored rows of a blind submission. Each upload's blocks stay as they arrived, in a file that is a segment.
+"""The stored rows of a submission. Each upload's blocks stay as they arrived, in a file that is a segment.
 
-An update adds a segment, and writes a new index of a few bytes a row. The rows of a removed handle are overwritten with
-zeros where they lie. That is the one change that is ever made to a stored file, and it waits while a backup holds a
-link to the file. Every row is checked against its checksum when it is read.
+An update adds a segment, and writes a new index of a few bytes a row. Rows that were replaced or removed are
+overwritten with zeros where they lie. That is the one change that is ever made to a stored file, and it waits while a
+backup holds a link to the file. Every row is checked against its checksum when it is read.
 """
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,27 +15,14 @@ from typing import NamedTuple
 import numpy as np
 
 from linkage_unit.storage import blobs
-from linkage_unit.storage.models import Submission
 from pprl.core.arrays import Bytes, Integers, in_parallel, spans
-from pprl.core.errors import DamagedError
-from pprl.protocol.blind_upload import RATE, ROWS_PER_BLOCK, WORD, Block, blocks, checksums
-from pprl.schema.blind_layout import TAG_BYTES, BlindLayout
+from pprl.core.row_blocks import ROWS_PER_BLOCK, WORD, Block, RowShape, checksums
 
 SUFFIX = "entries"
-PERSON = np.dtype("<i4")
-ERASED = -1
-REMOVED = -2
-"""In the index, a row that the submission's `unerased` says may still be on disk."""
 
-_TAGS = 0
+_HEADS = 0
 _BODIES = 1
 """The two parts of a row, as the columns of its checksums."""
-
-
-class Segment(NamedTuple):
-    name: str
-    """The digest of the submission whose upload it was."""
-    rows: int
 
 
 class _PlacedBlock(NamedTuple):
@@ -50,25 +36,31 @@ class _PlacedBlock(NamedTuple):
 class Segments:
     """Rows are numbered through the segments, removed ones included. Those that are asked for ascend."""
 
-    layout: BlindLayout
+    shape: RowShape
     files: dict[Path, int]
     """In order, each with its number of rows."""
 
-    def tags(self, rows: Integers) -> Integers:
-        return self._read(rows, _TAGS).view(WORD)
+    def heads(self, rows: Integers) -> Integers:
+        return self._read(rows, _HEADS).view(WORD)
 
     def bodies(self, rows: Integers) -> Bytes:
-        return self._read(rows, _BODIES).reshape(len(rows), len(self.layout.keys), -1)
+        return self._read(rows, _BODIES)
 
     def check(self, rows: Integers) -> None:
         """Raise `DamagedError` unless all these rows are sound."""
 
         def check_span(span: slice) -> None:
             for placed, _, in_block in self._by_block(rows[span]):
-                for part in (_TAGS, _BODIES):
+                for part in (_HEADS, _BODIES):
                     self._check_rows(placed, part, in_block)
 
         in_parallel(check_span, spans(len(rows), ROWS_PER_BLOCK))
+
+    def check_sizes(self) -> None:
+        """Raise `DamagedError` if a file is missing or cut short. This reads no row."""
+        for path, rows in self.files.items():
+            if not path.exists() or path.stat().st_size != self.shape.size(rows):
+                raise blobs.damaged(path)
 
     def erase(self, rows: Integers) -> bool:
         """Overwrite these rows. False, with nothing done, if one of their files has a second link."""
@@ -91,7 +83,7 @@ class Segments:
         placed = []
         first_row = 0
         for path, rows in self.files.items():
-            placed += [_PlacedBlock(path, block, first_row + block.rows.start) for block in blocks(self.layout, rows)]
+            placed += [_PlacedBlock(path, block, first_row + block.rows.start) for block in self.shape.blocks(rows)]
             first_row += rows
         return placed
 
@@ -107,8 +99,7 @@ class Segments:
             yield self._blocks[number], span, rows[span] - self._first_rows[number]
 
     def _read(self, rows: Integers, part: int) -> Bytes:
-        tags_bytes = len(self.layout.keys) * TAG_BYTES
-        found = np.empty((len(rows), tags_bytes if part == _TAGS else self.layout.row_bytes - tags_bytes), np.uint8)
+        found = np.empty((len(rows), self.shape.head_bytes if part == _HEADS else self.shape.body_bytes), np.uint8)
         for placed, span, in_block in self._by_block(rows):
             stored, sums = _mapped(placed, part)
             np.take(stored, in_block, axis=0, out=found[span], mode="clip")  # any other mode copies twice
@@ -135,90 +126,16 @@ def _mapped(placed: _PlacedBlock, part: int) -> tuple[Bytes, Integers]:
         mapped = np.asarray(np.memmap(name, np.uint8, "r", block.checksums_at, block.end - block.checksums_at))
     except (FileNotFoundError, ValueError):  # the latter if the file is too short
         raise blobs.damaged(placed.path) from None
-    tags_at = block.tags_at - block.checksums_at
+    heads_at = block.heads_at - block.checksums_at
     bodies_at = block.bodies_at - block.checksums_at
-    stored = mapped[tags_at:bodies_at] if part == _TAGS else mapped[bodies_at:]
-    return stored.reshape(rows, -1), mapped[:tags_at].view(WORD).reshape(rows, -1)[:, part]
+    stored = mapped[heads_at:bodies_at] if part == _HEADS else mapped[bodies_at:]
+    return stored.reshape(rows, len(stored) // rows), mapped[:heads_at].view(WORD).reshape(rows, -1)[:, part]
 
 
 def _stretches(block: Block, in_block: Integers) -> Iterator[tuple[int, int]]:
     """The offset and size of everything that these rows have in their block."""
-    starts = [block.checksums_at, block.tags_at, block.bodies_at]
+    starts = [block.checksums_at, block.heads_at, block.bodies_at]
     for start, stop in zip(starts, [*starts[1:], block.end], strict=True):
         size = (stop - start) // (block.rows.stop - block.rows.start)
         for row in in_block.tolist():
             yield start + row * size, size
-
-
-def segments_of(submission: Submission) -> list[Segment]:
-    return [Segment(name, rows) for name, rows in submission.segments or ()]
-
-
-@dataclass(frozen=True)
-class StoredEntries:
-    """A blind submission in its owner's folder. As the join's `StoredRows`, it numbers only the rows that are left."""
-
-    folder: Path
-    submission: Submission
-    layout: BlindLayout
-
-    @cached_property
-    def segments(self) -> Segments:
-        files = {self.folder / f"{segment.name}.{SUFFIX}": segment.rows for segment in segments_of(self.submission)}
-        return Segments(self.layout, files)
-
-    def part(self, name: str) -> Bytes:
-        """One of the submission's small files: `handles`, `marks`, `index` or `sample`. It is not left mapped."""
-        return blobs.get(self.folder / f"{self.submission.digest}.{name}").copy()
-
-    @cached_property
-    def index(self) -> Integers:
-        """For each row of the segments, the number of its handle, or `ERASED` or `REMOVED`."""
-        return self.part("index").view(PERSON)
-
-    @cached_property
-    def kept_rows(self) -> Integers:
-        return np.flatnonzero(self.index >= 0)
-
-    @cached_property
-    def persons(self) -> Integers:
-        return self.index[self.kept_rows]
-
-    @property
-    def person_count(self) -> int:
-        return self.submission.records
-
-    def marks(self) -> Integers:
-        """For each handle, the sum of its rows' checksums, which shows a run whether they have changed."""
-        return self.part("marks").view(WORD)
-
-    def non_matches(self) -> tuple[Bytes, float]:
-        """The sample's vectors and its rate. The file holds the rate first."""
-        rate, vectors = np.split(self.part("sample"), [RATE.itemsize])
-        return vectors.reshape(-1, self.layout.vector_bytes), rate.view(RATE).item()
-
-    def tags(self, rows: Integers) -> Integers:
-        return self.segments.tags(self.kept_rows[rows])
-
-    def bodies(self, rows: Integers) -> Bytes:
-        return self.segments.bodies(self.kept_rows[rows])
-
-    def check_rows(self) -> None:
-        self.segments.check(self.kept_rows)
-
-    def erase_removed(self) -> bool:
-        """Whether they are erased now. A damaged submission is erased whole when its owner replaces it."""
-        with suppress(DamagedError, FileNotFoundError):
-            return self.segments.erase(np.flatnonzero(self.index == REMOVED))
-        return False
-
-
-def row_marks(path: Path, layout: BlindLayout, rows: int) -> Integers:
-    """For each row of one segment, the sum of its two checksums."""
-    marks = np.empty(rows, WORD)
-    with path.open("rb") as stream:
-        for block in blocks(layout, rows):
-            stream.seek(block.checksums_at)
-            sums = np.frombuffer(stream.read(block.tags_at - block.checksums_at), WORD)
-            marks[block.rows] = sums[_TAGS::2] + sums[_BODIES::2]
-    return marks

@@ -21,7 +21,8 @@ from linkage_unit.storage.authority import Authority
 from linkage_unit.storage.database import SQLITE_FILE, connect, has_tables, migrate
 from linkage_unit.storage.models import AuditEntry, Project, Run, Submission
 from linkage_unit.storage.scratch import erase_abandoned, scratch_in
-from linkage_unit.storage.segments import SUFFIX, StoredEntries, segments_of
+from linkage_unit.storage.segments import SUFFIX
+from linkage_unit.storage.submitted import StoredInOneFile, StoredSubmission, segments_of
 from pprl.client.keystore import save_keys
 from pprl.core.errors import DamagedError, DeniedError, InputError, NotFoundError, PprlError
 from pprl.core.files import write_file
@@ -122,12 +123,12 @@ class Store:
         return self.folder / "projects" / fingerprint[:_FOLDER_DIGITS]
 
     def submitted(self, submission: Submission, part: str) -> Path:
-        """The path of a submission's `handles`, its `filters`, or a part that `StoredEntries` names."""
+        """The path of one of the parts that `StoredSubmission` names."""
         return self.project_folder(submission.project) / submission.owner / f"{submission.digest}.{part}"
 
-    def entries(self, project: Project, submission: Submission) -> StoredEntries:
-        """A submission under the blind profile."""
-        return StoredEntries(self.project_folder(project.fingerprint) / submission.owner, submission, project.layout)
+    def stored(self, project: Project, submission: Submission) -> StoredSubmission:
+        kind = StoredInOneFile if submission.segments is None else StoredSubmission
+        return kind(self.project_folder(project.fingerprint) / submission.owner, submission, project.side.shape)
 
     def released(self, submission: Submission, study: str, part: str) -> Path:
         """The path of a release's `keys` or `sealed` file."""
@@ -166,7 +167,7 @@ class Store:
                         raise
             for submission in project.submissions:
                 if submission.unerased:  # a backup links files within a transaction too, so it cannot come between
-                    submission.unerased = not self.entries(project, submission).erase_removed()
+                    submission.unerased = not self.stored(project, submission).erase_removed()
 
     def _surplus_paths(self, project: Project) -> set[Path]:
         folder = self.project_folder(project.fingerprint)

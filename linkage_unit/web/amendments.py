@@ -9,10 +9,12 @@ from linkage_unit.storage.models import Project
 from linkage_unit.web.context import UnitContext
 from linkage_unit.web.drafting import Draft, detour, read_cards, read_policy
 from linkage_unit.web.terms_form import TermsForm, notes_on_commas
+from pprl.core.options import Profile
 from pprl.protocol.disclosure import describe_amendment
 from pprl.protocol.governance.succession import replaced_cards, signers
 from pprl.protocol.identity import Card
 from pprl.protocol.invitation import format_fingerprint
+from pprl.schema.schema import Schema
 from pprl.web.shown import Drafts, StaleError
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask
@@ -22,6 +24,7 @@ from pprl.web.tasks import FormTask
 class _AmendmentDraft(Draft):
     added: list[Card] = field(default_factory=list)
     succession: Succession = field(default_factory=Succession)
+    schema: Schema | None = None
     drawn_from: object = None
     """The `_state` of the project when the first step was taken."""
 
@@ -84,7 +87,7 @@ def _add_drafting_pages(site: Site, unit: UnitContext) -> None:
                 "since you began. Check this page, and continue."
             )
         policy = form.policy(task.about)
-        amendments.propose(unit.store, project.name, draft.added, policy, draft.succession)
+        amendments.propose(unit.store, project.name, draft.added, policy, draft.succession, draft.schema)
         drafts.discard(task.route["key"])
         task.messages += ["The amendment is proposed. Ask the owners to read and sign it.", *notes_on_commas(policy)]
         return f"/projects/{project.name}/amendment"
@@ -114,7 +117,7 @@ def _proposal_values(project: Project) -> dict[str, object]:
         "signers": [card.name for card in signers(old, new)],
         "awaited": runs.status(project).yet_to_sign,
         "newcomers": [card.name for card in new.cards if card.name not in known or card in new_researchers],
-        "loses_threshold": project.cut and not amendments.keeps_threshold(old.policy, new.policy),
+        "loses_threshold": project.cut and not amendments.keeps_threshold(old, new),
     }
 
 
@@ -133,6 +136,10 @@ def _read_parties(task: FormTask, draft: _AmendmentDraft, project: Project) -> N
     with task.about("policy"):
         succession.check_names_ended(old, policy)
         form = TermsForm.of(policy, cards, [] if task.file("policy") else [card.name for card in added])
+    with task.about("schema"):
+        path = task.file("schema")
+        profile = Profile(task.text("profile")) if task.text("profile") else None
+        draft.schema = amendments.amended_schema(old, Schema.load_toml(path) if path else None, profile, policy)
     draft.added = added
     draft.succession = succession
     draft.drawn_from = _state(project)

@@ -4,7 +4,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from owner_agent.governance.receipts import RECEIPTS_FILE
-from owner_agent.history import EPOCH_FILE
 from owner_agent.locking import LOCK_FILE, locked
 from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.transport import write_dispatch
@@ -76,7 +75,6 @@ def is_still_a_party(member: Membership) -> bool:
 
 
 def erase_own_files(member: Membership) -> None:
-    """The epoch's number stays, so that an owner who joins again does not use a seed twice."""
     with locked(member):
         OptOuts.of(member).keep_apart_from(member)
-        member.erase(keep=(RECEIPTS_FILE, EPOCH_FILE, LOCK_FILE))
+        member.erase(keep=(RECEIPTS_FILE, LOCK_FILE))

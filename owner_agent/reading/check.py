@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from owner_agent.reading.key_coverage import KeyCoverage, measure_key_coverage
 from pprl.core.columns import DictionaryColumn
 from pprl.core.options import Profile
 from pprl.core.wording import Control, Message, Need
@@ -22,6 +21,7 @@ from pprl.records.mapping.origins import Origin
 from pprl.records.placeholders import Placeholder
 from pprl.records.table import row_numbers
 from pprl.schema.schema import MARKS, NAMES, SWAPPABLE, Field, Kind, Schema
+from pprl.schemes.blind.owner.key_coverage import KeyCoverage, measure_key_coverage
 
 _PLACEHOLDERS = [
     "baby",

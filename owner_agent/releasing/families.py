@@ -3,11 +3,11 @@
 import polars as pl
 
 from owner_agent import ledger
-from owner_agent.handles import derive_handles
 from owner_agent.releasing.source_table import says_something
 from pprl.core.errors import InputError
+from pprl.core.handles import HANDLE_BYTES
+from pprl.encoding.handles import derive_handles
 from pprl.encoding.keys import Keys
-from pprl.protocol.constants import HANDLE_BYTES
 from pprl.protocol.sealing.references import lock_references, most_references
 from pprl.records.io.output import hexadecimal
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from owner_agent.submission import Submission
+from owner_agent.submitting.removals import Removals
+from owner_agent.submitting.rows import Submission
 from owner_agent.web.opened_file import CheckedFile, OpenedFile
 from owner_agent.web.release.state import Releasing
 from pprl.client.membership import Membership
@@ -19,6 +20,7 @@ from pprl.web.site import Page
 @dataclass(frozen=True, repr=False)
 class EncodedFile:
     submission: Submission
+    removals: Removals
     stamp: str = field(default_factory=new_stamp)
 
 

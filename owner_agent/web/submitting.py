@@ -1,7 +1,11 @@
 """The pages on which an owner reads the data check, runs a privacy audit, and submits the records."""
 
-from owner_agent.padding import last_total
-from owner_agent.submission import enforce_check, prepare_submission, send_submission
+from dataclasses import replace
+
+from owner_agent.submitting.held import Held
+from owner_agent.submitting.padding import last_total
+from owner_agent.submitting.rows import prepare_submission
+from owner_agent.submitting.submission import count_removals, enforce_check, send_and_save_settings
 from owner_agent.transport import open_transport
 from owner_agent.web.opened_file import CheckedFile
 from owner_agent.web.opt_out_pages import StoredList
@@ -68,7 +72,9 @@ def add_submission_pages(site: Site, sessions: OwnerSessions) -> None:
         task.require_shown(shown, "the file, its columns, the opt-out list, the padding or the terms")
         pad_to = _new_total(task)
         enforce_check(checked.check, despite_check=bool(task.text(Control.DESPITE_CHECK)))
-        session.encoded = EncodedFile(prepare_submission(transport, checked.extract, pad_to, task.progress))
+        held = Held.of(transport)
+        submission = prepare_submission(held, checked.extract, pad_to, task.progress)
+        session.encoded = EncodedFile(submission, count_removals(held, checked.extract, checked.intake))
         return f"/projects/{project}/send"
 
     @site.page("/projects/{project}/send")
@@ -91,13 +97,19 @@ def add_submission_pages(site: Site, sessions: OwnerSessions) -> None:
                 "the opt-out list or the terms have changed since."
             )
         task.require_shown(session.encoded.stamp, "what is to be sent")
-        intake = _require_checked(session).intake
+        checked = _require_checked(session)
+        held = Held.of(transport)
+        shown = session.encoded.removals
+        session.encoded = replace(session.encoded, removals=count_removals(held, checked.extract, checked.intake))
+        is_confirmed = bool(task.text(Control.CONFIRM_REMOVALS)) and session.encoded.removals == shown
+        session.encoded.removals.enforce(confirmed=is_confirmed)
         try:
-            task.messages.append(send_submission(transport, session.encoded.submission, intake, task.progress))
+            sent = send_and_save_settings(held, session.encoded.submission, checked.intake, task.progress)
         except NotReadyError:  # as after a new epoch: only a new encoding can be sent
             session.encoded = None
             raise
-        session.encoded = None  # under the blind profile the next must build on this one
+        task.messages.append(sent.describe())
+        session.encoded = None
         return f"/projects/{project}/links"
 
 

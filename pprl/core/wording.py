@@ -28,6 +28,7 @@ class Control(StrEnum):
     CONFIRM_OPT_OUT = auto()
     DESPITE_CHECK = auto()
     PAD_TO = auto()
+    CONFIRM_REMOVALS = auto()
     OVERRIDE = auto()
     REASON = auto()
     SEALED = auto()

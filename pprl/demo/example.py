@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from pprl.core.arrays import Bytes
 from pprl.core.options import Profile
+from pprl.core.row_blocks import RowShape
 from pprl.demo.folder import PEOPLE, RESEARCHER, UNIT
 from pprl.demo.scenario import Owner, Scenario
 from pprl.evaluation.metrics import evaluate_links
-from pprl.protocol.blind_upload import blocks
-from pprl.schema.blind_layout import TAG_BYTES, BlindLayout
+from pprl.matching.settings import Settings
+from pprl.schema.blind_layout import TAG_BYTES
+from pprl.schemes.interface import unit_side
 
 # So much of a handle and of a filter or an entry fits on one line together.
 _HANDLE_DIGITS = 8
@@ -29,7 +32,6 @@ class _AtUnit:
     """That of the owner's submission."""
     place: int
     """Among the owner's handles."""
-    handle_count: int
     handle: bytes
     study_id: bytes
 
@@ -62,10 +64,11 @@ def describe_one_person(folder: Path, scenario: Scenario, links: pl.DataFrame) -
         for row in study.filter(study_id=f"S{at_unit.study_id.hex()}").rows():
             researcher_lines.append(f"  from {owner.name}: {', '.join(row)}")
 
+    shape = unit_side(scenario.schema, Settings()).shape
     if scenario.schema.profile is Profile.BLIND:
-        unit_lines = _describe_entries(held, BlindLayout.of(scenario.schema))
+        unit_lines = _describe_entries(held, shape)
     else:
-        unit_lines = ["The unit saw:", *map(_describe_filter, held)]
+        unit_lines = ["The unit saw:", *(_describe_filter(record, shape) for record in held)]
     return "\n".join(["\nOne person, as each party saw them", *owner_lines, *unit_lines, *researcher_lines, quality])
 
 
@@ -89,8 +92,7 @@ def _pick_person(records: pl.DataFrame, links: pl.DataFrame, truth: pl.DataFrame
 
 def _find_at_unit(folder: Path, owner: Owner, local_id: str) -> _AtUnit:
     """The owner's ledger gives the record's place among the handles that it sent."""
-    kept = (folder / owner.folder).rglob("submissions/*.parquet")
-    ledger = next(path for path in kept if "place" in pl.read_parquet_schema(path))
+    ledger = next((folder / owner.folder).rglob("submissions/*.parquet"))
     place = pl.read_parquet(ledger, glob=False).filter(id=local_id)["place"][0]
 
     (project,) = (folder / UNIT / "projects").iterdir()
@@ -100,22 +102,29 @@ def _find_at_unit(folder: Path, owner: Owner, local_id: str) -> _AtUnit:
         owner=owner.name,
         folder=project / owner.name,
         place=place,
-        handle_count=len(results),
         handle=result["handle"].tobytes(),
         study_id=result["study_id"].tobytes(),
     )
 
 
-def _describe_filter(record: _AtUnit) -> str:
-    filters = np.fromfile(next(record.folder.glob("*.filters")), np.uint8).reshape(record.handle_count, -1)
-    return f"{record.heading}, filter {filters[record.place].tobytes().hex()[:_FILTER_DIGITS]}..."
+def _describe_filter(record: _AtUnit, shape: RowShape) -> str:
+    head, _ = _rows_of(record, shape)[0]
+    return f"{record.heading}, filter {head.tobytes().hex()[:_FILTER_DIGITS]}..."
 
 
-def _describe_entries(records: list[_AtUnit], layout: BlindLayout) -> list[str]:
+def _describe_entries(records: list[_AtUnit], shape: RowShape) -> list[str]:
     """Two linked records, each by its entry under one tag that they share."""
-    left, right = (_entries_of(record, layout) for record in records)
+    keys = shape.head_bytes // TAG_BYTES
+    left, right = (
+        {
+            tag.tobytes(): body.tobytes()
+            for tags, bodies in _rows_of(record, shape)
+            for tag, body in zip(tags.reshape(keys, -1), bodies.reshape(keys, -1), strict=True)
+        }
+        for record in records
+    )
     common_tags = sorted(left.keys() & right.keys())
-    lines = [f"The unit saw no filter, but {len(layout.keys)} masked entries for each row, such as:"]
+    lines = [f"The unit saw no filter, but {keys} masked entries for each row, such as:"]
     for record, entries in zip(records, (left, right), strict=True):
         tag = common_tags[0]
         body = entries[tag].hex()[:_BODY_DIGITS]
@@ -126,16 +135,14 @@ def _describe_entries(records: list[_AtUnit], layout: BlindLayout) -> list[str]:
     return lines
 
 
-def _entries_of(record: _AtUnit, layout: BlindLayout) -> dict[bytes, bytes]:
-    """The body under each tag of the record's rows. A demo's owner submits once, so they are all in one segment."""
+def _rows_of(record: _AtUnit, shape: RowShape) -> list[tuple[Bytes, Bytes]]:
+    """The head and body of each of the record's rows. A demo's owner submits once, so they are all in one segment."""
     place_of_row = np.fromfile(next(record.folder.glob("*.index")), "<i4")
     segment = np.fromfile(next(record.folder.glob("*.entries")), np.uint8)
-    entries = {}
-    for block in blocks(layout, len(place_of_row)):
+    rows: list[tuple[Bytes, Bytes]] = []
+    for block in shape.blocks(len(place_of_row)):
         is_of_record = place_of_row[block.rows] == record.place
-        shape = (len(is_of_record), len(layout.keys), -1)
-        tags = segment[block.tags_at : block.bodies_at].reshape(shape)[is_of_record].reshape(-1, TAG_BYTES)
-        bodies = segment[block.bodies_at : block.end].reshape(shape)[is_of_record]
-        for tag, body in zip(tags, bodies.reshape(-1, layout.entry_bytes - TAG_BYTES), strict=True):
-            entries[tag.tobytes()] = body.tobytes()
-    return entries
+        heads = segment[block.heads_at : block.bodies_at].reshape(len(is_of_record), shape.head_bytes)
+        bodies = segment[block.bodies_at : block.end].reshape(len(is_of_record), shape.body_bytes)
+        rows += zip(heads[is_of_record], bodies[is_of_record], strict=True)
+    return rows

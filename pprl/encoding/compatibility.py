@@ -19,7 +19,7 @@ from pprl.encoding.blind.entries import EntryEncoder
 from pprl.encoding.blind.key_groups import seed_holders
 from pprl.encoding.blind.pieces import cut_piece
 from pprl.encoding.blind.rows import ClearRows
-from pprl.encoding.blind.seeds import BLOCK_BYTES
+from pprl.encoding.block_cipher import BLOCK_BYTES
 from pprl.encoding.encoder import Encoder
 from pprl.encoding.keys import Keys
 from pprl.records.cleaning.addresses import ADDRESS

@@ -1,7 +1,6 @@
 """Names and sizes that both ends of the wire rely on."""
 
 from pprl.core.arrays import spans
-from pprl.protocol.identity import sha256
 
 PROJECT_HEADER = "pprl-project"
 """The metadata in which every call gives its project's fingerprint."""
@@ -18,11 +17,6 @@ PAGE_WORDING_TRAILER = "pprl-page-wording-bin"
 SERVER_NAME = "pprl-unit"
 """The name in every unit's certificate. A unit is known by its own CA, so its address is free to change."""
 
-HANDLE_BYTES = 16
-
-ID_BYTES = 16
-"""The size of a link ID or a study ID."""
-
 KEY_BYTES = 32
 """The size of the key to one record's payload."""
 
@@ -33,8 +27,3 @@ CHUNK_BYTES = 2 << 20
 def chunks(records: int, bytes_each: int) -> list[slice]:
     """Runs of records that each fit one message."""
     return spans(records, max(1, CHUNK_BYTES // bytes_each))
-
-
-def submission_digest(handles: bytes, rows: bytes) -> bytes:
-    """Names a submission, from the SHA-256 of its handles and that of its rows."""
-    return sha256(handles + rows)

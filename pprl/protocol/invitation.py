@@ -17,6 +17,7 @@ from pprl.protocol.unit_keys import unit_digest
 _ADDRESS = re.compile(r"(?:[A-Za-z0-9][A-Za-z0-9._-]*|\[[0-9A-Fa-f:.]+\]):(?P<port>[0-9]{1,5})")
 """A host name, an IPv4 address or an IPv6 address in brackets, and then a port."""
 
+_AMENDABLE = ("cards", "policy", "encoding", "encoding_version")
 _MAX_PORT = 65535
 _GROUP_BYTES = 4
 
@@ -47,15 +48,15 @@ class Amendment(Part):
         return digest
 
     def check_follows(self, old: Manifest, fingerprint: bytes) -> None:
-        """Refuse an amendment that changes what the submissions and the shared secret depend on."""
+        """Refuse an amendment that changes the project's name, its unit, or the places of its owners."""
         new = self.manifest
         # Researchers come and go. An owner keeps its place, if perhaps with a new card.
         keeps_owners = new.owners[: len(old.owners)] == old.owners
-        amendable = {field: getattr(old, field) for field in ("cards", "policy", *succession.FIELDS)}
+        amendable = {field: getattr(old, field) for field in (*_AMENDABLE, *succession.FIELDS)}
         if new.model_copy(update=amendable) != old or not keeps_owners:
-            raise InputError("An amendment may change the policy, the parties and their keys, and nothing else.")
-        if new.block_keys != old.block_keys:
-            raise InputError("An amendment cannot change the blocking keys that owners send.")
+            raise InputError(
+                "An amendment may change the schema, the policy, the parties and their keys, and nothing else."
+            )
         succession.check_succession(old, new, fingerprint)
 
     def has_new_owner_cards(self, old: Manifest) -> bool:

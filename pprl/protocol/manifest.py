@@ -6,7 +6,6 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
 
-from pprl.core.arrays import words_for
 from pprl.core.documents import Document, Label, Part
 from pprl.core.errors import InputError
 from pprl.core.options import Inclusion, OwnersLearn, Profile, Publication, Role
@@ -213,11 +212,13 @@ class Manifest(Document):
     def block_keys(self) -> BlockKeys | None:
         return self.policy.matching.block_keys
 
+    def encodes_as(self, other: "Manifest") -> bool:
+        """Whether what the owners submitted under one of these terms serves under the other."""
+        return self._encoding_terms == other._encoding_terms
+
     @property
-    def row_words(self) -> int:
-        """The 64-bit words in a submitted record: its filter, and then any blocking keys."""
-        key_words = self.block_keys.words(self.encoding) if self.block_keys else 0
-        return words_for(self.encoding.length) + key_words
+    def _encoding_terms(self) -> tuple[object, ...]:
+        return (self.encoding, self.block_keys, self.secret_number)
 
     def card(self, name: str, role: Role) -> Card | None:
         return next((card for card in self.cards if (card.name, card.role) == (name, role)), None)

@@ -1,18 +1,17 @@
 """A trial run under the blind profile. It makes no masks, since they cancel in each of the unit's comparisons."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
-from pprl.core.arrays import Flags, Integers, ranks
+from pprl.core.arrays import Flags, Integers
 from pprl.core.options import Profile
 from pprl.core.progress import Progress
 from pprl.encoding.blind.compare import compare_across_files
 from pprl.encoding.blind.duplicates import Duplicates
-from pprl.encoding.blind.persons import distinct_rows, examine_file
+from pprl.encoding.blind.file_rows import FileRows
+from pprl.encoding.blind.persons import examine_file
 from pprl.encoding.blind.rows import ClearRows
-from pprl.encoding.keys import Keys
 from pprl.matching.accounting import with_clusters
 from pprl.matching.blind.linking import BlindJob, BlindSource, link_or_update_blind
 from pprl.matching.blind.vectors import ComparisonTable, NonMatches
@@ -23,8 +22,6 @@ from pprl.matching.pairs import NO_PAIRS, Pairs, Ratings
 from pprl.matching.pipeline import Linkage
 from pprl.matching.resources import GIB, PROCESS_GIB, Resources, check_memory
 from pprl.matching.settings import Settings
-from pprl.records.extract import Extract
-from pprl.schema.blind_layout import BlindLayout
 from pprl.trial.blind_on_cluster import compare_on_cluster
 
 _BYTES_PER_ROW = 400
@@ -33,40 +30,11 @@ that share half their people take about 250."""
 
 
 @dataclass(frozen=True)
-class BlindFile:
-    """One file's rows. Its persons are numbered in the order of their IDs, so the order of rows does not matter."""
-
-    ids: pl.Series = field(repr=False)
-    """Each once, in the file's order."""
-    order: Integers
-    """For each person, its place among the IDs."""
-    rows: ClearRows
-    persons: Integers
-    """For each row, its person. They ascend."""
-
-    @classmethod
-    def of(cls, extract: Extract, keys: Keys) -> "BlindFile":
-        persons = extract.persons()
-        order = persons.ids.arg_sort().to_numpy()
-        person_of_row = ranks(order).view(np.int32)[persons.of_row]
-        row_order = np.argsort(person_of_row, kind="stable") if len(person_of_row) > len(order) else order
-        fields = {name: replace(column, codes=column.codes[row_order]) for name, column in extract.fields.items()}
-        rows = ClearRows.of(fields, BlindLayout.of(extract.schema), keys)
-        person_of_row = person_of_row[row_order]
-        if len(person_of_row) == len(order):
-            return cls(persons.ids, order, rows, person_of_row)
-        # Which of a person's rows takes a seed must not depend on the file's order either.
-        kept = distinct_rows(rows, person_of_row)
-        kept = kept[np.lexsort([rows.digests()[kept], person_of_row[kept]])]
-        return cls(persons.ids, order, rows[kept], person_of_row[kept])
-
-
-@dataclass(frozen=True)
 class _Owner:
     """What one file's owner would find, and send."""
 
     name: str
-    file: BlindFile
+    file: FileRows
     found: Duplicates
     non_matches: NonMatches
     handles: Integers
@@ -78,7 +46,7 @@ class _Owner:
 
 
 def link_blind_files(
-    files: dict[str, BlindFile],
+    files: dict[str, FileRows],
     settings: Settings,
     progress: Progress,
     resources: Resources,
@@ -108,7 +76,7 @@ def link_blind_files(
 
 
 def _examine_all(
-    files: dict[str, BlindFile],
+    files: dict[str, FileRows],
     settings: Settings,
     resources: Resources,
     constraints: LinkConstraints[InSources],
@@ -139,7 +107,7 @@ def _handles(owners: list[_Owner]) -> Integers:
 
 
 def _examine(
-    name: str, file: BlindFile, settings: Settings, resources: Resources, apart: Pairs[InSources], *, duplicates: bool
+    name: str, file: FileRows, settings: Settings, resources: Resources, apart: Pairs[InSources], *, duplicates: bool
 ) -> _Owner:
     found, non_matches = examine_file(
         file.rows,

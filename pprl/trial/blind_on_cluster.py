@@ -12,7 +12,7 @@ from pprl.core.extras import require
 from pprl.encoding.blind.compare import compare_pairs_of_rows
 from pprl.encoding.blind.key_groups import KeyGroups, for_each_key, seed_holders
 from pprl.encoding.blind.rows import ClearRows
-from pprl.encoding.blind.seeds import BLOCK_WORDS, BlockCipher
+from pprl.encoding.block_cipher import BLOCK_WORDS, BlockCipher
 from pprl.encoding.keys import SECRET_BYTES
 from pprl.matching.blind import equal_tags
 from pprl.matching.blind.spill import Spill

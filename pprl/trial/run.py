@@ -12,6 +12,7 @@ from pprl.core.arrays import Filters, Floats, Integers, in_parallel, ranks
 from pprl.core.filter_rows import ONE_EACH, FilterRows
 from pprl.core.options import Profile
 from pprl.core.progress import Progress
+from pprl.encoding.blind.file_rows import FileRows
 from pprl.encoding.encoder import Encoder
 from pprl.encoding.hardening import flipped
 from pprl.encoding.keys import Keys
@@ -26,8 +27,9 @@ from pprl.matching.pool import Source
 from pprl.matching.resources import LOCAL, Resources
 from pprl.matching.scoring.select import ChooseScorer, choose_scorer
 from pprl.records.extract import Extract
+from pprl.schema.blind_layout import BlindLayout
 from pprl.schema.schema import Schema
-from pprl.trial.blind import BlindFile, link_blind_files
+from pprl.trial.blind import link_blind_files
 from pprl.trial.choices import DEFAULTS, Choices
 from pprl.trial.plaintext import PlaintextBaseline
 
@@ -86,7 +88,7 @@ class Encoded:
     notes: Sequence[str] = ()
 
 
-TrialFile: TypeAlias = Encoded | BlindFile
+TrialFile: TypeAlias = Encoded | FileRows
 
 
 def encode_for_trial(
@@ -96,7 +98,8 @@ def encode_for_trial(
     schema = extracts[0].schema
     if schema.profile is Profile.BLIND:
         with progress.stage("encode"):
-            return [BlindFile.of(extract, keys) for extract in extracts]
+            layout = BlindLayout.of(schema)
+            return [FileRows.of(extract.fields, extract.persons(), layout, keys) for extract in extracts]
     encoder = Encoder(schema, keys)
     key_plan = choices.settings.block_keys
     with progress.stage("prepare"):  # ties go by ID, so that the order of the rows does not matter
@@ -134,7 +137,7 @@ def run_trial(
 ) -> Trial:
     """`constraints` go by the `numbers` of any other trial of the same files, in the same order."""
     duplicates = duplicates or len(files) == 1
-    blind_files = {name: file for name, file in files.items() if isinstance(file, BlindFile)}
+    blind_files = {name: file for name, file in files.items() if isinstance(file, FileRows)}
     encoded = {name: file for name, file in files.items() if isinstance(file, Encoded)}
     sources = [Source(name, file.filters, duplicates, file.blocking_keys, file.rows) for name, file in encoded.items()]
     if blind_files:

@@ -75,8 +75,7 @@ def test_a_project_of_version_1_opens_and_goes_on(tmp_path):
     with reopened(version, tmp_path) as project:
         assert_fetches_the_stored_study(project, version)
         read(version / "b.csv").head(297).write_csv(tmp_path / "b.csv")
-        assert "Sent 0 added and 0 changed filters, and removed 3" in project.run("b", "submit", tmp_path / "b.csv").out
-        assert project.summary().changed_records == 3
+        assert "Sent all 297 records" in project.run("b", "submit", tmp_path / "b.csv").out
         project.run("b", "release", tmp_path / "b.csv")
         earlier = stored_table(version, "a")
         later = project.study("--sealed", version / "a.sealed")["a"]
@@ -102,9 +101,16 @@ def test_a_project_of_version_2_opens_and_goes_on(profile, tmp_path):
         strangers = only_at_a.join(others, on="surname", how="anti").drop_nulls()
         newcomer = strangers.head(1).select(others.columns)
         pl.concat([others, newcomer.with_columns(id=pl.lit("new"))]).write_csv(tmp_path / "b.csv")
-        project.run("a", "submit", tmp_path / "a.csv")
+        patients.with_columns(id="P-" + pl.col("id")).filter(pl.col("id") != "P-" + patients["id"][0]).write_csv(
+            tmp_path / "a.csv"
+        )
+        stored_ids = set(stored_table(version, "a")["study_id"])
+        project.run("a", "submit", tmp_path / "a.csv", "--confirm-removals")  # its people are followed to other IDs
         project.run("b", "submit", tmp_path / "b.csv")
         links = project.links()
-        assert frozenset({("a", newcomer["id"].item()), ("b", "new")}) in clusters(links)
+        assert frozenset({("a", "P-" + newcomer["id"].item()), ("b", "new")}) in clusters(links)
         assert links.filter(source="a").height == patients["id"].n_unique() - 1  # one has opted out
         assert project.summary().owners[1].records == PADDED_TO
+        assert "Decision 1: forbid" in project.operate("review").out
+        project.release([tmp_path / "a.csv", tmp_path / "b.csv"])
+        assert stored_ids <= set(project.study()["a"]["study_id"])

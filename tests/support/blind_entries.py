@@ -34,11 +34,11 @@ class EncodedFile:
     def person_count(self):
         return int(self.persons[-1]) + 1
 
-    def tags(self, rows):
+    def heads(self, rows):
         return self.entries.tags[rows]
 
     def bodies(self, rows):
-        return self.entries.bodies[rows]
+        return self.entries.bodies[rows].reshape(len(rows), -1)
 
 
 def encode_file(path, rows_per_person=1, epoch=0):

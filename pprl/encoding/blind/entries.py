@@ -12,17 +12,9 @@ from numpy.typing import NDArray
 from pprl.core.arrays import Bytes, Filters, Flags, Integers, in_parallel, jit_no_alloc, spans
 from pprl.core.columns import DictionaryColumn
 from pprl.encoding.blind.rows import ClearRows
-from pprl.encoding.blind.seeds import (
-    BLOCK_BYTES,
-    BLOCK_WORDS,
-    BlockCipher,
-    Blocks,
-    EntryKeys,
-    FieldDigests,
-    RowDigests,
-    digests_of_rows,
-)
+from pprl.encoding.blind.seeds import EntryKeys, FieldDigests, RowDigests, digests_of_rows
 from pprl.encoding.blind.shuffle import SHUFFLE_BLOCKS, shuffle_bits
+from pprl.encoding.block_cipher import BLOCK_BYTES, BLOCK_WORDS, BlockCipher, Blocks, as_blocks
 from pprl.encoding.keys import Keys
 from pprl.schema.blind_layout import FILTER_BYTES, TAG_BYTES, BlindLayout
 from pprl.schema.pieces import Piece, Rule
@@ -89,8 +81,8 @@ class EntryEncoder:
         """The entries of these rows, of which any may be `DUMMY`.
 
         `real` says for each key and each of the rows whether it takes its real seed. `handles` has 16 bytes for each.
-        `serials` tells the rows of a handle apart, in 64 bits. A handle must never have one serial for two rows in an
-        epoch, even after the first was removed: the fillers would repeat, and so show which entries were real.
+        `serials` has 64 bits for each, which must differ whenever the values of a handle's rows do. Otherwise a
+        corrected row would repeat its fillers, and so show which of its entries were real.
         """
         is_dummy = rows == DUMMY
         if real[:, is_dummy].any():
@@ -98,8 +90,7 @@ class EntryEncoder:
         shape = (len(rows), len(self.layout.keys))
         entries = Entries(np.empty(shape, np.uint64), np.empty((*shape, self.layout.entry_bytes - TAG_BYTES), np.uint8))
         handle_blocks = np.ascontiguousarray(handles).view(np.uint64).reshape(len(rows), BLOCK_WORDS)
-        serial_blocks = np.zeros_like(handle_blocks)
-        serial_blocks[:, 0] = serials
+        serial_blocks = as_blocks(serials)
 
         def fill_span(span: slice) -> None:
             row_seeds = BlockCipher(self.keys.filler_chain).chain("row", [handle_blocks[span], serial_blocks[span]])

@@ -1,6 +1,5 @@
 """What an owner learns of its own file in the clear: who is in it twice, and how alike different people are."""
 
-import secrets
 from math import comb, floor, log2
 
 import numpy as np
@@ -70,13 +69,10 @@ def _sample(table: ComparisonTable, persons: int, *, padded: bool) -> NonMatches
         size = 2 ** floor(log2(size))
     vectors = table.vectors[_spread_evenly(table.pairs, size)]
     vectors[:, -1] = 0  # the count of shared keys would show how rare the values are, and nothing uses it
-    return NonMatches(vectors[_secret_order(size)], rate)
+    by_content = np.argsort(vectors.view(f"S{vectors.shape[1]}").ravel())  # the order of the IDs stays with the owner
+    return NonMatches(vectors[by_content], rate)
 
 
 def _spread_evenly(pairs: Pairs[InSources], size: int) -> Integers:
     """The same choice for the same file, so that the same seed gives the same links."""
     return np.arange(size) * len(pairs) // max(size, 1)
-
-
-def _secret_order(size: int) -> Integers:
-    return np.argsort(np.frombuffer(secrets.token_bytes(8 * size), np.uint64))

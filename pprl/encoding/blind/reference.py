@@ -13,8 +13,9 @@ from cryptography.hazmat.primitives import hashes, hmac
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from pprl.encoding.blind.pieces import cut_piece
-from pprl.encoding.blind.seeds import BLOCK_BYTES, EntryKeys
+from pprl.encoding.blind.seeds import EntryKeys
 from pprl.encoding.blind.shuffle import SHUFFLE_BLOCKS
+from pprl.encoding.block_cipher import BLOCK_BYTES
 from pprl.schema.blind_layout import FILTER_BITS, FILTER_BYTES, TAG_BYTES, BlindLayout
 from pprl.schema.pieces import Piece, Rule, Term
 
@@ -31,7 +32,10 @@ def encode_row(
     layout: BlindLayout,
     keys: EntryKeys,
 ) -> list[bytes]:
-    """`filters` has the Bloom filter of each fuzzy field, and `real` says which keys take their real seed."""
+    """`filters` has the Bloom filter of each fuzzy field, and `real` says which keys take their real seed.
+
+    `serial` is a digest of the row's local ID and values, under a key that only this owner has.
+    """
     row_seed = _chain(keys.filler_chain, "row", [handle, pack("<QQ", serial, 0)])
     entries = [
         _real_entry(number, values, filters, layout, keys) if is_real else _filler(number, row_seed, layout, keys)

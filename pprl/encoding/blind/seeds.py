@@ -1,4 +1,4 @@
-"""From values to seeds, in bulk: the keys of an epoch, a digest of each piece, and the chain that combines digests.
+"""From values to seeds, in bulk: the keys of an epoch, and a digest of each piece.
 
 `reference` defines the result, and says why each step is safe.
 """
@@ -7,28 +7,16 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
-from typing import TypeAlias
 
 import numpy as np
-import polars as pl
-from cryptography.hazmat.primitives import hashes, hmac
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-from numpy.typing import NDArray
 
-from pprl.core.arrays import Flags, Integers, spans
+from pprl.core.arrays import Flags, Integers
 from pprl.core.columns import DictionaryColumn
 from pprl.encoding.blind.pieces import cut_piece
+from pprl.encoding.block_cipher import BLOCK_BYTES, BLOCK_WORDS, Blocks, digest_texts
 from pprl.encoding.keys import Keys
 from pprl.schema.blind_layout import BlindLayout
 from pprl.schema.pieces import Piece, Term
-
-Blocks: TypeAlias = NDArray[np.uint64]
-"""AES blocks. The last axis has a block's two little-endian words."""
-
-BLOCK_BYTES = 16
-BLOCK_WORDS = 2
-_TEXTS_PER_BATCH = 1 << 16
-"""Bounds the memory that texts take as Python objects."""
 
 
 @dataclass(frozen=True)
@@ -69,25 +57,6 @@ def _layout_digest(layout: BlindLayout) -> str:
     return sha256(json.dumps(description).encode()).hexdigest()
 
 
-class BlockCipher:
-    """AES-256 as a pseudo-random function of single blocks. Each thread needs its own."""
-
-    def __init__(self, key: bytes) -> None:
-        self._encryptor = Cipher(algorithms.AES256(key), modes.ECB()).encryptor()  # noqa: S305 (single blocks, as a PRF)
-
-    def encrypt(self, blocks: Blocks) -> Blocks:
-        room = np.empty(blocks.size + BLOCK_WORDS, np.uint64)  # the library asks for a block to spare
-        self._encryptor.update_into(blocks.ravel().view(np.uint8).data, room.view(np.uint8).data)
-        return room[: blocks.size].reshape(blocks.shape)
-
-    def chain(self, label: str, columns: Iterable[Blocks] = ()) -> Blocks:
-        """For each row, the CBC-MAC of the label and that row's block of each column."""
-        state = self.encrypt(np.frombuffer(label.encode().ljust(BLOCK_BYTES, b"\0"), np.uint64))
-        for column in columns:
-            state = self.encrypt(state ^ column)
-        return state
-
-
 @dataclass(frozen=True)
 class RowDigests:
     """The digest of each piece of some rows."""
@@ -121,7 +90,8 @@ class FieldDigests:
         missing = np.empty((len(column.values), len(pieces)), np.bool_)
         for place, piece in enumerate(pieces):
             texts = DictionaryColumn.of(cut_piece(column.values, piece.rule))
-            digests[:, place] = _digest_texts(texts.values, keys).take(texts.codes, axis=0)
+            of_texts = digest_texts(texts.values, keys.values, if_missing=keys.missing[:BLOCK_BYTES])
+            digests[:, place] = of_texts.take(texts.codes, axis=0)
             missing[:, place] = texts.values.is_null().to_numpy()[texts.codes]
         return cls(pieces, column.codes, digests, missing)
 
@@ -137,17 +107,3 @@ def digests_of_rows(fields: Iterable[FieldDigests], rows: Integers) -> RowDigest
             digests[piece] = np.asarray(digests_by_row.take(place, axis=1))
             missing[piece] = missing_by_row[:, place]
     return RowDigests(digests, missing)
-
-
-def _digest_texts(texts: pl.Series, keys: EntryKeys) -> Blocks:
-    new_mac = hmac.HMAC(keys.values, hashes.SHA256()).copy
-    stream = bytearray()
-    for batch in spans(len(texts), _TEXTS_PER_BATCH):
-        for text in texts[batch].cast(pl.Binary).to_list():
-            if text is None:
-                stream += keys.missing[:BLOCK_BYTES]
-                continue
-            mac = new_mac()
-            mac.update(text)
-            stream += mac.finalize()[:BLOCK_BYTES]
-    return np.frombuffer(stream, np.uint64).reshape(len(texts), BLOCK_WORDS)

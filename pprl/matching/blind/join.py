@@ -15,7 +15,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from pprl.matching.numbering import InSources
 from pprl.matching.pairs import NO_PAIRS, Pairs
 from pprl.matching.resources import GIB, LOCAL, Resources
 from pprl.schema.blind_layout import TAG_BYTES, BlindLayout
+from pprl.schemes.interface import StoredRows
 
 _PARTITION_ENTRIES = 1 << 20
 """At most, on average: 16 MiB."""
@@ -48,23 +49,6 @@ _BYTES_TO_MATCH_AN_ENTRY = 64
 _BITS_PER_SOUGHT_TAG = 16
 """Of an update's bitmap, which so lets through at most one in 16 of the other tags."""
 _LARGEST_BITMAP_BYTES = 1 << 27
-
-
-class StoredRows(Protocol):
-    """One owner's rows. Those that are asked for ascend."""
-
-    @property
-    def persons(self) -> Integers:
-        """For each row, its person's number among the owner's."""
-
-    @property
-    def person_count(self) -> int: ...
-
-    def tags(self, rows: Integers) -> Integers:
-        """Rows by keys."""
-
-    def bodies(self, rows: Integers) -> Bytes:
-        """Rows by keys by the bytes of a body."""
 
 
 class _Batch(NamedTuple):
@@ -183,12 +167,12 @@ class Join:
         for number, batch in enumerate(self._batches):
             rows = batch.rows.start + np.flatnonzero(self._of_batch(is_sought, number))
             if len(rows):
-                equal_tags.mark_tags(self.owners[batch.owner].tags(rows).reshape(-1), bitmap)
+                equal_tags.mark_tags(self.owners[batch.owner].heads(rows).reshape(-1), bitmap)
         return bitmap
 
     def _partition(self, is_sought: Flags, bitmap: Bytes, partitions: Spill, number: int) -> None:
         batch = self._batches[number]
-        tags = self.owners[batch.owner].tags(np.arange(batch.rows.start, batch.rows.stop))
+        tags = self.owners[batch.owner].heads(np.arange(batch.rows.start, batch.rows.stop))
         entries = np.empty((tags.size, 2), np.uint64)
         count = equal_tags.list_entries(tags, number, self._of_batch(is_sought, number), bitmap, entries)
         other_bits = 8 * TAG_BYTES - (partitions.groups - 1).bit_length()
@@ -213,7 +197,8 @@ class Join:
         batch = self._batches[number]
         is_needed = np.zeros(batch.rows.stop - batch.rows.start, bool)
         is_needed[rows] = True
-        return self.owners[batch.owner].bodies(batch.rows.start + np.flatnonzero(is_needed)), np.cumsum(is_needed) - 1
+        bodies = self.owners[batch.owner].bodies(batch.rows.start + np.flatnonzero(is_needed))
+        return bodies.reshape(len(bodies), len(self.layout.keys), -1), np.cumsum(is_needed) - 1
 
     def _fetch_left(self, pairs: Spill, record_words: int, left_bodies: Spill, number: int) -> None:
         codes = pairs.read(number).reshape(-1)

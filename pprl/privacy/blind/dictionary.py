@@ -6,7 +6,7 @@ from pprl.core.arrays import spans
 from pprl.encoding.blind.entries import EntryEncoder
 from pprl.encoding.blind.key_groups import seed_holders
 from pprl.encoding.blind.rows import ClearRows
-from pprl.encoding.blind.seeds import BLOCK_BYTES
+from pprl.encoding.block_cipher import BLOCK_BYTES
 from pprl.encoding.keys import Keys
 from pprl.privacy.blind.scenario import OwnFile, random_keys
 from pprl.schema.blind_layout import BlindLayout

@@ -24,3 +24,7 @@ def describe_new_keys(old: Manifest, new: Manifest) -> Iterator[str]:
         )
     if new.secret_number != old.secret_number:
         yield "The owners' secret is replaced. The unit erases every submission, and each owner submits again."
+    elif not new.encodes_as(old):
+        yield "The records are encoded anew. The unit erases every submission, and each owner submits again."
+    if not new.encodes_as(old):
+        yield "People keep their study IDs, and review decisions stay."

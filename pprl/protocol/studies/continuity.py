@@ -8,7 +8,7 @@ from pprl.protocol.manifest import Manifest
 
 def keeps_linkage(old: Manifest, new: Manifest) -> bool:
     """Whether a run that was made under the old terms can be served under the new."""
-    return _linkage_terms(old) == _linkage_terms(new)
+    return old.encodes_as(new) and _linkage_terms(old) == _linkage_terms(new)
 
 
 def _linkage_terms(manifest: Manifest) -> tuple[object, ...]:
@@ -17,7 +17,7 @@ def _linkage_terms(manifest: Manifest) -> tuple[object, ...]:
     removed = {owner for owner, withdrawal in manifest.departed.items() if not withdrawal}
     duplicates = [policy.terms(owner).duplicates for owner in manifest.owners]
     of_policy = (policy.owners_learn, policy.publish, policy.matching, duplicates)
-    return (manifest.owner_cards, removed, manifest.secret_number, *of_policy)
+    return (manifest.owner_cards, removed, *of_policy)
 
 
 def keeps_releases(old: Manifest, new: Manifest, study: str) -> bool:

@@ -127,7 +127,7 @@ class GetStatusResponse(_message.Message):
     submission: _builtins.bytes
     """For an owner: the digest of its own submission."""
     epoch: _builtins.int
-    """Under the blind profile: how many new epochs the operator has started."""
+    """How often the submissions have been erased for all owners to submit afresh."""
     terms: _builtins.bytes
     """The fingerprint of the last amendment in force, or with none the project's."""
     serves_earlier_run: _builtins.bool
@@ -328,7 +328,7 @@ class Upload(_message.Message):
     SIZE_FIELD_NUMBER: _builtins.int
     OFFSET_FIELD_NUMBER: _builtins.int
     digest: _builtins.bytes
-    """The SHA-256 of all of it. Under the blind profile, the digest of the submission that it makes."""
+    """For a release, the SHA-256 of all of it. For a submission, as pprl/protocol/submission.py defines it."""
     size: _builtins.int
     offset: _builtins.int
     """Where this stream starts."""
@@ -386,18 +386,56 @@ class GetUploadResponse(_message.Message):
 Global___GetUploadResponse: _TypeAlias = GetUploadResponse  # noqa: Y015
 
 @_typing.final
+class FetchMarksRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchMarksRequest: _TypeAlias = FetchMarksRequest  # noqa: Y015
+
+@_typing.final
+class FetchMarksResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BASE_FIELD_NUMBER: _builtins.int
+    HANDLES_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
+    base: _builtins.bytes
+    """The digest of the submission, if an upload may change it. Otherwise it is empty, and the next upload must be whole."""
+    handles: _builtins.bytes
+    """16 bytes each, ascending."""
+    marks: _builtins.bytes
+    """8 bytes each."""
+    def __init__(
+        self,
+        *,
+        base: _builtins.bytes = ...,
+        handles: _builtins.bytes = ...,
+        marks: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "handles", b"handles", "marks", b"marks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchMarksResponse: _TypeAlias = FetchMarksResponse  # noqa: Y015
+
+@_typing.final
 class SubmitRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     HEADER_FIELD_NUMBER: _builtins.int
     CONTENT_FIELD_NUMBER: _builtins.int
     content: _builtins.bytes
-    """The handles to remove, the handles to add or replace, and a row for each of the latter. Handles have 16 bytes
-    and ascend. A row is a filter, padded with zeros to whole 64-bit words, and then any blocking keys. Bit n is
-    bit n % 8 of byte n / 8. Then come any further filters of those records, in order of handle, each as a handle and
-    a row. A record has at most 16 filters, and one that is replaced loses all that it had.
-    The blind profile's content is defined in pprl/protocol/blind_upload.py.
-    """
+    """As pprl/protocol/submission.py defines it."""
     @_builtins.property
     def header(self) -> Global___SubmissionHeader: ...
     def __init__(
@@ -421,89 +459,55 @@ class SubmissionHeader(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RECORDS_FIELD_NUMBER: _builtins.int
-    FILTER_BITS_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     TAG_FIELD_NUMBER: _builtins.int
+    EPOCH_FIELD_NUMBER: _builtins.int
+    TRAIL_KEY_ID_FIELD_NUMBER: _builtins.int
     BASE_FIELD_NUMBER: _builtins.int
-    REMOVED_FIELD_NUMBER: _builtins.int
     UPLOAD_FIELD_NUMBER: _builtins.int
-    BLIND_FIELD_NUMBER: _builtins.int
-    FURTHER_FILTERS_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    EARLIER_ROWS_FIELD_NUMBER: _builtins.int
+    SAMPLE_BYTES_FIELD_NUMBER: _builtins.int
     records: _builtins.int
-    """The count and the digest are those of the whole submission, once the content is applied."""
-    filter_bits: _builtins.int
+    """The number of handles and the digest are those of the whole submission, once the content is applied."""
     digest: _builtins.bytes
-    """SHA-256 of the SHA-256 of all handles followed by the SHA-256 of all rows and further filters."""
     tag: _builtins.bytes
     """The tag that the owner computed. It must equal the deal's."""
+    epoch: _builtins.int
+    trail_key_id: _builtins.bytes
+    """8 bytes that name the owner's key for trails. Only trails under one key can be compared."""
     base: _builtins.bytes
     """The digest of the submission that the content changes. Empty if the content is whole."""
+    rows: _builtins.int
+    """What the content holds: rows, handles to remove, rows of an earlier listing, and a sample."""
     removed: _builtins.int
-    further_filters: _builtins.int
-    """The further filters in this upload. Zero under the blind profile."""
+    earlier_rows: _builtins.int
+    sample_bytes: _builtins.int
     @_builtins.property
     def upload(self) -> Global___Upload: ...
-    @_builtins.property
-    def blind(self) -> Global___BlindHeader:
-        """Only under the blind profile, where `records` counts handles, `filter_bits` is zero and `digest` is as below."""
-
     def __init__(
         self,
         *,
         records: _builtins.int = ...,
-        filter_bits: _builtins.int = ...,
         digest: _builtins.bytes = ...,
         tag: _builtins.bytes = ...,
+        epoch: _builtins.int = ...,
+        trail_key_id: _builtins.bytes = ...,
         base: _builtins.bytes = ...,
-        removed: _builtins.int = ...,
         upload: Global___Upload | None = ...,
-        blind: Global___BlindHeader | None = ...,
-        further_filters: _builtins.int = ...,
+        rows: _builtins.int = ...,
+        removed: _builtins.int = ...,
+        earlier_rows: _builtins.int = ...,
+        sample_bytes: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["blind", b"blind", "upload", b"upload"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["upload", b"upload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "blind", b"blind", "digest", b"digest", "filter_bits", b"filter_bits", "further_filters", b"further_filters", "records", b"records", "removed", b"removed", "tag", b"tag", "upload", b"upload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "digest", b"digest", "earlier_rows", b"earlier_rows", "epoch", b"epoch", "records", b"records", "removed", b"removed", "rows", b"rows", "sample_bytes", b"sample_bytes", "tag", b"tag", "trail_key_id", b"trail_key_id", "upload", b"upload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SubmissionHeader: _TypeAlias = SubmissionHeader  # noqa: Y015
-
-@_typing.final
-class BlindHeader(_message.Message):
-    DESCRIPTOR: _descriptor.Descriptor
-
-    EPOCH_FIELD_NUMBER: _builtins.int
-    ROWS_FIELD_NUMBER: _builtins.int
-    NON_MATCHES_FIELD_NUMBER: _builtins.int
-    ROWS_NAME_FIELD_NUMBER: _builtins.int
-    NON_MATCH_RATE_FIELD_NUMBER: _builtins.int
-    epoch: _builtins.int
-    rows: _builtins.int
-    """The rows in this upload."""
-    non_matches: _builtins.int
-    """The comparison vectors of known non-matches in this upload. An update with none keeps the earlier sample."""
-    rows_name: _builtins.bytes
-    """32 bytes of the owner's choice, which differ whenever the rows do. The submission's digest covers them in place
-    of the rows, and also the epoch, the base and the rest of the content.
-    """
-    non_match_rate: _builtins.float
-    """With a sample: the share of all pairs of the owner's persons that it stands for, from 0 to 1."""
-    def __init__(
-        self,
-        *,
-        epoch: _builtins.int = ...,
-        rows: _builtins.int = ...,
-        non_matches: _builtins.int = ...,
-        rows_name: _builtins.bytes = ...,
-        non_match_rate: _builtins.float = ...,
-    ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["epoch", b"epoch", "non_match_rate", b"non_match_rate", "non_matches", b"non_matches", "rows", b"rows", "rows_name", b"rows_name"]  # noqa: Y015
-    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
-
-Global___BlindHeader: _TypeAlias = BlindHeader  # noqa: Y015
 
 @_typing.final
 class SubmitResponse(_message.Message):

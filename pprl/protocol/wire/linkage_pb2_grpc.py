@@ -64,6 +64,11 @@ class LinkageServiceStub:
                 request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadRequest.SerializeToString,
                 response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadResponse.FromString,
                 _registered_method=True)
+        self.FetchMarks = channel.unary_stream(
+                '/pprl.v1.LinkageService/FetchMarks',
+                request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchMarksRequest.SerializeToString,
+                response_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchMarksResponse.FromString,
+                _registered_method=True)
         self.Submit = channel.stream_unary(
                 '/pprl.v1.LinkageService/Submit',
                 request_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.SubmitRequest.SerializeToString,
@@ -159,6 +164,13 @@ class LinkageServiceServicer:
 
     def GetUpload(self, request, context):
         """Owners: how much of an upload has arrived.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FetchMarks(self, request, context):
+        """Owners: the handles of the caller's submission, each with a mark that shows whether its rows have changed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -268,6 +280,11 @@ def add_LinkageServiceServicer_to_server(servicer, server):
                     servicer.GetUpload,
                     request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadRequest.FromString,
                     response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadResponse.SerializeToString,
+            ),
+            'FetchMarks': grpc.unary_stream_rpc_method_handler(
+                    servicer.FetchMarks,
+                    request_deserializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchMarksRequest.FromString,
+                    response_serializer=pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchMarksResponse.SerializeToString,
             ),
             'Submit': grpc.stream_unary_rpc_method_handler(
                     servicer.Submit,
@@ -465,6 +482,33 @@ class LinkageService:
             '/pprl.v1.LinkageService/GetUpload',
             pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadRequest.SerializeToString,
             pprl_dot_protocol_dot_wire_dot_linkage__pb2.GetUploadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FetchMarks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pprl.v1.LinkageService/FetchMarks',
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchMarksRequest.SerializeToString,
+            pprl_dot_protocol_dot_wire_dot_linkage__pb2.FetchMarksResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -48,6 +48,8 @@ class LinkageServiceStub:
     """Owners: the stored deal. If there is none yet, the proposal is stored and returned. An empty one only asks."""
     GetUpload: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.GetUploadRequest, _linkage_pb2.GetUploadResponse]
     """Owners: how much of an upload has arrived."""
+    FetchMarks: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchMarksRequest, _linkage_pb2.FetchMarksResponse]
+    """Owners: the handles of the caller's submission, each with a mark that shows whether its rows have changed."""
     Submit: _grpc.StreamUnaryMultiCallable[_linkage_pb2.SubmitRequest, _linkage_pb2.SubmitResponse]
     """Owners: a header, then content. It replaces or changes the owner's earlier submission."""
     FetchLinks: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchLinksRequest, _linkage_pb2.FetchLinksResponse]
@@ -91,6 +93,8 @@ class LinkageServiceAsyncStub(LinkageServiceStub):
     """Owners: the stored deal. If there is none yet, the proposal is stored and returned. An empty one only asks."""
     GetUpload: _aio.UnaryUnaryMultiCallable[_linkage_pb2.GetUploadRequest, _linkage_pb2.GetUploadResponse]  # type: ignore[assignment]
     """Owners: how much of an upload has arrived."""
+    FetchMarks: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchMarksRequest, _linkage_pb2.FetchMarksResponse]  # type: ignore[assignment]
+    """Owners: the handles of the caller's submission, each with a mark that shows whether its rows have changed."""
     Submit: _aio.StreamUnaryMultiCallable[_linkage_pb2.SubmitRequest, _linkage_pb2.SubmitResponse]  # type: ignore[assignment]
     """Owners: a header, then content. It replaces or changes the owner's earlier submission."""
     FetchLinks: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchLinksRequest, _linkage_pb2.FetchLinksResponse]  # type: ignore[assignment]
@@ -161,6 +165,14 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_linkage_pb2.GetUploadResponse, _abc.Awaitable[_linkage_pb2.GetUploadResponse]]:
         """Owners: how much of an upload has arrived."""
+
+    @_abc_1.abstractmethod
+    def FetchMarks(
+        self,
+        request: _linkage_pb2.FetchMarksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_linkage_pb2.FetchMarksResponse], _abc.AsyncIterator[_linkage_pb2.FetchMarksResponse]]:
+        """Owners: the handles of the caller's submission, each with a mark that shows whether its rows have changed."""
 
     @_abc_1.abstractmethod
     def Submit(

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pprl.protocol.handles import ABSENT, HANDLE, find_handles
+from pprl.core.handles import ABSENT, HANDLE, find_handles
 
 WORDS = st.sampled_from([bytes(8), b"\1" + bytes(7), bytes(7) + b"\1", b"\xff" * 8])
 HANDLES = st.builds(bytes.__add__, WORDS, WORDS)

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from pprl.protocol.blind_upload import BlindUpload, EntryRows, Trailer
 
 from linkage_unit.projects.lifecycle import create, secret_tag, settle_secret
 from linkage_unit.rpc import uploads
@@ -23,7 +24,6 @@ from pprl.matching.blind import linking
 from pprl.matching.incremental import strategy
 from pprl.matching.resources import Resources
 from pprl.protocol import blind_upload
-from pprl.protocol.blind_upload import BlindUpload, EntryRows, Trailer
 from pprl.protocol.identity import Identity
 from pprl.protocol.manifest import Policy
 from pprl.protocol.sealing.parcels import write_parcel

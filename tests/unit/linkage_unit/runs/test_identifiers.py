@@ -5,7 +5,7 @@ import pytest
 
 from linkage_unit.runs.identifiers import PublishedRun, StudyScope, assign_ids
 from linkage_unit.runs.inclusion import included_clusters
-from pprl.matching.numbering import Renumbering
+from pprl.matching.pairs import Pairs
 from pprl.protocol.studies.study import Study
 from pprl.protocol.wire import linkage_pb2 as wire
 
@@ -14,10 +14,10 @@ def test_the_largest_part_of_a_split_or_merge_keeps_the_study_id():
     """Cluster 0 splits, 4 and 6 merge, 9 comes apart, and 11 is removed."""
     old = np.array([0, 0, 0, 0, 4, 4, 6, 6, 6, 9, 9, 11, 11, 0], np.int32)
     new = np.array([0, 0, 0, 3, 4, 4, 4, 4, 4, 9, 10, 3], np.int32)
-    records_today = Renumbering(np.array([*range(11), -1, -1, 11], np.int32))
+    same_people = Pairs(np.array([*range(11), 13], np.int32), np.arange(12, dtype=np.int32))
     old_ids = np.array([bytes([ord("A") + cluster]) * 16 for cluster in old])
     scope = StudyScope(np.ones(len(old), bool), np.bincount(new, minlength=len(new)) > 1)
-    ids = assign_ids(new, PublishedRun(old, old_ids, records_today), {"heart": scope})
+    ids = assign_ids(new, PublishedRun(old, old_ids, same_people, {}), {"heart": scope})
     study_ids = ids.study_ids(new)
     assert [study_ids[record] for record in (0, 4)] == [b"A" * 16, b"G" * 16]
     assert ids.changes["heart"][["old", "new", "kind"]].tolist() == [
@@ -33,7 +33,7 @@ def test_a_split_leaves_the_study_id_where_most_studies_keep_it():
     new = np.array([0, 1, 1], np.int32)
     seen = np.array([True, False, False])
     scopes = {"cohort": StudyScope(seen, seen), "everyone": StudyScope(seen, np.array([True, True, False]))}
-    earlier = PublishedRun(old, np.array([b"A" * 16] * 3), Renumbering(np.arange(3, dtype=np.int32)))
+    earlier = PublishedRun(old, np.array([b"A" * 16] * 3), Pairs(*[np.arange(3, dtype=np.int32)] * 2), {})
     ids = assign_ids(new, earlier, scopes)
     assert ids.study_ids(new)[0] == b"A" * 16
     assert not len(ids.changes["cohort"])

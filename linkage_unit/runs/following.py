@@ -1,0 +1,66 @@
+"""Follow people from an earlier run or submission to the present one, so that study IDs and decisions stay theirs.
+
+A run keeps the listing of each submission that it linked. So it can be followed after that submission is erased, as it
+is by a new epoch or an amended schema. Where two listings cannot be compared, a handle counts as the same person.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+
+from linkage_unit.runs.results import Results
+from linkage_unit.storage.models import Project, Submission
+from linkage_unit.storage.store import Store
+from pprl.core.errors import DamagedError
+from pprl.core.handles import Handles
+from pprl.protocol.listing import Marks, SamePeople, follow_people
+from pprl.protocol.submission import Trailer
+
+
+def keep_listings(store: Store, project: Project, results: Results) -> None:
+    for submission in project.submissions:
+        if submission.trail_key_id:
+            listing = store.stored(project, submission).listing()
+            results.save_listing(submission.owner, submission.trail_key_id, listing)
+
+
+def keep_earlier_listing(store: Store, project: Project, owner: str, trail_key_id: bytes, listing: np.ndarray) -> None:
+    """Give the published run the listing that an owner has made afresh, if the run has none under that key."""
+    if len(listing) and project.last_published:
+        results = Results(store.results(project.last_published))
+        if not results.has_listing(owner, trail_key_id):
+            results.save_listing(owner, trail_key_id, listing)
+
+
+def people_since_run(store: Store, project: Project, results: Results, submission: Submission) -> SamePeople:
+    """From the handles that an earlier run had of this owner to those of its present submission."""
+    stored = store.stored(project, submission)
+    if not submission.trail_key_id or not results.has_listing(submission.owner, submission.trail_key_id):
+        return _by_handle(stored.handles())
+    earlier = results.listing(submission.owner, submission.trail_key_id)
+    return _follow(project, submission.owner, earlier, stored.listing())
+
+
+def people_at_last_sight(
+    store: Store, project: Project, owner: str, trail_key_id: bytes, trailer: Trailer, listing: np.ndarray
+) -> SamePeople:
+    """From the handles that the owner last had to those of a listing that is about to be accepted."""
+    submission = project.submission(owner)
+    if len(trailer.earlier_listing):
+        return _follow(project, owner, trailer.earlier_listing, listing)
+    with suppress(DamagedError):
+        if submission and submission.trail_key_id == trail_key_id:
+            return _follow(project, owner, store.stored(project, submission).listing(), listing)
+    with suppress(DamagedError):
+        if project.last_finished:
+            earlier = Results(store.results(project.last_finished)).listing(owner, trail_key_id)
+            return _follow(project, owner, earlier, listing)
+    return _by_handle(Marks.of(listing).handles)
+
+
+def _follow(project: Project, owner: str, earlier: np.ndarray, present: np.ndarray) -> SamePeople:
+    return follow_people(earlier, present, duplicates=project.manifest.policy.terms(owner).duplicates)
+
+
+def _by_handle(handles: Handles) -> SamePeople:
+    return SamePeople(handles, handles)

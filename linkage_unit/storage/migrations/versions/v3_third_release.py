@@ -1,0 +1,13 @@
+"""What the third release adds: trails, runs that are held for the operator, and decisions that have lapsed."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "3"
+down_revision = "2"
+
+
+def upgrade() -> None:
+    op.add_column("submissions", sa.Column("trail_key_id", sa.LargeBinary))
+    op.add_column("runs", sa.Column("held_because", sa.Text))
+    op.add_column("projects", sa.Column("lapsed_decisions", sa.JSON, nullable=False, server_default="[]"))

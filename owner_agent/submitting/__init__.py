@@ -1,0 +1,1 @@
+"""From an extract to the rows that the unit holds."""

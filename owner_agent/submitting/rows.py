@@ -1,0 +1,142 @@
+"""From an extract to all that the unit should hold of it, and to the ledger that stays with the owner."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from owner_agent import ledger
+from owner_agent.secret import settle_keys
+from owner_agent.submitting.digests import ValueDigests
+from owner_agent.submitting.held import Held
+from owner_agent.submitting.padding import settle_padding
+from owner_agent.submitting.trails import make_trails, trail_key_id
+from pprl.core.arrays import Integers
+from pprl.core.columns import DictionaryColumn
+from pprl.core.handles import Handles, handle_words
+from pprl.core.progress import Progress
+from pprl.core.row_blocks import RowShape
+from pprl.encoding.handles import derive_handles, dummy_handles
+from pprl.encoding.keys import Keys
+from pprl.protocol.listing import LISTED_ROW, Marks
+from pprl.protocol.submission import submission_digest
+from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.records.extract import Extract
+from pprl.schema.schema import Schema
+from pprl.schemes.interface import Draft, DraftRequest, owner_side
+from pprl.schemes.padding import DUMMY
+
+
+@dataclass(frozen=True, repr=False)
+class Submission:
+    """What the unit will hold once this is sent. It does not depend on what the unit holds now."""
+
+    header: wire.SubmissionHeader
+    """The fields on the whole submission."""
+    shape: RowShape
+    listing: np.ndarray
+    draft: Draft
+    draft_rows: Integers
+    """For each row of the listing, its place in the draft."""
+    ledger: pl.DataFrame
+    pad_to: int
+
+    @property
+    def records(self) -> int:
+        """The number of handles, with those of dummies."""
+        return self.header.records
+
+    @property
+    def dummies(self) -> int:
+        return self.draft.dummies[DUMMY].n_unique()
+
+    @property
+    def size(self) -> int:
+        """The bytes of a whole upload."""
+        return self.shape.size(len(self.listing)) + self.listing.nbytes + len(self.draft.sample)
+
+    def preview(self, count: int) -> list[tuple[bytes, bytes]]:
+        """The first rows as they will travel, each after its handle."""
+        rows = self.draft_rows[:count]
+        made = self.draft.maker(rows)(slice(0, len(rows)))
+        handles = handle_words(self.listing["handle"][:count])
+        return [
+            (handle.tobytes(), head.tobytes() + body.tobytes())
+            for handle, head, body in zip(handles, *made, strict=True)
+        ]
+
+
+def prepare_submission(held: Held, extract: Extract, pad_to: int | None, progress: Progress) -> Submission:
+    """Settle the shared secret, and decide every row. No record is sent."""
+    member = held.transport.member
+    epoch = held.transport.status.epoch
+    side = owner_side(extract.schema, member.manifest.policy.matching)
+    owner_keys = Keys(member.identity.handle_key, member.fingerprint)
+    padding = settle_padding(held, extract.schema, pad_to, owner_keys)
+    shared_keys, sealed_secret = settle_keys(held.transport)
+
+    with progress.stage("handles"):
+        persons = extract.persons()
+        own_handles = derive_handles(owner_keys, persons.ids)
+        digests = ValueDigests.of(extract.fields, Handles(own_handles[persons.of_row]), owner_keys)
+        row_digests = digests.of_rows()
+    request = DraftRequest(
+        name=extract.name,
+        fields=extract.fields,
+        persons=persons,
+        handles=own_handles,
+        digests=row_digests,
+        shared_keys=shared_keys,
+        owner_keys=owner_keys,
+        epoch=epoch,
+        duplicates=member.terms.duplicates,
+        padding=padding,
+        progress=progress,
+    )
+    draft = side.draft(request)
+
+    with progress.stage("trails"):
+        handles = Handles(np.r_[draft.handles[persons.of_row], dummy_handles(owner_keys, draft.dummies[DUMMY])])
+        ranks = np.r_[row_digests, np.arange(draft.dummies.height, dtype=np.uint64)]
+        order = _by_handle(Handles(handles[draft.sources]), ranks[draft.sources])
+        listing = _listing(digests, extract.schema, draft.sources[order], handles)
+        listing["mark"] += draft.marks[order]
+        marks = Marks.of(listing)
+    header = wire.SubmissionHeader(
+        records=len(marks.handles),
+        digest=submission_digest(epoch, marks, draft.sample),
+        tag=sealed_secret.tag,
+        epoch=epoch,
+        trail_key_id=trail_key_id(owner_keys),
+    )
+    new_ledger = ledger.build(extract, row_digests, draft.dummies, handles, header.trail_key_id)
+    return Submission(header, side.shape, listing, draft, order, new_ledger, padding.total)
+
+
+def earlier_listing(held: Held, schema: Schema, owner_keys: Keys) -> np.ndarray:
+    """The last submission's listing under the present key for trails, if it was sent with other trails or none."""
+    if held.ledger is None or ledger.has_trails_under(held.ledger, trail_key_id(owner_keys)):
+        return np.empty(0, LISTED_ROW)
+    real = held.ledger.drop_nulls("id")
+    columns = {field.name: ledger.field_column(field.name) for field in schema.fields}
+    fields = {name: DictionaryColumn.of(real[column]) for name, column in columns.items() if column in real.columns}
+    digests = ValueDigests.of(fields, derive_handles(owner_keys, real["id"]), owner_keys)
+    handles = ledger.handles_of(held.ledger)
+    ranks = np.r_[digests.of_rows(), np.arange(len(handles) - real.height, dtype=np.uint64)]
+    return _listing(digests, schema, _by_handle(handles, ranks), handles)
+
+
+def _by_handle(handles: Handles, ranks: Integers) -> Integers:
+    """The order of a listing. The rows of one handle go by their ranks, so that the file's order does not count."""
+    words = handle_words(handles).byteswap()  # so that they compare as the bytes do
+    keys = pl.DataFrame({"start": words[:, 0], "end": words[:, 1], "rank": ranks})
+    return keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy()
+
+
+def _listing(digests: ValueDigests, schema: Schema, sources: Integers, handles: Handles) -> np.ndarray:
+    """So far a row's mark covers only its trail. `handles` has an element for each possible source."""
+    listing = np.empty(len(sources), LISTED_ROW)
+    listing["handle"] = handles[sources]
+    listing["trail"] = make_trails(digests, schema, sources, Handles(handles[sources]))
+    listing["mark"] = listing["trail"].sum(axis=1)
+    return listing

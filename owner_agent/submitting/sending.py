@@ -1,0 +1,102 @@
+"""Send the unit the rows of a submission that it lacks, and name the handles that have gone."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from owner_agent import ledger
+from owner_agent.locking import locked
+from owner_agent.submitting.held import Held
+from owner_agent.submitting.padding import save_total
+from owner_agent.submitting.rows import Submission, earlier_listing
+from pprl.core.arrays import cores
+from pprl.core.errors import DamagedError, NotReadyError
+from pprl.core.handles import ABSENT, Handles, find_handles
+from pprl.core.row_blocks import RowParts
+from pprl.encoding.keys import Keys
+from pprl.protocol.listing import NO_MARKS, Marks, handle_numbers
+from pprl.protocol.submission import SubmissionUpload, Trailer
+
+_MOST_BLOCKS_AHEAD = 4  # each takes some 35 MB to make, and one connection carries no more than so many cores make
+
+
+@dataclass(frozen=True)
+class Sent:
+    submission: Submission
+    rows: int
+    removed: int
+    """The handles that the upload took away."""
+    size: int
+    """The bytes of the upload."""
+    is_update: bool
+    is_parcel: bool
+
+    def describe(self) -> str:
+        records = self.submission.records
+        if self.is_update:
+            words = f"Sent {self.rows:,} row(s), and removed {self.removed:,} record(s)."
+        else:
+            words = f"{'Packed' if self.is_parcel else 'Sent'} all {records:,} records, in {self.rows:,} rows."
+        if self.submission.dummies:
+            words += f" {self.submission.dummies:,} of all {records:,} are dummies."
+        return words
+
+
+def send_submission(held: Held, submission: Submission, advance: Callable[[float], None]) -> Sent:
+    """The ledger is saved first, so that no crash leaves the unit with records that the owner cannot place."""
+    transport = held.transport
+    member = transport.member
+    digest = submission.header.digest
+    earlier = earlier_listing(held, member.manifest.encoding, Keys(member.identity.handle_key, member.fingerprint))
+
+    def send(base: bytes, marks: Marks) -> Sent:
+        upload = _upload(submission, base, marks, earlier)
+        transport.send(upload.header(), upload, advance)
+        rows, removed = len(upload.trailer.listing), len(upload.trailer.removed)
+        return Sent(submission, rows, removed, upload.size, is_update=bool(base), is_parcel=not transport.is_live)
+
+    with locked(member):
+        save_total(member, submission.pad_to)
+        ledger.save(member, digest, submission.ledger)
+        sent = None
+        if held.base:
+            with suppress(DamagedError, NotReadyError):  # the unit has found its rows damaged, or has others by now
+                sent = send(held.base, held.marks)
+        sent = sent or send(b"", NO_MARKS)
+        ledger.mark_latest(member, digest)
+        if transport.is_live:
+            ledger.delete_others(member, digest)
+    return sent
+
+
+def _upload(submission: Submission, base: bytes, held: Marks, earlier: np.ndarray) -> SubmissionUpload:
+    marks = Marks.of(submission.listing)
+    is_lacking = ~marks.are_among(held)[handle_numbers(submission.listing)]
+    removed = Handles(held.handles[find_handles(marks.handles, held.handles) == ABSENT])
+    trailer = Trailer(removed, submission.listing[is_lacking], earlier, submission.draft.sample)
+    ahead = _MadeAhead(submission.draft.maker(submission.draft_rows[is_lacking]), len(trailer.listing))
+    return SubmissionUpload(submission.shape, submission.header, base, trailer, ahead.rows_of)
+
+
+@dataclass(frozen=True, repr=False)
+class _MadeAhead:
+    """While the caller sends one run of rows, other cores make the next runs of the same length."""
+
+    make: Callable[[slice], RowParts]
+    rows: int
+    _begun: dict[tuple[int, int], Future[RowParts]] = field(default_factory=dict)
+
+    def rows_of(self, span: slice) -> RowParts:
+        begun = self._begun.pop((span.start, span.stop), None)
+        rows = begun.result() if begun else self.make(span)
+        length = span.stop - span.start
+        pool = ThreadPoolExecutor(_MOST_BLOCKS_AHEAD)
+        for start in range(span.stop, self.rows, length)[: min(cores(), _MOST_BLOCKS_AHEAD)]:
+            stop = min(start + length, self.rows)
+            if (start, stop) not in self._begun:
+                self._begun[start, stop] = pool.submit(self.make, slice(start, stop))
+        pool.shutdown(wait=False)  # each thread ends with its run, even if the upload breaks off
+        return rows

@@ -1,0 +1,28 @@
+"""Dummy records under the blind profile. Their entries are all fillers, so they borrow nothing and link to nothing."""
+
+import numpy as np
+
+from pprl.core.arrays import Integers
+from pprl.encoding.keys import Keys
+from pprl.matching.blind.vectors import NonMatches
+
+_DRAW = np.dtype("<u4")
+_SAMPLE_STEP = 4  # pairs grow at most as the square of the persons, so this leaves those open by a factor of two
+
+
+def rows_of_dummies(count: int, rows_of_real: Integers, owner_keys: Keys) -> Integers:
+    """Each dummy keeps a secret rank among the real handles, and has as many rows as the handle of that rank."""
+    draws = np.frombuffer(owner_keys.stream("ranks of dummies", _DRAW.itemsize * count), _DRAW)
+    shares = draws / (np.iinfo(_DRAW).max + 1)
+    return np.asarray(np.sort(rows_of_real)[(shares * len(rows_of_real)).astype(np.int64)])
+
+
+def cut_to_padding(non_matches: NonMatches, total: int) -> NonMatches:
+    """A sample grows with the real records. So a padded owner sends one of a few lengths that follow from the total."""
+    if not total:
+        return non_matches
+    length = total
+    while length > len(non_matches.vectors):
+        length //= _SAMPLE_STEP
+    evenly_spread = np.arange(length) * len(non_matches.vectors) // max(length, 1)
+    return NonMatches(non_matches.vectors[evenly_spread], non_matches.rate)

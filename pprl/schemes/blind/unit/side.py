@@ -1,0 +1,63 @@
+"""The unit's side of the blind profile. The rows stay on disk, and the join reads those that it needs."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import combinations
+
+from pprl.core.arrays import Bytes, Flags, Integers
+from pprl.matching.blind.join import Join
+from pprl.matching.blind.linking import BlindJob, BlindSource, agreement_of_vectors, link_or_update_blind
+from pprl.matching.blind.vectors import ComparisonTable
+from pprl.matching.resources import GIB, PROCESS_GIB, check_memory
+from pprl.matching.settings import Settings
+from pprl.schema.blind_layout import BlindLayout
+from pprl.schema.schema import Schema
+from pprl.schemes.blind.wire import row_shape, unpack_sample
+from pprl.schemes.interface import RunOutcome, RunRequest
+
+# What a run holds beside the join's own work, in bytes. They are upper estimates.
+_BYTES_PER_HANDLE = 250
+"""The handle, its mark, its cluster and figures, and the earlier run's results."""
+_BYTES_PER_CANDIDATE = 100
+"""Beside its vector, which the join holds three times while it sorts: its levels, its scores and their indexes."""
+_COPIES_OF_A_VECTOR = 3
+
+
+class Side:
+    def __init__(self, schema: Schema, settings: Settings) -> None:
+        self._layout = BlindLayout.of(schema)
+        self._settings = settings
+        self.shape = row_shape(self._layout)
+
+    def check_upload(self, heads: Iterable[Integers], most_rows_of_a_handle: int, sample: Bytes) -> None:
+        """Any bytes could be entries, so only the sample can be wrong."""
+        unpack_sample(self._layout, sample)
+
+    def link(self, request: RunRequest) -> RunOutcome:
+        layout = self._layout
+        sources = [
+            BlindSource(name, rows.person_count, name in request.with_duplicates, unpack_sample(layout, rows.sample()))
+            for name, rows in request.owners.items()
+        ]
+        join = Join(list(request.owners.values()), layout, request.resources, request.scratch)
+        # Until the join has counted them, expect one candidate for each person whom two owners could share.
+        _check_memory(join, sum(min(one.persons, other.persons) for one, other in combinations(sources, 2)))
+
+        def compare(changed: Flags | None) -> ComparisonTable:
+            with request.progress.stage("search"):
+                table = join.compare(changed)
+            _check_memory(join, len(table))
+            return table
+
+        job = BlindJob(
+            sources, layout, self._settings, request.progress, compare, request.resources, request.constraints
+        )
+        checkpoint = link_or_update_blind(job, request.earlier, full=request.full)
+        return RunOutcome(checkpoint, partial(agreement_of_vectors, layout, checkpoint))
+
+
+def _check_memory(join: Join, candidates: int) -> None:
+    handles = sum(owner.person_count for owner in join.owners)
+    each_candidate = _COPIES_OF_A_VECTOR * join.layout.vector_bytes + _BYTES_PER_CANDIDATE
+    held_gib = (handles * _BYTES_PER_HANDLE + candidates * each_candidate) / GIB
+    check_memory(PROCESS_GIB + join.working_gib() + held_gib, join.resources)

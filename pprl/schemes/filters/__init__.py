@@ -1,0 +1,1 @@
+"""Whole Bloom filters, as the standard, fields and hardened profiles send them."""
