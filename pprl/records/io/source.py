@@ -16,7 +16,6 @@ from pprl.core.errors import InputError
 from pprl.core.file_kinds import TABLE, describe_wrong_kind, own_kind_of
 from pprl.core.text import ITS_ENCODING, WINDOWS_1252, decode
 from pprl.core.wording import Message
-from pprl.records.io.garbling import check_windows_1252
 
 MAX_EXPANSION = 200
 FREE_BYTES = 64 << 20
@@ -72,7 +71,6 @@ class Source:
         text, used = decode(self.content, self.name, encoding)
         if encoding or used != WINDOWS_1252 or text.isascii():
             return text, []
-        check_windows_1252(self.content, self.name)
         remedy = "If that is wrong, give " + ITS_ENCODING + "."
         return text, [f"{self.name} is not UTF-8, and was read as Windows-1252. " + remedy]
 

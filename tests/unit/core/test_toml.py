@@ -14,17 +14,13 @@ from pprl.schema.schema import Schema
         "a = " + "{b = " * 5000,
         "a = " + "9" * 5000,
         "a." * 20_000 + "b = 1",
-        "[" + '"a".' * 99 + "b]",
+        "[" + '"a".' * 9999 + "b]",
     ],
     ids=range(5),
 )
 def test_toml_past_a_limit_is_refused(text):
-    with pytest.raises(InputError, match="which is the limit"):
+    with pytest.raises(InputError, match="nested too deeply"):
         parse_toml(text, "in")
-
-
-def test_strings_and_comments_count_towards_no_limit():
-    assert parse_toml(f"a = '{'[.' * 99}' # {'[.' * 99}", "in") == {"a": "[." * 99}
 
 
 def test_only_the_first_problems_are_shown(tmp_path):

@@ -11,6 +11,8 @@ WESTERN = [
     "Søren Åse Sæther Þór Guðrún",
     "Niccolò Cantù O’Brien",
     "Zoë",
+    "Zoë Brontë",
+    "Núñez",
     "Borzomì Donà BOLDÙ Giosuè",
     "said“no”twice",
     "MÜLLER FRANÇOIS MUÑOZ SØREN HÉLÈNE JOÃO GUÐRÚN “BOB”",
