@@ -2,20 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from pprl.core.progress import Progress
 from pprl.matching.blocking.generator import FilterCandidateGenerator
 from pprl.matching.blocking.kernel_search import KernelSearch
 from pprl.matching.blocking.within_files import WithinFileCalibrator
 from pprl.matching.clustering.constraints import NO_CONSTRAINTS, LinkConstraints
-from pprl.matching.incremental.topk_cache import TopKCache
 from pprl.matching.numbering import InSources
 from pprl.matching.pipeline import Linkage, link
 from pprl.matching.pool import FilterPool, Source
 from pprl.matching.resources import LOCAL, Resources, check_memory, engine_for, filter_linkage_gib
 from pprl.matching.scoring.select import ChooseScorer, FilterComparator, choose_scorer
-from pprl.matching.search.engine import Engine
 from pprl.matching.settings import Settings
 from pprl.matching.stages import Stages
 from pprl.schema.schema import Schema
@@ -33,18 +30,12 @@ class FilterJob:
     constraints: LinkConstraints[InSources] = NO_CONSTRAINTS
 
 
-def link_filters(
-    job: FilterJob,
-    *,
-    earlier: Linkage | None = None,
-    cache: TopKCache | None = None,
-    choose: ChooseScorer = choose_scorer,
-) -> Linkage:
-    """The LSH tables of an `earlier` linkage are used again. A `cache` spares the comparisons that it has seen."""
+def link_filters(job: FilterJob, *, earlier: Linkage | None = None, choose: ChooseScorer = choose_scorer) -> Linkage:
+    """Link the job's sources. The LSH tables of an `earlier` linkage are used again."""
     methods = job.settings.methods
     methods.check_fits(duplicates=any(source.duplicates for source in job.sources))
     methods.check_installed()
-    needed = filter_linkage_gib(job.sources, blocks=not methods.searches_in_kernel, cached=cache is not None)
+    needed = filter_linkage_gib(job.sources, blocks=not methods.searches_in_kernel)
     check_memory(needed, job.resources)
 
     with job.progress.stage("prepare"):
@@ -53,8 +44,7 @@ def link_filters(
     if earlier:
         earlier_plans = {frozenset(rule.sources): plan for rule, plan in zip(earlier.rules, earlier.plans, strict=True)}
 
-    with engine_for(job.resources) as whole_search:
-        engine: Engine = partial(cache.search, whole_search) if cache else whole_search
+    with engine_for(job.resources) as engine:
         search = KernelSearch(pool, engine)
         stages = Stages(
             pool.index,
@@ -64,6 +54,5 @@ def link_filters(
         )
         linkage = link(stages, job.settings, job.progress, job.constraints, keep_candidates=job.resources.candidates)
 
-    compared = cache.compared if cache else linkage.summary.pairs_compared
-    summary = linkage.summary.model_copy(update={"profile": job.schema.profile, "pairs_compared": compared})
+    summary = linkage.summary.model_copy(update={"profile": job.schema.profile})
     return replace(linkage, summary=summary)

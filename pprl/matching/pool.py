@@ -65,7 +65,7 @@ class FilterPool:
     def of(cls, sources: Sequence[Source]) -> "FilterPool":
         row_counts = [len(source.filters) for source in sources]
         check_linkable(row_counts)
-        filters = np.zeros((sum(row_counts), padded_words(sources[0].filters)), np.uint64)
+        filters = np.zeros((sum(row_counts), _padded_words(sources[0].filters)), np.uint64)
         digests = in_parallel(Source.digests, sources)
 
         def rank(number: int) -> tuple[int, int, str]:
@@ -163,7 +163,7 @@ def only_records(sources: Sequence[Source], records: Integers) -> list[Source]:
     return [source.only(part - start) for source, part, start in zip(sources, parts, starts, strict=False)]
 
 
-def padded_words(filters: Filters) -> int:
+def _padded_words(filters: Filters) -> int:
     """The width that the kernel needs for these filters."""
     words = int(filters.shape[1])
     return words + -words % BLOCK_WORDS

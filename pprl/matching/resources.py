@@ -23,8 +23,6 @@ PROCESS_GIB = 0.5
 _BYTES_PER_RECORD = 260
 """Beside its filter: the scorer's projections, its cluster and its place in the index."""
 _BYTES_PER_CANDIDATE = 40
-_BYTES_PER_CACHED_PARTNER = 24
-_SPARE_CACHED_PARTNERS = 4
 _BLOCK_BYTES_PER_RECORD = 6000
 """For a blocker that holds its blocks, at its default parameters."""
 _RECORDS_FOR_LSH = 100_000
@@ -59,7 +57,7 @@ def engine_for(resources: Resources) -> Iterator["Engine"]:
         yield engine
 
 
-def filter_linkage_gib(sources: Sequence["Source"], *, blocks: bool = False, cached: bool = False) -> float:
+def filter_linkage_gib(sources: Sequence["Source"], *, blocks: bool = False) -> float:
     """An upper estimate: the filters twice, what scoring keeps of each, and the search of the two largest files."""
     from pprl.matching.search.lsh_tables import LSH_COUNTER_BYTES
     from pprl.matching.search.plan import (
@@ -79,8 +77,6 @@ def filter_linkage_gib(sources: Sequence["Source"], *, blocks: bool = False, cac
             partners *= LONGER_LISTS
 
     each_record = 2 * sources[0].filters[:1].nbytes + _BYTES_PER_RECORD
-    if cached:
-        each_record += len(sizes) * _BYTES_PER_CACHED_PARTNER * (partners + _SPARE_CACHED_PARTNERS)
     each_searched_record = partners * _BYTES_PER_CANDIDATE
     if blocks:
         each_searched_record += _BLOCK_BYTES_PER_RECORD

@@ -4,11 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from linkage_unit.runs.worker import work
 from linkage_unit.storage.submitted import stored_records
 from owner_agent.transport import open_transport
 from pprl.core.errors import InputError
-from pprl.matching.resources import LOCAL
 from pprl.protocol.upload import Content
 from pprl.protocol.wire import linkage_pb2 as wire
 from tests.support.parties import SCHEMA, Project, fixed_keys, read
@@ -24,11 +22,7 @@ def further_of(project):
     return stored_records(project.unit.store, stored, stored.submission("a"))[2]
 
 
-@pytest.mark.parametrize("relearns", [True, False])
-def test_a_person_links_by_any_row_through_updates_and_among_dummies(unit, tmp_path, people, monkeypatch, relearns):
-    if not relearns:
-        monkeypatch.setattr("pprl.matching.incremental.strategy.MOST_RELEARNED", 0)
-    monkeypatch.setattr("linkage_unit.runs.queue._Worker.link", lambda _, run: work(unit.store, run.id, LOCAL))
+def test_a_person_links_by_any_row_through_updates_and_among_dummies(unit, tmp_path, people):
     table, other = map(read, people[:2])
     moved = table.head(200).with_columns(street=pl.col("street").reverse(), diagnosis=pl.lit("earlier"))
     project = Project(unit, tmp_path, schema=SCHEMA)
@@ -51,7 +45,6 @@ def test_a_person_links_by_any_row_through_updates_and_among_dummies(unit, tmp_p
         alias = newly_found.with_columns(id=pl.lit(loner))
         assert "0 added and 1 changed" in submit([table, moved, alias])
         assert partners(project)[loner] == newly_found["id"].item()
-        assert (project.summary().changed_records, project.summary().kept_cut) == (1, not relearns)
 
         assert "0 added and 1 changed" in submit([moved, table])
         assert partners(project) == before

@@ -1,4 +1,4 @@
-"""An owner submits a new extract, and only what changed is sent and compared."""
+"""An owner submits a new extract, and only what changed is sent."""
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ from linkage_unit.runs.worker import work
 from pprl.core.options import Profile
 from pprl.matching.resources import LOCAL
 from pprl.synthetic.generate import SynthConfig, generate
-from tests.support.parties import SCHEMA, Project, clusters, fixed_keys, read, snapshot
+from tests.support.parties import SCHEMA, Project, clusters, fixed_keys, snapshot
 
 
 def save(folder, tables):
@@ -21,21 +21,20 @@ def linked(project):
     return {group for group in clusters(project.links()) if len(group) > 1}
 
 
-@pytest.mark.parametrize(("profile", "duplicates", "rows"), [("standard", 0, 6000), ("fields", 0.1, 3000)])
-def test_an_update_sends_and_compares_little_and_agrees_with_a_full_run(unit, tmp_path, profile, duplicates, rows):
+@pytest.mark.parametrize(("profile", "duplicates", "rows"), [("standard", 0, 3000), ("fields", 0.1, 3000)])
+def test_an_update_of_filters_sends_little_and_gets_a_full_run(unit, tmp_path, profile, duplicates, rows):
     tables, step = generate(SynthConfig(rows=rows, duplicates=duplicates))[0], rows // 300
     terms = {owner: {"duplicates": bool(duplicates)} for owner in "ab"}
     project = Project(unit, tmp_path, schema=SCHEMA.under(Profile(profile)), terms=terms)
     project.submit(save(tmp_path, {"a": tables["a"][:-step], "b": tables["b"]}))
-    first, before = project.summary(), linked(project)
+    before = linked(project)
     filters = np.fromfile(unit.store.submitted(project.stored().submission("a"), "filters"), "V128")
 
     street = pl.when(pl.int_range(pl.len()) < step).then(pl.lit("7 Other Way")).otherwise("street")
     said = project.run("a", "submit", *save(tmp_path, {"a": tables["a"][step:].with_columns(street=street)})).out
     assert f"Sent {step} added and {step} changed filters, and removed {step}." in said
     second, updated = project.summary(), linked(project)
-    assert second.changed_records == 3 * step
-    assert second.pairs_compared < first.pairs_compared / 50
+    assert second.changed_records is None
     assert second.links == sum(len(group) * (len(group) - 1) // 2 for group in updated)
     assert len(updated - before) > step / 4
     stored = b"".join(snapshot(unit.store.project_folder(project.stored().fingerprint)).values())
@@ -46,42 +45,16 @@ def test_an_update_sends_and_compares_little_and_agrees_with_a_full_run(unit, tm
     assert not any(bits in stored for bits in gone)
 
     project.operate("rerun", "--full")
-    assert project.summary().changed_records is None
     assert project.summary().threshold == second.threshold
     assert updated == linked(project)
 
 
-@pytest.mark.parametrize(("profile", "duplicates"), [("standard", False), ("fields", True)])
-def test_a_large_project_keeps_its_threshold_and_undoing_an_update_restores_its_links(
-    unit, tmp_path, people, monkeypatch, profile, duplicates
-):
-    monkeypatch.setattr("pprl.matching.incremental.strategy.MOST_RELEARNED", 0)
-    monkeypatch.setattr("linkage_unit.runs.queue._Worker.link", lambda _, run: work(unit.store, run.id, LOCAL))
-    terms = {owner: {"duplicates": duplicates} for owner in "ab"}
-    project = Project(unit, tmp_path, schema=SCHEMA.under(Profile(profile)), terms=terms)
-    with fixed_keys():
-        project.submit(people)
-        first, before = project.summary(), linked(project)
-        project.submit(save(tmp_path, {"a": read(people[0])[20:]}))
-        assert (project.summary().changed_records, project.summary().pairs_compared) == (20, 0)
-        assert len(before - linked(project)) > 5
-        project.submit(people[:1])
-    last = project.summary()
-    assert (first.kept_cut, last.kept_cut, last.threshold) == (False, True, first.threshold)
-    assert last.pairs_compared == 20 * 600 * (1 + duplicates)
-    assert linked(project) == before
-    assert "under an earlier run's" in project.operate("report", "--out", tmp_path / "report.html").out
-
-
-@pytest.mark.parametrize("relearns", [True, False])
-def test_an_update_searches_the_projects_own_lsh_tables(unit, tmp_path, monkeypatch, relearns):
+def test_a_run_after_an_update_searches_the_projects_own_lsh_tables(unit, tmp_path, monkeypatch):
     """Blocking is made to pay on small files, so that they take the path of every large project."""
     for module in ("generator", "pilot"):
         monkeypatch.setattr(f"pprl.matching.blocking.{module}.ALWAYS_EXHAUSTIVE", 0)
     monkeypatch.setattr("pprl.matching.blocking.kernel_search._FEWEST_SAMPLED_RECORDS", 1000)
     monkeypatch.setattr("pprl.matching.blocking.kernel_search._SAMPLED_PAIRS", 0)
-    if not relearns:
-        monkeypatch.setattr("pprl.matching.incremental.strategy.MOST_RELEARNED", 0)
     monkeypatch.setattr("linkage_unit.runs.queue._Worker.link", lambda _, run: work(unit.store, run.id, LOCAL))
     tables = generate(SynthConfig(rows=8000))[0]
     project = Project(unit, tmp_path, schema=SCHEMA)
@@ -92,15 +65,8 @@ def test_an_update_searches_the_projects_own_lsh_tables(unit, tmp_path, monkeypa
     second, updated = project.summary(), linked(project)
     assert first.relations[0].blocking == second.relations[0].blocking == "hamming-lsh"
     assert first.relations[0].tables == second.relations[0].tables
-    assert (second.changed_records, second.kept_cut) == (150, not relearns)
-    assert second.pairs_compared < first.pairs_compared / 10
     assert len(updated - before) > 35
     assert len(before - updated) > 15
-
-    project.operate("rerun", "--full")
-    assert project.summary().relations[0].tables == first.relations[0].tables
-    differing = updated ^ linked(project)
-    assert len(differing) <= (0 if relearns else len(updated) / 100)
 
 
 def test_repeating_a_submission_changes_nothing(project, people):

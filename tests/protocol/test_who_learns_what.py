@@ -79,7 +79,7 @@ def marked_project(people, folder, schema):
         project.summary()
         study = project.complete(files)
         links = project.links()
-        assert project.summary().changed_records == 10
+        assert project.summary().owners[0].records == 600
         project.said["unit"] = unit.run("report", project.name).out + unit.run("status").out
         keys = project.keys()[0]
     log.removeHandler(handler)

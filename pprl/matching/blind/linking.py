@@ -21,7 +21,7 @@ from pprl.matching.classification.thresholds import PairClassifier
 from pprl.matching.clustering.constraints import NO_CONSTRAINTS, LinkConstraints
 from pprl.matching.clustering.result import Clustering, cluster_records
 from pprl.matching.clustering.review import Agreement
-from pprl.matching.incremental.checkpoint import Checkpoint, EarlierRun, Update, UpdateEngine
+from pprl.matching.incremental.checkpoint import Checkpoint, EarlierRun, Update
 from pprl.matching.incremental.patching import Patch, changed_records, reclustered
 from pprl.matching.incremental.strategy import had_enough_data, is_small_enough_to_relearn, unless_drifted
 from pprl.matching.index import RecordIndex, check_linkable
@@ -76,7 +76,7 @@ def link_or_update_blind(job: BlindJob, earlier: EarlierRun | None, *, full: boo
     check_linkable(job.sizes)
     earlier, drift = unless_drifted(earlier, job.sizes)
     if earlier and not full:
-        engine: UpdateEngine[BlindJob] = _update_from_cached_pairs
+        engine = _update_from_cached_pairs
         if had_enough_data(earlier.checkpoint.linkage) and not is_small_enough_to_relearn(job.sizes):
             engine = _update_under_frozen_model
         update = engine(job, earlier).of_changes(earlier.changes)

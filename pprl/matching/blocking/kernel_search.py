@@ -49,7 +49,6 @@ class KernelSearch:
             keeps=(partners, partners),
             floor=plan.floor,
             plan=plan.tables.with_oversized_buckets(left, right) if plan.tables else None,
-            sources=files.sources,
         )
         pairs, compared = self._run(files, task, advance)
         if plan.tables:
@@ -65,7 +64,7 @@ class KernelSearch:
         partners = LONGER_LISTS * PARTNERS if self.pool.has_several_rows(files) else PARTNERS
         if files.within_file:  # each record also finds itself
             partners += 1
-        task = SearchTask(self.pool.searchable(files.left, queries), right, keeps=(partners, 0), sources=files.sources)
+        task = SearchTask(self.pool.searchable(files.left, queries), right, keeps=(partners, 0))
         pairs, _ = self._run(files, task, _unwatched)
         others = pairs[pairs.left != pairs.right]
         return Candidates(files, others, queries * files.right.size, queries, "exhaustive", is_pilot=True)

@@ -1,7 +1,6 @@
-"""What one run leaves for the next, and the interface of the engines that update it."""
+"""What one run leaves for the next."""
 
 from dataclasses import dataclass, field, replace
-from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -14,11 +13,11 @@ from pprl.matching.pipeline import Linkage
 class Checkpoint:
     linkage: Linkage
     drift: Integers
-    """For each owner, the records that have changed since the LSH tables were chosen."""
+    """For each owner, the records that have changed since the last fresh start."""
     constrained: Integers
     """The records of the review decisions that the run honoured."""
     cache: dict[str, np.ndarray]
-    """Comparisons that need not be made again: each record's best partners by filter, or all blind candidates."""
+    """The blind profile's candidate pairs, which an update need not compare again."""
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,3 @@ class Update:
         """With a summary that says how many records had changed."""
         summary = self.linkage.summary.model_copy(update={"changed_records": int(changes.sum())})
         return replace(self, linkage=replace(self.linkage, summary=summary))
-
-
-_Job = TypeVar("_Job", contravariant=True)
-
-
-class UpdateEngine(Protocol[_Job]):
-    def __call__(self, job: _Job, earlier: EarlierRun) -> Update:
-        """Link again, comparing only what has changed."""

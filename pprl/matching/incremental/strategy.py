@@ -1,13 +1,11 @@
-"""Choose between a full run and the two engines that update an earlier one."""
+"""Decide how much of an earlier run the next one may build on."""
 
 import numpy as np
 
 from pprl.core.arrays import Integers
 from pprl.matching.classification.calibration import Basis
 from pprl.matching.filters import FilterJob, link_filters
-from pprl.matching.incremental.checkpoint import Checkpoint, EarlierRun, Update, UpdateEngine
-from pprl.matching.incremental.frozen_model import update_under_frozen_model
-from pprl.matching.incremental.topk_cache import TopKCache
+from pprl.matching.incremental.checkpoint import Checkpoint, EarlierRun
 from pprl.matching.pipeline import Linkage
 
 MOST_DRIFT = 0.1
@@ -19,15 +17,11 @@ Those of a small project move with its records. Those of a large one hardly do, 
 """
 
 
-def link_or_update(job: FilterJob, earlier: EarlierRun | None, *, full: bool) -> Checkpoint:
-    """With `full`, every record is compared although an update would do."""
+def link_all_filters(job: FilterJob, earlier: EarlierRun | None) -> Checkpoint:
+    """Link whole filters in a full run. It keeps the earlier LSH tables, since new ones would miss other matches."""
     earlier, drift = unless_drifted(earlier, [source.records for source in job.sources])
-    engine = _engine_for(job, earlier.checkpoint.linkage) if earlier and not full else None
-    if earlier and engine:
-        update = engine(job, earlier).of_changes(earlier.changes)
-    else:
-        update = _link_in_full(job, earlier.checkpoint.linkage if earlier else None)
-    return Checkpoint(update.linkage, drift, job.constraints.records(), update.cache)
+    linkage = link_filters(job, earlier=earlier.checkpoint.linkage if earlier else None)
+    return Checkpoint(linkage, drift, job.constraints.records(), cache={})
 
 
 def unless_drifted(earlier: EarlierRun | None, sizes: list[int]) -> tuple[EarlierRun | None, Integers]:
@@ -47,30 +41,3 @@ def is_small_enough_to_relearn(sizes: list[int]) -> bool:
 def had_enough_data(earlier: Linkage) -> bool:
     """A threshold that was taken for want of data is not one to keep."""
     return all(relation.basis != Basis.TOO_LITTLE_DATA for relation in earlier.summary.relations)
-
-
-def update_from_cached_lists(job: FilterJob, earlier: EarlierRun) -> Update:
-    """The whole pipeline, on a search that remembers its answers. It gives exactly the links of a full run."""
-    cache = TopKCache(earlier.checkpoint.cache)
-    return Update(link_filters(job, earlier=earlier.checkpoint.linkage, cache=cache), cache.kept)
-
-
-def _link_in_full(job: FilterJob, earlier: Linkage | None) -> Update:
-    if not _caches_lists(job):
-        return Update(link_filters(job, earlier=earlier))
-    cache = TopKCache({})
-    return Update(link_filters(job, earlier=earlier, cache=cache), cache.kept)
-
-
-def _engine_for(job: FilterJob, earlier: Linkage) -> UpdateEngine[FilterJob] | None:
-    if _caches_lists(job):
-        return update_from_cached_lists
-    return update_under_frozen_model if _uses_default_methods(job) and had_enough_data(earlier) else None
-
-
-def _uses_default_methods(job: FilterJob) -> bool:
-    return not (job.settings.use or job.settings.model)
-
-
-def _caches_lists(job: FilterJob) -> bool:
-    return _uses_default_methods(job) and is_small_enough_to_relearn([len(source.filters) for source in job.sources])

@@ -119,9 +119,8 @@ class FellegiSunter:
     def _class_odds(self, pairs: Pairs, levels: Integers, frequencies: Floats) -> Floats:
         """The odds against strangers, with a row for each pair and a column for each class."""
         model = self.model
-        classes = len(model["priors"])  # a stored model may lack the close relatives
-        shared = _shared_fields(self._comparison.kinds)[:classes]
-        odds = np.empty((len(pairs), classes))
+        shared = _shared_fields(self._comparison.kinds)
+        odds = np.empty((len(pairs), len(shared)))
         _fill_odds(levels, pairs.left, pairs.right, frequencies, model["m"], model["u"], shared, model["priors"], odds)
         return odds
 

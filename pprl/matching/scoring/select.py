@@ -1,4 +1,4 @@
-"""Which scorer a linkage of filters uses, freshly learned or as an earlier run learned it."""
+"""Which scorer a linkage of filters uses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -26,8 +26,6 @@ class SearchTask:
     """None to compare every pair."""
     offsets: tuple[int, int] = (0, 0)
     """Where each side starts in its file, if this is a part of a larger search."""
-    sources: tuple[int, int] = (0, 1)
-    """Whose filters these are, by the positions of the sources as given."""
 
 
 @dataclass(frozen=True)

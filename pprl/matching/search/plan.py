@@ -1,4 +1,4 @@
-"""How the kernel searches two files. An update searches as the run before it did, so that no links flicker."""
+"""How the kernel searches two files. A run searches as the run before it did, so that no links flicker."""
 
 from dataclasses import dataclass
 

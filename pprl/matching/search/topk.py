@@ -2,7 +2,7 @@
 
 An entry of a list is one int64: the pair's Dice value in the high half, and the partner's row, inverted, in the low
 half. The larger entry is thus the better one, and a tie goes to the lower row, so a list does not depend on the order
-in which its pairs were met. A list descends, and ends in zeros where it is not full. Checkpoints store these entries.
+in which its pairs were met. A list descends, and ends in zeros where it is not full.
 """
 
 from collections.abc import Sequence
@@ -66,27 +66,14 @@ def dice_in(entries: Integers) -> Integers:
     return entries >> _ROW_BITS
 
 
-def renumbered(entries: Integers, new_rows: Integers) -> Integers:
-    """The entries with partner `p` as `new_rows[p]`, or empty where that is negative. They are not sorted again."""
-    listed = entries > 0
-    partners = new_rows[partners_in(entries[listed])]
-    result = np.zeros_like(entries)
-    result[listed] = np.where(partners >= 0, (entries[listed] | _ROW_MASK) - partners, 0)
-    return result
-
-
 def shifted(entries: Integers, offset: int) -> Integers:
     """The entries with `offset` added to each partner's row."""
     return np.where(entries > 0, entries - offset, 0)  # less, since rows are held inverted
 
 
-def best_first(entries: Integers) -> Integers:
-    return np.sort(entries)[:, ::-1]
-
-
 def merged(lists: Sequence[Integers], keep: int) -> Integers:
     """Each record's best `keep` entries from several searches that met different partners."""
-    return best_first(np.hstack(lists))[:, :keep]
+    return np.sort(np.hstack(lists))[:, ::-1][:, :keep]
 
 
 @inlined

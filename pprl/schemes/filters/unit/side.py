@@ -11,7 +11,7 @@ from pprl.core.filter_rows import MOST_FILTERS, FilterRows
 from pprl.core.row_blocks import WORD
 from pprl.matching.clustering.review import agreement_of_filters
 from pprl.matching.filters import FilterJob
-from pprl.matching.incremental.strategy import link_or_update
+from pprl.matching.incremental.strategy import link_all_filters
 from pprl.matching.pool import Source
 from pprl.matching.settings import Settings
 from pprl.schema.schema import Schema
@@ -40,7 +40,7 @@ class Side:
         with request.progress.stage("load"):
             sources = in_parallel(partial(self._source, request), request.owners)
         job = FilterJob(sources, self._schema, self._settings, request.progress, request.resources, request.constraints)
-        checkpoint = link_or_update(job, request.earlier, full=request.full)
+        checkpoint = link_all_filters(job, request.earlier)
         return RunOutcome(checkpoint, partial(agreement_of_filters, sources, self._schema))
 
     def _source(self, request: RunRequest, owner: str) -> Source:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pprl.matching.search.topk import dice_in, merged, partners_in, renumbered, shifted
+from pprl.matching.search.topk import dice_in, merged, partners_in, shifted
 
 EMPTY = 0
 
@@ -16,11 +16,6 @@ def test_entries_unpack_to_their_partner_and_dice_value():
     entries = np.array([[entry(900, 0), entry(5, 2**31 - 1), EMPTY]])
     assert partners_in(entries).tolist() == [[0, 2**31 - 1, -1]]
     assert dice_in(entries).tolist() == [[900, 5, 0]]
-
-
-def test_renumbering_drops_the_partners_that_left():
-    entries = np.array([[entry(9, 0), entry(8, 1), entry(7, 2), EMPTY]])
-    assert renumbered(entries, np.array([4, -1, 0])).tolist() == [[entry(9, 4), EMPTY, entry(7, 0), EMPTY]]
 
 
 def test_shifting_leaves_empty_places_empty():
