@@ -13,13 +13,12 @@ from linkage_unit.storage.models import Decision, Project
 from linkage_unit.storage.store import Store, find_project
 from pprl.core.errors import DeniedError, InputError, LimitError
 from pprl.core.options import Profile
-from pprl.core.versions import FIRST_VERSION
 from pprl.matching.blind.settings import needing_filters
 from pprl.protocol.identity import Card, sha256
 from pprl.protocol.invitation import Invitation, checked_address
 from pprl.protocol.manifest import Manifest, Policy
 from pprl.protocol.shared_secret import SealedSecret
-from pprl.protocol.unit_keys import NONCE_BYTES, nonce_covering, unit_digest
+from pprl.protocol.unit_keys import NONCE_BYTES, unit_digest
 from pprl.schema.profiles import settle_profile
 from pprl.schema.schema import Schema
 
@@ -44,7 +43,8 @@ def create(
     unit = unit_digest(store.authority.certificate, store.authority.parcel_identity(parcel_seed).card())
     values = {
         "name": name,
-        **_covering(unit, schema),
+        "nonce": secrets.token_bytes(NONCE_BYTES),
+        "unit": unit,
         "encoding_version": schema.encoding_version,
         "cards": cards,
         "encoding": schema,
@@ -83,13 +83,6 @@ def check_end_dates(policy: Policy, in_force: Policy | None = None) -> None:
     for name, study in policy.studies.items():
         if study.has_ended and study.ends != earlier_ends.get(name):
             raise InputError(f"The last day of the study {name}, {study.ends}, has passed.")
-
-
-def _covering(unit: bytes, schema: Schema) -> dict[str, bytes]:
-    """The manifest's fields that cover the unit. Parties on the first release can join if they can read the schema."""
-    if schema.version == FIRST_VERSION:
-        return {"nonce": nonce_covering(unit)}
-    return {"nonce": secrets.token_bytes(NONCE_BYTES), "unit": unit}
 
 
 def invitation(store: Store, project: Project, card: Card) -> Invitation:

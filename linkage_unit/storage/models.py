@@ -163,7 +163,7 @@ class Project(Base):
     deal: Mapped[bytes | None] = mapped_column(LargeBinary)
     """The shared secret, sealed to the owners. The unit cannot open it."""
     parcel_seed: Mapped[bytes | None] = mapped_column(LargeBinary)
-    """Part of this project's keys for parcels, until it closes. Projects of the first release share the unit's."""
+    """Part of this project's keys for parcels, until it closes. A project without one shares the unit's."""
     cut: Mapped[float | None] = mapped_column()
     """The score threshold that the operator chose, in place of the automatic one."""
     revision: Mapped[int] = mapped_column(default=0)

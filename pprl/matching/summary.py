@@ -1,12 +1,11 @@
 """What a linkage says about itself. It holds counts and estimates, and nothing about any one record."""
 
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 from pydantic import Field
 
 from pprl.core.documents import Document, Part
 from pprl.core.options import Profile
-from pprl.core.versions import Since
 
 BLIND_BLOCKING = "unique match-keys"
 """Under it no pair but the candidates can be compared, so what it misses cannot be measured."""
@@ -28,9 +27,9 @@ class RelationSummary(Part):
 
     owners: tuple[str, str]
     links: int = 0
-    people: Annotated[int | None, Since(2)] = None
+    people: int | None = None
     """The clusters that hold records of both owners, or within one file more than one record."""
-    probability_if_alike: Annotated[float | None, Since(2)] = None
+    probability_if_alike: float | None = None
     """The chance of a match among the pairs that agree almost wholly, if there are enough of those to say."""
     threshold: float
     basis: str
@@ -50,7 +49,7 @@ class Summary(Document):
     noun: ClassVar[str] = "run summary"
     current_version: ClassVar[int] = 2
 
-    profile: Annotated[Profile | None, Since(2)] = None
+    profile: Profile | None = None
     """None in a summary that was stored before summaries named it."""
     links: int = 0
     """Pairs of records that share a cluster."""

@@ -15,7 +15,6 @@ from pydantic import AfterValidator, Field, model_validator
 from pprl.core.documents import Document, Part
 from pprl.core.errors import InputError
 from pprl.core.options import Role
-from pprl.core.versions import Since
 
 _SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 
@@ -142,7 +141,7 @@ class Identity(Document):
     tls_key: _Secret
     handle_key: _Secret
     """The root of an owner's handles. Nobody else has it."""
-    other_cards: Annotated[tuple[_CardKeys, ...], Since(2)] = ()
+    other_cards: tuple[_CardKeys, ...] = ()
     """The keys of its other cards. Each project goes on with the card that it has until an amendment replaces it."""
 
     @classmethod

@@ -1,5 +1,6 @@
 """The invitation, which brings a party the manifest, its amendments and the way to the unit."""
 
+import json
 import re
 from collections.abc import Sequence
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
 
-from pprl.core.documents import Document, Part
+from pprl.core.documents import FIRST_VERSION, Document, Part
 from pprl.core.errors import InputError
 from pprl.protocol.governance import succession
 from pprl.protocol.identity import Card, Name, framed, sha256
@@ -101,6 +102,12 @@ class Invitation(Document):
         """The first, and that of each amendment."""
         first = Manifest.from_json(self.manifest_text, "What the invitation holds")
         return [first, *(amendment.manifest for amendment in self.amendments)]
+
+    def has_version_1(self, place: int) -> bool:
+        """Whether the manifest at this place among `manifests` was written at version 1, and its policy too."""
+        text = self.amendments[place - 1].manifest_text if place else self.manifest_text
+        manifest = json.loads(text)
+        return all(part.get("version", FIRST_VERSION) == FIRST_VERSION for part in (manifest, manifest["policy"]))
 
     @property
     def fingerprint(self) -> bytes:

@@ -9,7 +9,6 @@ from pydantic import Field, model_validator
 from pprl.core.documents import Document, Label, Part
 from pprl.core.errors import InputError
 from pprl.core.options import Inclusion, OwnersLearn, Profile, Publication, Role
-from pprl.core.versions import Since
 from pprl.matching.blind.settings import needing_filters
 from pprl.matching.settings import MAX_OWNERS, Settings
 from pprl.protocol.governance.mandate import Mandate
@@ -41,7 +40,7 @@ class Policy(Document, Mandate):
     publish: Publication = Publication.AT_ONCE
     matching: Settings = Settings()
     owners: dict[Name, OwnerTerms] = Field(default_factory=dict)
-    studies: Annotated[dict[Name, Study], Since(2)] = Field(default_factory=dict, max_length=MAX_STUDIES)
+    studies: dict[Name, Study] = Field(default_factory=dict, max_length=MAX_STUDIES)
     """As they were written. `Manifest.studies` also covers a policy that has none."""
 
     @model_validator(mode="after")
@@ -65,23 +64,23 @@ class Manifest(Document):
     """The parties, the schema and the policy. The hash of its text is the project's fingerprint."""
 
     noun: ClassVar[str] = "manifest"
-    current_version: ClassVar[int] = 2
+    current_version: ClassVar[int] = 3
 
     name: Name
     nonce: Annotated[bytes, Field(min_length=NONCE_BYTES, max_length=NONCE_BYTES)]
     """Random, so that two projects on the same terms have different fingerprints and keys."""
-    unit: Annotated[bytes | None, Since(2)] = None
-    """The digest of the unit's keys. In version 1 the nonce may cover them instead."""
+    unit: bytes | None = None
+    """The digest of the unit's keys. A stored manifest may have it in its nonce instead, or lack it."""
     encoding_version: int = 1
-    """That of the schema, repeated where every release looks for it."""
+    """The schema's encoding version."""
     cards: tuple[Card, ...]
     encoding: Schema
     policy: Policy
-    departed: Annotated[dict[Name, bytes], Since(2)] = Field(default_factory=dict)
+    departed: dict[Name, bytes] = Field(default_factory=dict)
     """The owners who have left, each with its signed withdrawal, or with nothing if the others removed it."""
-    lost_keys: Annotated[tuple[Name, ...], Since(2)] = ()
+    lost_keys: tuple[Name, ...] = ()
     """The owners whose cards this very amendment replaces without their signatures."""
-    secret_number: Annotated[int, Field(ge=0), Since(2)] = 0
+    secret_number: Annotated[int, Field(ge=0)] = 0
     """How often the shared secret has been replaced."""
 
     @model_validator(mode="after")
@@ -183,7 +182,7 @@ class Manifest(Document):
 
     @property
     def covers_the_unit(self) -> bool:
-        """False for a project that the first release created."""
+        """Whether the fingerprint vouches for the unit's keys. That of a stored manifest of version 1 may not."""
         return self.unit is not None or covers_a_unit(self.nonce)
 
     def allows_unit(self, digest: bytes) -> bool:

@@ -11,7 +11,6 @@ from pydantic import ModelWrapValidatorHandler, StringConstraints, model_validat
 
 from pprl.core.documents import Document, Label, Part
 from pprl.core.options import Choice, Profile
-from pprl.core.versions import Since
 
 LATEST_ENCODING_VERSION: Literal[2] = 2
 
@@ -99,7 +98,7 @@ _DATE_EXTRA_DRAWS = 6
 
 class Field(Part):
     name: Label
-    kind: Annotated[Kind, Since(2, values=MARKS)]
+    kind: Kind
     bits: Annotated[int, Setting(ge=1, le=MAX_FILTER_BITS)]
     """Its budget: how many positions one value draws, and so how much the field weighs."""
     q: Annotated[int, Setting(ge=1, le=5)] | None = None
@@ -154,9 +153,9 @@ class Schema(Document):
     noun: ClassVar[str] = "schema"
     current_version: ClassVar[int] = 2
 
-    profile: Annotated[Profile | None, Since(2, values=(Profile.BLIND, None))] = Profile.STANDARD
+    profile: Profile | None = Profile.STANDARD
     """None leaves it open, until `settle_profile` knows what the schema is used for."""
-    encoding_version: Annotated[Literal[1, 2], Since(2)] = 1
+    encoding_version: Literal[1, 2] = 1
     """Of the way from a record to what is sent. Owners can be linked only if they encode under the same one."""
     filter_bits: Annotated[int, Setting(ge=MIN_FILTER_BITS, le=MAX_FILTER_BITS)] = DEFAULT_FILTER_BITS
     id_column: Label | None = None

@@ -1,8 +1,10 @@
 """What the unit must not bring back, lose or give away: over restores, parcels, amendments, reruns and closing."""
 
+import json
 import os
 import re
 import shutil
+from contextlib import nullcontext
 from unittest.mock import patch
 
 import numpy as np
@@ -17,7 +19,9 @@ from linkage_unit.storage import audit_log, scratch
 from linkage_unit.storage.authority import Authority
 from linkage_unit.storage.store import Store
 from pprl.core.errors import DamagedError, InputError
+from pprl.protocol.identity import framed, sha256
 from pprl.protocol.invitation import Invitation
+from pprl.protocol.manifest import Manifest
 from pprl.protocol.sealing.parcels import read_parcel
 from pprl.protocol.sealing.sealed import check_release_terms
 from pprl.protocol.wire import linkage_pb2 as wire
@@ -119,11 +123,27 @@ def test_parties_stop_at_a_new_unit_that_is_behind_them_until_it_recovers(tmp_pa
         assert project.study()["a"].columns[2:] == ["days_in_care"]
 
 
-@pytest.mark.parametrize("schema", [SCHEMA, BLIND_SCHEMA], ids=["manifest 1", "manifest 2"])
-def test_the_fingerprint_covers_the_units_keys(unit, tmp_path, schema):
-    project = Project(unit, tmp_path, schema=schema, join=False)
+def manifests_of_version_1(nonce_for):
+    """New projects get the manifest of a stored one, which has no field for the unit's digest."""
+
+    def written(manifest):
+        values = manifest.model_dump(mode="json", exclude={"unit"})
+        return json.dumps(values | {"version": 1, "nonce": nonce_for(manifest.unit).hex()}).encode()
+
+    return patch.object(Manifest, "to_json", written)
+
+
+@pytest.mark.parametrize("stored", [False, True], ids=["new", "stored with the digest in its nonce"])
+def test_the_fingerprint_covers_the_units_keys(unit, tmp_path, stored):
+    def in_nonce(digest):
+        return (b"unit12" + sha256(framed(b"unit12", digest)))[:16]
+
+    with manifests_of_version_1(in_nonce) if stored else nullcontext():
+        project = Project(unit, tmp_path, schema=SCHEMA, join=False)
     genuine = Invitation.load(project.invitation("a"))
-    assert genuine.manifest.version == schema.version
+    assert json.loads(genuine.manifest_text)["version"] == (1 if stored else 3)
+    assert "DOES NOT COVER" not in project.run("a", "join", project.invitation("a"), project.fingerprint).out
+    shutil.rmtree(project.member("a").folder)
     other = Authority.generate()
     certificate = other.admit(genuine.manifest.cards[0], genuine.fingerprint)
     for changes in (
@@ -137,7 +157,7 @@ def test_the_fingerprint_covers_the_units_keys(unit, tmp_path, schema):
 
 
 def test_an_older_project_keeps_the_unit_that_was_first_joined(unit, tmp_path):
-    with patch("linkage_unit.projects.lifecycle.nonce_covering", lambda _: bytes(16)):
+    with manifests_of_version_1(lambda _: bytes(16)):
         project = Project(unit, tmp_path, schema=SCHEMA)
     assert "DOES NOT COVER THE UNIT" in project.said["a"]
     other_keys = Authority.generate().parcel_identity(None).card()

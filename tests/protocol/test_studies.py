@@ -72,7 +72,7 @@ def branch(tmp_path_factory, people):
         project.submit([project.file(owner) for owner in PEOPLE])
         project.release_all()
         link(project)
-        assert project.stored().manifest.policy.version == 1
+        assert not project.stored().manifest.policy.studies
         project.first_ids = project.ids("researcher")
         project.shown = project.add_heart(researcher=FIRST)
         project.run("a", "release", project.file("a"), "--study", "heart")

@@ -8,7 +8,6 @@ from pydantic import AfterValidator, Field
 
 from pprl.core.documents import Label, Part
 from pprl.core.errors import DeniedError
-from pprl.core.versions import Since
 
 _MAX_PURPOSE_LENGTH = 2000
 
@@ -32,10 +31,10 @@ def today() -> date:
 class Mandate(Part):
     """A policy has these settings for the whole project, and each study for itself."""
 
-    purpose: Annotated[_Purpose | None, Since(2)] = None
-    ethics: Annotated[Label | None, Since(2)] = None
+    purpose: _Purpose | None = None
+    ethics: Label | None = None
     """The reference of the ethics approval."""
-    ends: Annotated[date | None, Since(2)] = None
+    ends: date | None = None
     """The last day on which anything is served."""
 
     @property

@@ -19,7 +19,6 @@ from pprl.core.arrays import Bytes, spans
 from pprl.core.documents import MAX_DOCUMENT_BYTES, Document
 from pprl.core.errors import InputError
 from pprl.core.file_kinds import START_BYTES, kind_of, with_article
-from pprl.core.versions import FIRST_VERSION
 from pprl.protocol.identity import Card, Identity, Name, framed
 from pprl.protocol.invitation import Invitation, terms_digest
 from pprl.protocol.sealing.cells import OVERHEAD
@@ -59,7 +58,7 @@ class Header(Document):
 
 
 class ReleaseTerms(Document):
-    """What a release was made for. It follows the blocks, so that a researcher who has not upgraded can skip it."""
+    """What a release was made for. It follows the blocks."""
 
     noun: ClassVar[str] = "statement of a release's terms"
 
@@ -203,15 +202,14 @@ def read_cells(path: Path, owner: Card, researcher: Identity, project: bytes) ->
 def check_release_terms(path: Path, owner: str, study: str, invitation: Invitation) -> None:
     """Refuse a release, whose signature has been checked, that was made for other terms or columns than those in force.
 
-    An owner on the first release states none, and can be a party only to a manifest and policy of version 1.
+    A release that was stored under a manifest and policy of version 1 may state none.
     """
     subject = f"{owner}'s sealed file"
     with path.open("rb") as stream:
         header = read_header(stream, subject)
         stream.seek(header.size + _TAG_BYTES * len(spans(header.size, _BLOCK_BYTES)), os.SEEK_CUR)
         stated = stream.read(MAX_DOCUMENT_BYTES)[:-_SIGNATURE_BYTES]
-    earliest = invitation.manifests[unchanged_since(study, invitation.manifests)]
-    if not stated and earliest.version == earliest.policy.version == FIRST_VERSION:
+    if not stated and invitation.has_version_1(unchanged_since(study, invitation.manifests)):
         return
     if not stated or ReleaseTerms.from_json(stated, subject) not in ReleaseTerms.still_good(invitation, owner, study):
         raise InputError(f"{subject} was not made under the terms that are in force. Ask {owner} to release again.")

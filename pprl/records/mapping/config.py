@@ -1,12 +1,11 @@
 """What an owner says about its file, where the file cannot speak for itself."""
 
-from typing import Annotated, ClassVar
+from typing import ClassVar
 
 from pydantic import Field, field_validator
 
 from pprl.core.documents import Document
 from pprl.core.options import DateOrder
-from pprl.core.versions import Since
 from pprl.records.cleaning.lookups import SEXES
 
 ABSENT = "-"
@@ -23,15 +22,15 @@ class ColumnMapping(Document):
     columns: dict[str, str] = Field(default_factory=dict)
     """For a field, `full_name` or `full_address`: a header, several joined by `+`, or `-` if the file has none."""
     sex_codes: dict[str, str] = Field(default_factory=dict)
-    further_columns: Annotated[dict[str, tuple[str, ...]], Since(2)] = Field(default_factory=dict)
+    further_columns: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     """As `columns`, for a field's further values. The first of each field go together, and so do the second."""
-    repeated_ids: Annotated[bool, Since(2)] = False
+    repeated_ids: bool = False
     """Rows with one ID are one person."""
-    encoding: Annotated[str | None, Since(2)] = None
+    encoding: str | None = None
     """The character encoding of a text file."""
-    layout: Annotated[dict[str, str], Since(2)] = Field(default_factory=dict)
+    layout: dict[str, str] = Field(default_factory=dict)
     """For fixed-width text, each header's first and last character, counted from 1, as in `9-28`."""
-    roles: Annotated[tuple[str, ...], Since(2)] = ()
+    roles: tuple[str, ...] = ()
     """Where a row holds several people, the word that marks the columns of each one to read, such as `mother`."""
 
     @field_validator("sex_codes")

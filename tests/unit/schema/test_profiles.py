@@ -38,11 +38,6 @@ def test_only_version_2_leaves_a_missing_profile_open_and_saving_keeps_the_meani
     assert Schema.load_toml(path) == schema == Schema.from_json(schema.to_json(), "It")
 
 
-def test_a_blind_schema_is_one_that_the_first_release_would_ask_to_upgrade_for():
-    assert OPEN.under(Profile.BLIND).version == OPEN.version == 2
-    assert OPEN.under(Profile.STANDARD).version == 1
-
-
 @pytest.mark.parametrize("fields", [PEOPLE, (*PEOPLE, TITLE)])
 def test_records_of_people_get_blind_without_a_note(fields):
     assert settled(Schema(profile=None, fields=fields)) == (Profile.BLIND, [])
