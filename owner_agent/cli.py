@@ -300,7 +300,7 @@ def receive(
 
     member = membership(folder, Role.OWNER, project)
     refuse_overwrite([parcel], out)
-    delivery = transport.receive(member, parcel)
+    delivery = transport.receive(member, parcel, warn)
     if delivery.links:
         links = links_by_local_id(member, delivery.links)
         tables.save(links, out, verbatim=verbatim)

@@ -12,8 +12,9 @@ from pprl.client.membership import Membership
 from pprl.client.withdrawals import keep_withdrawals, known_withdrawals
 from pprl.core.errors import DeniedError, InputError, NotReadyError
 from pprl.core.files import write_file
-from pprl.protocol.sealing.parcels import read_parcel, write_parcel
+from pprl.protocol.sealing.parcels import read_parcel, version_of_parcel, write_parcel
 from pprl.protocol.upload import Content, Sendable
+from pprl.protocol.version import PROTOCOL_VERSION, describe_mismatch
 from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.protocol.wire.linkage_pb2_grpc import LinkageServiceStub
 
@@ -142,10 +143,7 @@ class _ParcelTransport:
             header.upload.CopyFrom(content.upload())
         headers = [header for header, _ in releases]
         contents = Content(*(part for _, content in releases for part in content.parts))
-        if len(headers) == 1:  # the form that every release of the unit reads
-            self._write(wire.Dispatch(release=headers[0]), contents)
-        else:
-            self._write(wire.Dispatch(releases=wire.ReleaseHeaders(headers=headers)), contents)
+        self._write(wire.Dispatch(releases=wire.ReleaseHeaders(headers=headers)), contents)
 
     def proposal(self) -> wire.GetAmendmentResponse:
         delivery = self.delivery
@@ -164,9 +162,18 @@ def write_dispatch(member: Membership, path: Path, dispatch: wire.Dispatch, cont
     write_parcel(path, dispatch, enclosure, member.identity, member.invitation.unit, member.fingerprint)
 
 
-def receive(member: Membership, path: Path) -> wire.Delivery:
-    """Open a parcel from the unit, and keep what later commands need."""
+def receive(member: Membership, path: Path, report: Callable[[str], None]) -> wire.Delivery:
+    """Open a parcel from the unit, and keep what later commands need.
+
+    A parcel of an earlier version of the protocol may hold stored link IDs, so it opens, and `report` is told.
+    """
     delivery = _open_delivery(member, path)
+    at_unit = version_of_parcel(path)
+    if at_unit != PROTOCOL_VERSION:
+        mismatch = describe_mismatch(member.identity.name, at_party=PROTOCOL_VERSION, at_unit=at_unit)
+        if at_unit > PROTOCOL_VERSION:
+            raise InputError(mismatch)
+        report(f"{mismatch} That was so when {path} was written.")
     if delivery.written < _last_delivery(member).written:
         raise InputError(f"{path} is older than a parcel that was received already.")
     member = member.accept_invitation(delivery.invitation)

@@ -1,6 +1,5 @@
 """Fetch and open what the owners released."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
@@ -91,8 +90,6 @@ def fetch_listing(member: Membership, patience: float = LONG_PATIENCE) -> wire.G
 
 def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> Study:
     """`by_hand` names the sealed files that did not travel through the unit."""
-    for leftover in member.folder.glob("tmp*/sealed"):  # of the first release, if it was killed
-        shutil.rmtree(leftover.parent)
     carried = {file_digest(path): path for path in by_hand}
     listing = fetch_listing(member)
     _check_carried_files(listing, carried)
@@ -119,7 +116,7 @@ def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> 
 
 
 def _date_of_run(listing: wire.GetStudyResponse) -> date | None:
-    """A unit on the first release sends none."""
+    """The unit sends no date for a run whose end it has no record of."""
     try:
         return date.fromisoformat(listing.linked_on) if listing.linked_on else None
     except ValueError:

@@ -68,11 +68,10 @@ def _checked_submission(store: Store, project: Project, owner: str, header: wire
 
 
 def _study_of(project: Project, owner: str, header: wire.ReleaseHeader) -> str:
-    """An owner who has not upgraded names none, and can be a party only to a policy without `[studies]`."""
     manifest = project.manifest
     if not manifest.studies:
         raise DeniedError("This project has no researcher to release to.")
-    study = header.study if header.study or manifest.policy.studies else next(iter(manifest.studies))
+    study = header.study
     if study not in manifest.studies or owner not in manifest.contributors(study):
         raise DeniedError(f"This project has no study {study[:80]!r} that {owner} releases to.")
     manifest.studies[study].check_not_ended(f"The study {study}")

@@ -26,6 +26,7 @@ from pprl.core.wording import on_page
 from pprl.protocol.codes import CODES
 from pprl.protocol.constants import PAGE_WORDING_TRAILER, PROJECT_HEADER, RETRY_TRAILER, TIME_HEADER
 from pprl.protocol.identity import Card
+from pprl.protocol.version import PROTOCOL_HEADER, PROTOCOL_VERSION, check_same_version, version_in
 from pprl.protocol.wire import linkage_pb2 as wire
 
 SERVICE = wire.DESCRIPTOR.services_by_name["LinkageService"]
@@ -84,6 +85,7 @@ def authorise(store: Store, method: str, context: grpc.ServicerContext) -> Calle
     presented = _certificate_uri(context)
     for card in project.manifest.cards:
         if presented == party_uri(project.fingerprint, card):
+            check_same_version(card.name, at_party=version_in(metadata), at_unit=PROTOCOL_VERSION)
             if card.role not in ROLES[method]:
                 raise DeniedError(f"The {card.role} {card.name} may not call {method}.")
             erase_expired(store, project)
@@ -162,7 +164,7 @@ def _status_of(error: Exception) -> _Status:
 
 
 def _trailers_of(status: _Status) -> tuple[tuple[str, str | bytes], ...]:
-    trailers: list[tuple[str, str | bytes]] = []
+    trailers: list[tuple[str, str | bytes]] = [(PROTOCOL_HEADER, str(PROTOCOL_VERSION))]
     if status.may_pass:
         trailers.append((RETRY_TRAILER, str(_RETRY_AFTER_SECONDS)))
     if status.page_wording not in ("", status.message):
@@ -227,12 +229,12 @@ class AuthorisingHandler:
             status = _Status(grpc.StatusCode.OK)
         except Exception as error:
             status = _status_of(error)
-            context.set_trailing_metadata(_trailers_of(status))
             if isinstance(error, PprlError | DecodeError) and not status.may_pass:
                 self.refusals.record(party, method, status.code.name)
         finally:
             self.metrics.record_call(
                 method, status.code.name, party=party.removeprefix(PARTY_URI_PREFIX), **status.logged
             )
+        context.set_trailing_metadata(_trailers_of(status))
         if status.message:
             context.abort(status.code, status.message)

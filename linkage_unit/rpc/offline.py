@@ -16,10 +16,11 @@ from linkage_unit.storage.store import Store, find_project
 from pprl.core.errors import DeniedError, InputError, PprlError
 from pprl.core.options import OwnersLearn, Role
 from pprl.protocol.identity import Card
-from pprl.protocol.sealing.parcels import Enclosure, open_parcel, write_parcel
+from pprl.protocol.sealing.parcels import Enclosure, open_parcel, version_of_parcel, write_parcel
 from pprl.protocol.sealing.sealed import read_header
 from pprl.protocol.status import waiting_for
 from pprl.protocol.upload import Content
+from pprl.protocol.version import PROTOCOL_VERSION, check_same_version
 from pprl.protocol.wire import linkage_pb2 as wire
 
 
@@ -28,7 +29,7 @@ class ImportedParcel:
     project: str
     owner: str
     kind: str
-    """The name of the request in `wire.Dispatch`."""
+    """The name of the request in `wire.Dispatch`, or "release" for a single one."""
 
 
 def take_parcel(store: Store, path: Path) -> ImportedParcel:
@@ -47,15 +48,18 @@ def take_parcel(store: Store, path: Path) -> ImportedParcel:
 def _take_parcel(store: Store, project: Project, owner: Card, path: Path) -> ImportedParcel:
     unit = store.authority.parcel_identity(project.parcel_seed)
     with open_parcel(path, wire.Dispatch, owner, unit, bytes.fromhex(project.fingerprint)) as (dispatch, enclosure):
-        if not dispatch.HasField("withdrawal"):  # nothing outdates that
+        if not dispatch.HasField("withdrawal"):  # nothing outdates that, not even an upgrade
+            check_same_version(owner.name, at_party=version_of_parcel(path), at_unit=PROTOCOL_VERSION)
             projects.note_parcel(project, owner.name, dispatch.written)  # only a check, outside a transaction
-        stated_size = dispatch.submission.upload.size + sum(header.upload.size for header in _release_headers(dispatch))
+        stated_size = sum(header.upload.size for header in (dispatch.submission, *dispatch.releases.headers))
         if enclosure.size != stated_size or dispatch.written >= TIME_LIMIT:
             raise InputError(f"{path} does not hold what its message states.")
         kind = dispatch.WhichOneof("request")
         if kind is None:
             raise InputError(f"{path} holds no request that this release knows.")
         _carry_out(store, project, owner.name, dispatch, enclosure)
+    if len(dispatch.releases.headers) == 1:
+        kind = "release"
     with store.transaction() as session:
         status = find_project(session, project.fingerprint).party_status(owner.name)
         status.last_parcel = max(status.last_parcel, dispatch.written)
@@ -69,7 +73,7 @@ def _carry_out(store: Store, project: Project, owner: str, dispatch: wire.Dispat
             projects.settle_secret(store, project.fingerprint, owner, dispatch.deal.proposal)
         case "submission":
             uploads.take_submission(store, project, owner, dispatch.submission, enclosure.chunks, dispatch.written)
-        case "release" | "releases":
+        case "releases":
             _take_releases(store, project, owner, dispatch, enclosure)
         case "retraction":
             retractions.retract(store, project.fingerprint, owner, dispatch.retraction.study, dispatch.written)
@@ -79,13 +83,9 @@ def _carry_out(store: Store, project: Project, owner: str, dispatch: wire.Dispat
             departures.withdraw_owner(store, project.fingerprint, owner, dispatch.withdrawal.signature)
 
 
-def _release_headers(dispatch: wire.Dispatch) -> list[wire.ReleaseHeader]:
-    return [dispatch.release] if dispatch.HasField("release") else list(dispatch.releases.headers)
-
-
 def _take_releases(store: Store, project: Project, owner: str, dispatch: wire.Dispatch, enclosure: Enclosure) -> None:
     """Every header is checked before any release is taken."""
-    headers = _release_headers(dispatch)
+    headers = dispatch.releases.headers
     wanted = [releases.is_wanted(store, project, owner, header) for header in headers]
     contents = enclosure.whole()
     start = 0

@@ -17,6 +17,7 @@ from pprl.protocol.codes import ERRORS
 from pprl.protocol.constants import PAGE_WORDING_TRAILER, PROJECT_HEADER, RETRY_TRAILER, SERVER_NAME, TIME_HEADER
 from pprl.protocol.identity import Identity, private_pem
 from pprl.protocol.invitation import Invitation
+from pprl.protocol.version import PROTOCOL_HEADER, PROTOCOL_VERSION
 
 CALL_SECONDS = 60
 """The deadline of a call with one small answer."""
@@ -46,12 +47,17 @@ _Answer = TypeVar("_Answer")
 
 @dataclass(frozen=True)
 class _ProjectHeader(grpc.AuthMetadataPlugin):
-    """Names the project in every call, and dates the call."""
+    """Names the protocol's version and the project in every call, and dates the call."""
 
     fingerprint: bytes
 
     def __call__(self, context: grpc.AuthMetadataContext, callback: grpc.AuthMetadataPluginCallback) -> None:
-        callback(((PROJECT_HEADER, self.fingerprint.hex()), (TIME_HEADER, str(time.time_ns()))), None)
+        metadata = (
+            (PROTOCOL_HEADER, str(PROTOCOL_VERSION)),
+            (PROJECT_HEADER, self.fingerprint.hex()),
+            (TIME_HEADER, str(time.time_ns())),
+        )
+        callback(metadata, None)
 
 
 def proxy_for(address: str) -> str:

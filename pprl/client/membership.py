@@ -27,6 +27,7 @@ from pprl.protocol.identity import Identity
 from pprl.protocol.invitation import Invitation
 from pprl.protocol.manifest import Manifest, OwnerTerms
 from pprl.protocol.studies.study import Study
+from pprl.protocol.version import PROTOCOL_VERSION, check_same_version, version_in
 from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.protocol.wire.linkage_pb2_grpc import LinkageServiceStub
 
@@ -112,14 +113,19 @@ class Membership:
         return member._ask_status(patience) if forgotten else status
 
     def _ask_status(self, patience: float) -> wire.GetStatusResponse:
-        return self.call(lambda unit: unit.GetStatus(wire.GetStatusRequest(), timeout=CALL_SECONDS), patience)
+        """A unit refuses a caller on another version. One that is too old to do so is found out by its answer."""
+        request = wire.GetStatusRequest()
+        status, call = self.call(lambda unit: unit.GetStatus.with_call(request, timeout=CALL_SECONDS), patience)
+        at_unit = version_in(dict(call.trailing_metadata()))
+        check_same_version(self.identity.name, at_party=PROTOCOL_VERSION, at_unit=at_unit)
+        return status
 
     def hand_in(self, withdrawal: wire.WithdrawRequest) -> None:
         self.call(lambda unit: unit.Withdraw(withdrawal, timeout=CALL_SECONDS), SHORT_PATIENCE)
 
     def _check_not_behind(self, status: wire.GetStatusResponse) -> None:
         known = len(self.invitation.amendments)
-        has_other_terms = status.amendments == known and status.terms not in (b"", self.invitation.terms_digest)
+        has_other_terms = status.amendments == known and status.terms != self.invitation.terms_digest
         if status.amendments < known or has_other_terms:
             raise PprlError(
                 "The unit lacks an amendment that is in force, so nothing was sent or fetched. It may have been "

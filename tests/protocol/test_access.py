@@ -9,6 +9,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from linkage_unit.storage.authority import Authority
 from pprl.protocol.constants import PROJECT_HEADER, SERVER_NAME
 from pprl.protocol.identity import private_pem
+from pprl.protocol.version import PROTOCOL_HEADER, PROTOCOL_VERSION
 from pprl.protocol.wire import linkage_pb2 as wire
 from tests.support.parties import Project
 
@@ -55,6 +56,7 @@ def status_of_call(method, member, *, certificate=None, project=None, request=b"
     with channel(member, member.invitation.certificate if certificate is None else certificate) as open_channel:
         call = open_channel.stream_stream(f"/{method.containing_service.full_name}/{method.name}")
         metadata = [(PROJECT_HEADER, member.fingerprint.hex() if project is None else project)]
+        metadata.append((PROTOCOL_HEADER, str(PROTOCOL_VERSION)))
         responses = call(iter([request]), metadata=metadata, timeout=30)
         try:
             list(responses)

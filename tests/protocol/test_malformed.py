@@ -93,7 +93,7 @@ def test_a_damaged_sealed_file_or_parcel_is_refused(target, data):
     path = target.folder / "spoilt"
     researcher = target.member("researcher")
     readers = {
-        target.folder / "delivery": lambda: receive(target.member("a"), path),
+        target.folder / "delivery": lambda: receive(target.member("a"), path, print),
         target.folder / "dispatch": lambda: take_parcel(store, path),
         store.released(target.stored().submissions[0], "researcher", "sealed"): lambda: read_cells(
             path, researcher.manifest.cards[0], researcher.identity, researcher.fingerprint

@@ -14,7 +14,7 @@ from pprl.core.arrays import Bytes
 from pprl.core.errors import InputError
 from pprl.core.files import replacing
 from pprl.protocol.identity import Card, Identity
-from pprl.protocol.sealing.sealed import Chunked, Purpose, open_sealed, write_sealed
+from pprl.protocol.sealing.sealed import Chunked, Purpose, open_sealed, read_header, write_sealed
 from pprl.protocol.upload import Content
 from pprl.protocol.wire import linkage_pb2 as wire
 
@@ -55,6 +55,12 @@ def write_parcel(path: Path, message: _Message, content: Chunked, sender: Identi
     whole = _AfterMessage(encoded, content)
     with replacing(path) as stream:
         write_sealed(stream, _PURPOSES[type(message)], whole, len(encoded), sender, to, project)
+
+
+def version_of_parcel(path: Path) -> int:
+    """The sender's version of the protocol. It is only a claim until the parcel has been opened."""
+    with path.open("rb") as stream:
+        return read_header(stream, str(path)).protocol
 
 
 def read_parcel(path: Path, kind: type[_Message], sender: Card, to: Identity, project: bytes) -> tuple[_Message, Bytes]:

@@ -23,6 +23,7 @@ from pprl.protocol.identity import Card, Identity, Name, framed
 from pprl.protocol.invitation import Invitation, terms_digest
 from pprl.protocol.sealing.cells import OVERHEAD
 from pprl.protocol.studies.continuity import unchanged_since
+from pprl.protocol.version import NOT_STATED, PROTOCOL_VERSION
 
 MAGIC = b"pprl-sealed\n"
 
@@ -40,7 +41,10 @@ Purpose = Literal["release", "dispatch", "delivery", "study"]
 
 class Header(Document):
     noun: ClassVar[str] = "sealed file"
+    current_version: ClassVar[int] = 2
 
+    protocol: Annotated[int, Field(ge=0)] = NOT_STATED
+    """The sender's version of the protocol."""
     purpose: Purpose
     project: Annotated[bytes, Field(min_length=_FINGERPRINT_BYTES, max_length=_FINGERPRINT_BYTES)]
     sender: Name
@@ -100,7 +104,14 @@ def write_sealed(
 ) -> None:
     """Encrypt and sign the content, a block at a time. `project` is the fingerprint."""
     key = AESGCM.generate_key(_KEY_BITS)
-    header = Header(purpose=purpose, project=project, sender=sender.name, size=content.size, unit_bytes=unit_bytes)
+    header = Header(
+        protocol=PROTOCOL_VERSION,
+        purpose=purpose,
+        project=project,
+        sender=sender.name,
+        size=content.size,
+        unit_bytes=unit_bytes,
+    )
     header = header.model_copy(update={"sealed_key": to.seal(key, header.context)})
     digest = hashes.Hash(hashes.SHA256())
 

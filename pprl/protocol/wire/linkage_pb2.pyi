@@ -611,7 +611,7 @@ class ReleaseHeader(_message.Message):
     amendments: _builtins.int
     """How many amendments were in force when the owner chose the payload."""
     study: _builtins.str
-    """The name of the researcher's card. It may be empty if the policy names no studies."""
+    """The name of the researcher's card."""
     @_builtins.property
     def upload(self) -> Global___Upload: ...
     def __init__(
@@ -1055,7 +1055,6 @@ class Dispatch(_message.Message):
     WRITTEN_FIELD_NUMBER: _builtins.int
     DEAL_FIELD_NUMBER: _builtins.int
     SUBMISSION_FIELD_NUMBER: _builtins.int
-    RELEASE_FIELD_NUMBER: _builtins.int
     SIGNATURE_FIELD_NUMBER: _builtins.int
     WITHDRAWAL_FIELD_NUMBER: _builtins.int
     RETRACTION_FIELD_NUMBER: _builtins.int
@@ -1066,8 +1065,6 @@ class Dispatch(_message.Message):
     def deal(self) -> Global___SettleDealRequest: ...
     @_builtins.property
     def submission(self) -> Global___SubmissionHeader: ...
-    @_builtins.property
-    def release(self) -> Global___ReleaseHeader: ...
     @_builtins.property
     def signature(self) -> Global___SignAmendmentRequest: ...
     @_builtins.property
@@ -1082,17 +1079,16 @@ class Dispatch(_message.Message):
         written: _builtins.int = ...,
         deal: Global___SettleDealRequest | None = ...,
         submission: Global___SubmissionHeader | None = ...,
-        release: Global___ReleaseHeader | None = ...,
         signature: Global___SignAmendmentRequest | None = ...,
         withdrawal: Global___WithdrawRequest | None = ...,
         retraction: Global___RetractRequest | None = ...,
         releases: Global___ReleaseHeaders | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "release", b"release", "releases", b"releases", "request", b"request", "retraction", b"retraction", "signature", b"signature", "submission", b"submission", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "releases", b"releases", "request", b"request", "retraction", b"retraction", "signature", b"signature", "submission", b"submission", "withdrawal", b"withdrawal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "release", b"release", "releases", b"releases", "request", b"request", "retraction", b"retraction", "signature", b"signature", "submission", b"submission", "withdrawal", b"withdrawal", "written", b"written"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "releases", b"releases", "request", b"request", "retraction", b"retraction", "signature", b"signature", "submission", b"submission", "withdrawal", b"withdrawal", "written", b"written"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["deal", "submission", "release", "signature", "withdrawal", "retraction", "releases"]  # noqa: Y015
+    _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["deal", "submission", "signature", "withdrawal", "retraction", "releases"]  # noqa: Y015
     _WhichOneofArgType_request: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_request) -> _WhichOneofReturnType_request | None: ...
 
@@ -1100,7 +1096,7 @@ Global___Dispatch: _TypeAlias = Dispatch  # noqa: Y015
 
 @_typing.final
 class ReleaseHeaders(_message.Message):
-    """Releases to several studies in one parcel. Their contents follow in this order."""
+    """A parcel's releases, each to another study. Their contents follow in this order."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

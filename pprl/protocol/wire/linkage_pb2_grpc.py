@@ -30,6 +30,9 @@ class LinkageServiceStub:
     hexadecimal as the metadata entry `pprl-project`. It may give the caller's clock, in nanoseconds since 1970, as
     `pprl-time`. Arrays are packed into bytes, and numbers are little-endian.
 
+    Every call gives the protocol's version as `pprl-protocol`, and so does every answer's trailing metadata. The unit
+    refuses a call of another version.
+
     Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
 
@@ -130,6 +133,9 @@ class LinkageServiceServicer:
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
     hexadecimal as the metadata entry `pprl-project`. It may give the caller's clock, in nanoseconds since 1970, as
     `pprl-time`. Arrays are packed into bytes, and numbers are little-endian.
+
+    Every call gives the protocol's version as `pprl-protocol`, and so does every answer's trailing metadata. The unit
+    refuses a call of another version.
 
     Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
@@ -353,6 +359,9 @@ class LinkageService:
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
     hexadecimal as the metadata entry `pprl-project`. It may give the caller's clock, in nanoseconds since 1970, as
     `pprl-time`. Arrays are packed into bytes, and numbers are little-endian.
+
+    Every call gives the protocol's version as `pprl-protocol`, and so does every answer's trailing metadata. The unit
+    refuses a call of another version.
 
     Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """

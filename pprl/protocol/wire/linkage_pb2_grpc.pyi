@@ -31,6 +31,9 @@ class LinkageServiceStub:
     hexadecimal as the metadata entry `pprl-project`. It may give the caller's clock, in nanoseconds since 1970, as
     `pprl-time`. Arrays are packed into bytes, and numbers are little-endian.
 
+    Every call gives the protocol's version as `pprl-protocol`, and so does every answer's trailing metadata. The unit
+    refuses a call of another version.
+
     Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
 
@@ -79,6 +82,9 @@ class LinkageServiceAsyncStub(LinkageServiceStub):
     hexadecimal as the metadata entry `pprl-project`. It may give the caller's clock, in nanoseconds since 1970, as
     `pprl-time`. Arrays are packed into bytes, and numbers are little-endian.
 
+    Every call gives the protocol's version as `pprl-protocol`, and so does every answer's trailing metadata. The unit
+    refuses a call of another version.
+
     Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
 
@@ -122,6 +128,9 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
     hexadecimal as the metadata entry `pprl-project`. It may give the caller's clock, in nanoseconds since 1970, as
     `pprl-time`. Arrays are packed into bytes, and numbers are little-endian.
+
+    Every call gives the protocol's version as `pprl-protocol`, and so does every answer's trailing metadata. The unit
+    refuses a call of another version.
 
     Every call can be repeated safely. RESOURCE_EXHAUSTED with the trailing metadata entry `pprl-retry` passes with time.
     """
