@@ -69,8 +69,6 @@ def _checked_submission(store: Store, project: Project, owner: str, header: wire
 
 def _study_of(project: Project, owner: str, header: wire.ReleaseHeader) -> str:
     manifest = project.manifest
-    if not manifest.studies:
-        raise DeniedError("This project has no researcher to release to.")
     study = header.study
     if study not in manifest.studies or owner not in manifest.contributors(study):
         raise DeniedError(f"This project has no study {study[:80]!r} that {owner} releases to.")

@@ -45,7 +45,7 @@ class TermsForm:
         owners = [card.name for card in cards if card.role is Role.OWNER]
         researchers = [card.name for card in cards if card.role is Role.RESEARCHER]
         _check_names(policy, owners, researchers)
-        unnamed = _listing_every_owner(policy.unnamed_study, owners)
+        unnamed = policy.study_at_top(owners)
         studies = {
             name: policy.studies.get(name, Study() if policy.studies or name in newcomers else unnamed)
             for name in researchers
@@ -63,14 +63,11 @@ class TermsForm:
     def policy(self, about: About = nullcontext) -> Policy:
         studies = {name: self._study(name, about) for name in self.studies}
         values = dict(self.base) | self._settings("", _POLICY_SETTINGS)
-        if not studies:
-            at_top = self.base.unnamed_study
-        elif self._needs_names(studies):
+        at_top = self.base.study_at_top(self.owners)
+        # Terms that stand at the top of the base stay there until they change, so an untouched form amends nothing.
+        if studies and (self.base.studies or list(studies.values()) != [at_top]):
             at_top = Study()
-            values["studies"] = studies
-        else:
-            (at_top,) = studies.values()
-        values |= {"admit": at_top.admit, "cohort": at_top.cohort}
+            values |= {"studies": studies, "admit": at_top.admit, "cohort": at_top.cohort}
         terms = {
             owner: OwnerTerms(payload=at_top.payload_of(owner), duplicates=bool(self.answers[f"duplicates:{owner}"]))
             for owner in self.owners
@@ -86,14 +83,6 @@ class TermsForm:
     def matching(self) -> dict[str, object]:
         """The settings that are taken over although the form has no input for them."""
         return self.base.matching.model_dump(mode="json", exclude_defaults=True)
-
-    def _needs_names(self, studies: dict[str, Study]) -> bool:
-        """One plain study is written at the policy's top, where parties on the first release can read it."""
-        if self.base.studies or len(studies) > 1:
-            return True
-        (study,) = studies.values()
-        plain = Study(admit=study.admit, cohort=study.cohort, payload=study.payload)
-        return study != _listing_every_owner(plain, self.owners)
 
     def _study(self, name: str, about: About) -> Study:
         prefix = f"study:{name}:"
@@ -160,14 +149,14 @@ def _row_filter(column: str, row: Answers) -> RowFilter:
 
 def notes_on_commas(policy: Policy) -> list[str]:
     """For someone who typed several columns on one line."""
-    studies = [*policy.studies.values(), policy.unnamed_study]
+    studies = [*policy.studies.values(), policy.study_at_top(owners=())]
     columns = {column for study in studies for names in study.payload.values() for column in names if "," in column}
     return [f"'{column}' is one column, with a comma in its name." for column in sorted(columns)]
 
 
 def _check_names(policy: Policy, owners: list[str], researchers: list[str]) -> None:
     """The form has no place for terms under any other name, and they must not be lost."""
-    studies = [policy.unnamed_study, *policy.studies.values()]
+    studies = [policy.study_at_top(owners=()), *policy.studies.values()]
     named = dict.fromkeys([*policy.owners, *(owner for study in studies for owner in study.owners_named)])
     problems = [
         f"it names '{name}', but the owners are {', '.join(owners) or 'none'}" for name in named if name not in owners
@@ -179,11 +168,6 @@ def _check_names(policy: Policy, owners: list[str], researchers: list[str]) -> N
     ]
     if problems:
         raise InputError.listing("The policy does not fit the cards", problems)
-
-
-def _listing_every_owner(study: Study, owners: list[str]) -> Study:
-    """In a policy without studies every owner takes part, even one with no column."""
-    return study.model_copy(update={"payload": {owner: study.payload_of(owner) for owner in owners}})
 
 
 def _answers_of(part: Part, prefix: str, names: Sequence[str]) -> Answers:

@@ -21,7 +21,6 @@ from owner_agent.releasing.payload_guard import (
     inspect_payloads,
     record_overrides,
 )
-from owner_agent.releasing.serving import for_study
 from owner_agent.transport import Transport
 from pprl.client.membership import Membership
 from pprl.core.arrays import Bytes, spans
@@ -112,7 +111,7 @@ def joint_verdict(member: Membership, guarded: Sequence[GuardedPayload]) -> Verd
     findings = defaultdict(list)
     for one in guarded:
         for key, finding in one.verdict.findings.items():
-            findings[key].append(finding + for_study(member, one.payload.researcher.name))
+            findings[key].append(finding + f" for {one.payload.researcher.name}")
     return Verdict(list(refusals), {key: "; ".join(texts) for key, texts in findings.items()}, uniqueness="")
 
 
@@ -139,7 +138,7 @@ def _describe_releases(member: Membership, guarded: Sequence[GuardedPayload]) ->
         messages += [*one.payload.notes, one.verdict.uniqueness]
         messages += [f"Under standing approval, and on record: {found}." for found in one.verdict.approved.values()]
         messages.append(
-            f"Sealed {len(one.payload.rows):,} rows with {columns}{for_study(member, one.payload.researcher.name)}. "
+            f"Sealed {len(one.payload.rows):,} rows with {columns} for {one.payload.researcher.name}. "
             "The researcher can open only those that the policy includes."
         )
     return messages

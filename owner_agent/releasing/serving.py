@@ -32,7 +32,7 @@ def choose_studies(member: Membership, intake: Intake, named: Sequence[str], wit
     passed_over = [name for name in candidates if lacking[name]]
     if passed_over and (named or not served):
         problems = [
-            f"there is no column '{column}', which is needed for the approved payload{for_study(member, name)}"
+            f"there is no column '{column}', which is needed for the approved payload for {name}"
             for name in passed_over
             for column in lacking[name]
         ]
@@ -48,13 +48,8 @@ def _notes_on_ended_studies(member: Membership) -> list[str]:
     return [
         f"Nothing was released to {name}, which ended on {study.ends}."
         for name, study in member.manifest.studies.items()
-        if study.has_ended and member.identity.name in member.manifest.contributors(name)
+        if study.has_ended and member.identity.name in study.payload
     ]
-
-
-def for_study(member: Membership, name: str) -> str:
-    """The end of a sentence. It is empty where the policy names no studies."""
-    return f" for {name}" if member.manifest.policy.studies else ""
 
 
 def _named_studies(member: Membership, named: Sequence[str]) -> list[str]:

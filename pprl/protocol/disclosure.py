@@ -72,15 +72,11 @@ def describe(manifest: Manifest) -> str:
         )
     if policy.publish is Publication.AFTER_REVIEW:
         lines.append("The unit's operator reviews each run before anyone can fetch it.")
-    if policy.studies:
-        for name, study in policy.studies.items():
-            lines.extend(describe_study(name, study, manifest.owners))
-            lines.extend(f"  In {name}, {term}" for term in describe_terms(study, schema))
-        if len(policy.studies) > 1:
-            lines.append(_SEVERAL_STUDIES)
-    elif manifest.studies:
-        lines.append(f"The researcher learns {_what_a_study_learns(policy.unnamed_study)}.")
-        lines.extend(f"  {term}" for term in describe_terms(policy.unnamed_study, schema))
+    for name, study in manifest.studies.items():
+        lines.extend(describe_study(name, study, manifest.owners))
+        lines.extend(f"  In {name}, {term}" for term in describe_terms(study, schema))
+    if len(manifest.studies) > 1:
+        lines.append(_SEVERAL_STUDIES)
     return joined("\n", lines)
 
 
@@ -184,12 +180,8 @@ def describe_encoding(schema: Schema) -> str:
 
 def _describe_party(card: Card, manifest: Manifest) -> str:
     description = f"{card.role} {card.name}"
-    if card.role is Role.OWNER:
-        terms = manifest.policy.terms(card.name)
-        if not manifest.policy.studies:
-            description += f": releases {', '.join(terms.payload) or 'no payload'}"
-        if terms.duplicates:
-            description += "; may hold a person twice, and learns which of its rows were grouped"
+    if manifest.policy.terms(card.name).duplicates:
+        description += "; may hold a person twice, and learns which of its rows were grouped"
     return description
 
 

@@ -1,7 +1,7 @@
 """What the parties of a project agree on."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, model_validator
@@ -22,7 +22,7 @@ from pprl.schema.schema import LATEST_ENCODING_VERSION, Schema
 
 class OwnerTerms(Part):
     payload: tuple[Label, ...] = ()
-    """The columns that this owner may release, in a policy without `studies`."""
+    """The columns that this owner may release, in a policy without `studies`. Read them from `Manifest.studies`."""
     duplicates: bool = False
     """Whether its file may hold a person twice."""
 
@@ -46,15 +46,14 @@ class Policy(Document, Mandate):
     @model_validator(mode="after")
     def _studies_stated_once(self) -> Self:
         check_cohort(self.admit, self.cohort)
-        if self.studies and self.unnamed_study != Study():
+        if self.studies and self.study_at_top(owners=()) != Study():
             raise ValueError("in a policy with studies, admit, cohort and payload belong under [studies.NAME]")
         return self
 
-    @property
-    def unnamed_study(self) -> Study:
-        """The one study of a policy without `studies`, whose terms stand at its top."""
-        payload = {owner: terms.payload for owner, terms in self.owners.items() if terms.payload}
-        return Study(admit=self.admit, cohort=self.cohort, payload=payload)
+    def study_at_top(self, owners: Sequence[str]) -> Study:
+        """The one study of a policy without `studies`. All these owners release to it, even one with no column."""
+        columns = {owner: terms.payload for owner, terms in self.owners.items() if terms.payload}
+        return Study(admit=self.admit, cohort=self.cohort, payload=dict.fromkeys(owners, ()) | columns)
 
     def terms(self, owner: str) -> OwnerTerms:
         return self.owners.get(owner, OwnerTerms())
@@ -154,12 +153,12 @@ class Manifest(Document):
     @property
     def _written_studies(self) -> list[Study]:
         """Those whose terms must be sound, even if no researcher takes part."""
-        return list(self.policy.studies.values()) or [self.policy.unnamed_study]
+        return list(self.policy.studies.values()) or [self.policy.study_at_top(self.owners)]
 
     @property
     def studies(self) -> dict[str, Study]:
-        """Each study under the name of its researcher's card. A project without a researcher has none."""
-        return self.policy.studies or dict.fromkeys(self.researcher_cards, self.policy.unnamed_study)
+        """Each study under the name of its researcher's card, whichever way the policy writes it."""
+        return self.policy.studies or dict.fromkeys(self.researcher_cards, self.policy.study_at_top(self.owners))
 
     @property
     def open_studies(self) -> dict[str, Study]:
@@ -171,14 +170,13 @@ class Manifest(Document):
         return {card.name: card for card in self.cards if card.role is Role.RESEARCHER}
 
     def contributors(self, study: str) -> list[str]:
-        """The owners who release to this study: those that it lists, or all in a policy without `studies`."""
-        if not self.policy.studies:
-            return self.owners
-        return [owner for owner in self.owners if owner in self.policy.studies[study].payload]
+        """The owners who release to this study."""
+        listed = self.studies[study].payload
+        return [owner for owner in self.owners if owner in listed]
 
     def studies_of(self, owner: str) -> dict[str, Study]:
-        """Those to which this owner releases."""
-        return {name: study for name, study in self.open_studies.items() if owner in self.contributors(name)}
+        """The open studies to which this owner releases payload."""
+        return {name: study for name, study in self.open_studies.items() if owner in study.payload}
 
     @property
     def covers_the_unit(self) -> bool:

@@ -9,7 +9,7 @@ def test_an_amendment_adds_an_owner_and_changes_the_policy(project, people, tmp_
     (tmp_path / "new.toml").write_text("".join(f'[owners.{owner}]\npayload = ["days_in_care"]\n' for owner in "abc"))
     project.operate("amend", "--add", tmp_path / "c" / "c.card.json", "--policy", tmp_path / "new.toml")
     shown = project.run("a", "amend").out
-    assert "+   owner c: releases days_in_care" in shown
+    assert "+   To researcher, c releases days_in_care" in shown
     assert re.search(r"digest is ([\w-]+)", shown)[1] in project.said["c"]
     digest = re.search(r"Amendment: (\S+)", shown)[1]
     assert "nothing was signed" in project.run("a", "amend", "0" * 64, status=2).err

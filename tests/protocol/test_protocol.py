@@ -46,7 +46,9 @@ def test_waiting_names_who_is_awaited(project, people):
 def test_join_shows_the_project_and_needs_the_fingerprint(unit, tmp_path):
     project = Project(unit, tmp_path, join=False, owners_learn="matches")
     shown = project.run("a", "join", project.invitation("a")).out
-    assert all(text in shown for text in (project.fingerprint, "owner b: releases diagnosis", "WHICH OF THEM MATCHED"))
+    assert all(
+        text in shown for text in (project.fingerprint, "To researcher, b releases diagnosis", "WHICH OF THEM MATCHED")
+    )
     wrong = project.run("a", "join", project.invitation("a"), "0" * 64, status=2).err
     assert "not this invitation's fingerprint" in wrong
     assert "for another party" in project.run("a", "join", project.invitation("b"), project.fingerprint, status=2).err

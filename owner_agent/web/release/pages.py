@@ -202,10 +202,7 @@ def _accepted_findings(draft: ReleaseDraft) -> list[str]:
 
 def _studies_awaiting(member: Membership, status: wire.GetStatusResponse) -> list[str]:
     """Those for which the unit holds no release of this owner's."""
-    owner = member.identity.name
-    if member.manifest.policy.studies:
-        return [entry.study for entry in status.awaited_releases if owner in entry.owners]
-    return list(member.studies) if owner in status.yet_to_release else []
+    return [entry.study for entry in status.awaited_releases if member.identity.name in entry.owners]
 
 
 def _fields_with_forms(member: Membership) -> list[Field]:

@@ -28,7 +28,7 @@ def keeps_releases(old: Manifest, new: Manifest, study: str) -> bool:
 
 
 def _study_terms(manifest: Manifest, study: str) -> tuple[object, ...]:
-    return (manifest.studies[study], manifest.contributors(study), manifest.card(study, Role.RESEARCHER))
+    return (manifest.studies[study], manifest.card(study, Role.RESEARCHER))
 
 
 def unchanged_since(study: str, manifests: Sequence[Manifest]) -> int:

@@ -154,7 +154,7 @@ class GetStatusResponse(_message.Message):
 
     @_builtins.property
     def awaited_releases(self) -> _containers.RepeatedCompositeFieldContainer[Global___AwaitedReleases]:
-        """Where the policy names its studies, and not for a researcher: `yet_to_release` by study."""
+        """Not for a researcher: `yet_to_release` by study."""
 
     def __init__(
         self,

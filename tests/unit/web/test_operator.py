@@ -171,7 +171,7 @@ def test_a_policy_file_passes_through_the_form_unchanged(office):
 
 
 @pytest.mark.parametrize("researchers", [["heart"], []])
-def test_a_plain_policy_stays_one_that_the_first_release_reads(office, researchers):
+def test_an_untouched_form_gives_back_a_policy_without_studies(office, researchers):
     policy = Policy.checked({"admit": "all", "owners": {"north": {"payload": ["Diagnosis, main"]}}}, "")
     cards = [office.parties[name].identity.card() for name in ("north", "south", *researchers)]
     assert TermsForm.of(policy, cards).policy() == policy
