@@ -55,13 +55,31 @@ _UNREACHABLE_TOTAL = 1.001
 
 
 def application(summary: str) -> typer.Typer:
-    return typer.Typer(
+    app = typer.Typer(
         help=summary,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+
+    @app.callback()
+    def common_options(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_show_version, help="Print the release and stop.")
+        ] = False,
+    ) -> None:
+        """Typer takes the options that come before a command from this function's arguments."""
+
+    return app
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version  # here, since it would slow the start of every command
+
+        say(f"pprl-suite {version('pprl-suite')}")
+        raise typer.Exit
 
 
 def say(text: str) -> None:

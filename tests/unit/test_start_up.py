@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,11 @@ def test_help_imports_nothing_heavy(module):
     imports = subprocess.run([sys.executable, "-X", "importtime", "-m", module, "--help"], capture_output=True).stderr
     assert b"typer" in imports
     assert not any(name in imports for name in (b"numpy", b"numba", b"polars", b"grpc", b"sqlalchemy", b"pydantic"))
+
+
+@pytest.mark.parametrize("program", ["pprl", "pprl-owner", "pprl-unit", "pprl-researcher"])
+def test_each_program_says_its_version(program):
+    assert run(program, "--version").out == f"pprl-suite {version('pprl-suite')}\n"
 
 
 def test_a_second_run_compiles_nothing(tmp_path, people):
