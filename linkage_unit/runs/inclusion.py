@@ -55,7 +55,7 @@ def began_at(name: str, manifests: Sequence[Manifest]) -> int:
 
 
 def is_founding(name: str, manifests: Sequence[Manifest]) -> bool:
-    """Whether this is the study of a project that was created without `[studies]`. It gets the stored IDs as they are."""
+    """Whether this is the study of a project that was created without `[studies]`. It gets the stored IDs."""
     return began_at(name, manifests) == 0 and not manifests[0].policy.studies
 
 

@@ -1,13 +1,16 @@
 """The queue of runs, and the worker processes that it feeds."""
 
+import multiprocessing
+import os
 import secrets
-import subprocess
+import signal
 import sys
 import threading
 import time
 from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
 
-from pydantic import TypeAdapter
 from sqlalchemy import select, update
 
 from linkage_unit.monitoring import Metrics, log
@@ -26,36 +29,57 @@ _DATABASE_RETRY_SECONDS = 1
 _ATTEMPTS = 2
 """A worker may be killed by chance once. A second time suggests that the run itself is the cause."""
 _RESULTS_NAME_BYTES = 8
+_SWITCH_INTERVAL_SECONDS = 1e-4
+"""The matcher's threads hold the GIL for moments between compiled calls, and must not queue for it."""
 
 
 class _Worker:
-    """A process that runs `linkage_unit.runs.worker`."""
+    """A process that links runs, so that the service stays quick and can end a run at any moment."""
 
-    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
-        self.process = process
-        self.last_used = time.monotonic()
-
-    @classmethod
-    def start(cls, store: Store, resources: Resources) -> "_Worker":
-        arguments = [str(store.folder), TypeAdapter(Resources).dump_json(resources).decode()]
-        command = [sys.executable, "-P", "-m", "linkage_unit.runs.worker", *arguments]
-        pipe = subprocess.PIPE
-        return cls(subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, start_new_session=True))
+    def __init__(self, store: Store, resources: Resources) -> None:
+        os.environ["PYTHONSAFEPATH"] = "1"  # or the new process would import from whatever folder the unit started in
+        context = multiprocessing.get_context("spawn")  # gRPC's threads do not survive a fork
+        self._connection, workers_end = context.Pipe()
+        self.process = context.Process(target=_serve, args=(store.folder, resources, workers_end), daemon=True)
+        with workers_end:
+            self.process.start()
+        self._last_used = time.monotonic()
 
     def is_dead_or_idle(self) -> bool:
-        return self.process.poll() is not None or time.monotonic() > self.last_used + _IDLE_SECONDS
+        return not self.process.is_alive() or time.monotonic() > self._last_used + _IDLE_SECONDS
 
     def link(self, run: Run) -> None:
         """Hand the worker a run, and wait until the run is over or the worker has died."""
-        if self.process.stdin and self.process.stdout:
-            with suppress(OSError, ValueError):
-                self.process.stdin.write(b"%d\n" % run.id)
-                self.process.stdout.readline()
-        self.last_used = time.monotonic()
+        with suppress(OSError, EOFError):
+            self._connection.send(run.id)
+            self._connection.recv()
+        self._last_used = time.monotonic()
 
     def end(self) -> None:
-        with self.process:
-            self.process.kill()
+        self.process.kill()
+        self.process.join()
+
+
+def _serve(folder: Path, resources: Resources, service: Connection) -> None:
+    """The life of a worker process. It takes a run's ID from the service, and answers when that run is over."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the service, which then ends its worker
+    threading.Thread(target=_exit_with_service, daemon=True).start()
+    sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
+    from linkage_unit.runs.worker import work  # here, so that the service need not load Numba
+
+    store = Store(folder, migrated=True)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            run_id = service.recv()
+            work(store, run_id, resources)
+            service.send(run_id)
+
+
+def _exit_with_service() -> None:
+    """A service that is killed cannot end its worker, which may be in the middle of a run."""
+    if service := multiprocessing.parent_process():
+        service.join()
+        os._exit(0)
 
 
 def requeue(store: Store) -> None:
@@ -74,7 +98,7 @@ def process_queue(store: Store, resources: Resources, metrics: Metrics, stop: th
                 worker.end()
                 worker = None
             if run:
-                worker = worker or _Worker.start(store, resources)
+                worker = worker or _Worker(store, resources)
                 start = time.monotonic()
                 log("run started", run=run.number, project=run.project[:8], worker=worker.process.pid)
                 state = _supervise(store, run, worker, stop)
@@ -107,8 +131,7 @@ def _supervise(store: Store, run: Run, worker: _Worker, stop: threading.Event) -
         waiting.join(_POLL_SECONDS)
         with suppress(PprlError):  # the database may be away for a while
             if stop.is_set() or not _is_wanted(store, run):
-                worker.process.kill()
-                worker.process.wait()
+                worker.end()
     while not stop.is_set():
         with suppress(PprlError):
             return _settle(store, run)

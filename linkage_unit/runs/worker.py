@@ -1,19 +1,9 @@
-"""Runs are linked in a process of their own, so that the service stays quick and can end one at any moment.
+"""What a worker process does with one run: link it, report its progress, and store how it ended."""
 
-The worker reads a run's ID from each line of its input, and answers with a line when that run is over.
-"""
-
-import os
-import queue
-import sys
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
-
-from pydantic import TypeAdapter
 
 from linkage_unit.runs.decisions import decisions
 from linkage_unit.runs.execute import execute_run
@@ -28,9 +18,6 @@ from pprl.matching.resources import Resources
 # Each report of progress is a transaction, so they are spaced. A new stage may follow sooner than a step within one.
 _SECONDS_BETWEEN_STEPS = 1
 _SECONDS_BEFORE_NEW_STAGE = 0.2
-_MAX_LINE_BYTES = 64
-_SWITCH_INTERVAL_SECONDS = 1e-4
-"""The matcher's threads hold the GIL for moments between compiled calls, and must not queue for it."""
 
 
 def work(store: Store, run_id: int, resources: Resources) -> None:
@@ -81,34 +68,3 @@ def _progress_listener(update_run: Callable[..., None]) -> Callable[[str, float]
                 update_run(stage=stage, progress=done)
 
     return listener
-
-
-def _private_input() -> int:
-    """Standard input under another descriptor. On Windows, a library that loads would wait for a pending read of it."""
-    descriptor = os.dup(sys.stdin.fileno())
-    with Path(os.devnull).open("rb") as nothing:
-        os.dup2(nothing.fileno(), sys.stdin.fileno())
-    return descriptor
-
-
-def _listen(descriptor: int, run_ids: "queue.Queue[int]") -> None:
-    """The worker ends when its input closes, so it cannot outlive the service."""
-    while line := os.read(descriptor, _MAX_LINE_BYTES):
-        run_ids.put(int(line))
-    os._exit(0)
-
-
-def main() -> None:
-    run_ids: queue.Queue[int] = queue.Queue()
-    threading.Thread(target=_listen, args=(_private_input(), run_ids), daemon=True).start()
-    sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
-    folder, resources_json = sys.argv[1:]
-    store = Store(Path(folder), migrated=True)
-    resources = TypeAdapter(Resources).validate_json(resources_json)
-    while True:
-        work(store, run_ids.get(), resources)
-        print(flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -111,7 +111,7 @@ def joint_verdict(member: Membership, guarded: Sequence[GuardedPayload]) -> Verd
     findings = defaultdict(list)
     for one in guarded:
         for key, finding in one.verdict.findings.items():
-            findings[key].append(finding + f" for {one.payload.researcher.name}")
+            findings[key].append(f"{finding} for {one.payload.researcher.name}")
     return Verdict(list(refusals), {key: "; ".join(texts) for key, texts in findings.items()}, uniqueness="")
 
 

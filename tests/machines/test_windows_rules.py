@@ -54,11 +54,10 @@ def refused(monkeypatch, tmp_path):
 def own_unit(tmp_path, monkeypatch):
     """Links in this process, where the rule holds, and spills every join to disk."""
     unit = Unit(tmp_path / "unit")
-    process = SimpleNamespace(pid=0, kill=lambda: None, wait=lambda: None)
     worker = SimpleNamespace(
-        process=process, link=lambda run: work(unit.store, run.id, LOCAL), is_dead_or_idle=bool, end=process.kill
+        process=SimpleNamespace(pid=0), link=lambda run: work(unit.store, run.id, LOCAL), is_dead_or_idle=bool, end=bool
     )
-    monkeypatch.setattr("linkage_unit.runs.queue._Worker.start", lambda *_: worker)
+    monkeypatch.setattr("linkage_unit.runs.queue._Worker", lambda *_: worker)
     monkeypatch.setattr("pprl.matching.blind.spill.MEMORY_BYTES", 0)
     with unit:
         yield unit
