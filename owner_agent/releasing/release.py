@@ -78,7 +78,7 @@ def release_payloads(
         check_one_study_by_hand(guarded)
     first.intake.check_list_is_current(member)
     _refuse_while_opted_out_link(member, first.payload)
-    verdict = joint_verdict(member, guarded)
+    verdict = joint_verdict(guarded)
     enforce_verdict(verdict, file_name, overrides, reason)
     if verdict.findings:
         record_overrides(member.folder, file_name, verdict.findings, reason)
@@ -105,7 +105,7 @@ def check_one_study_by_hand(guarded: Sequence[GuardedPayload]) -> None:
         raise InputError("A sealed file that travels by hand is for one study. " + remedy + f": {studies}.")
 
 
-def joint_verdict(member: Membership, guarded: Sequence[GuardedPayload]) -> Verdict:
+def joint_verdict(guarded: Sequence[GuardedPayload]) -> Verdict:
     """All that stands in the way, so that one attempt shows it."""
     refusals = dict.fromkeys(refusal for one in guarded for refusal in one.verdict.refusals)
     findings = defaultdict(list)

@@ -134,9 +134,7 @@ def _compare(owners: list[_Owner], resources: Resources) -> ComparisonTable:
     rows = ClearRows.joined([owner.file.rows for owner in owners])
     persons = np.concatenate(handles)
     if resources.scheduler:
-        return compare_on_cluster(
-            rows, persons, files, np.concatenate(individuals), resources.scheduler, resources.scheduler_tls
-        )
+        return compare_on_cluster(rows, persons, files, np.concatenate(individuals), resources)
     return compare_across_files(rows, persons, files, np.concatenate(individuals))
 
 

@@ -1,58 +1,52 @@
-"""A blind trial run's search on a Dask cluster. Its workers get what a unit's would: tags and row numbers."""
+"""A blind trial run's search on a Dask cluster. It makes the tags, and the unit's join pairs them."""
 
 import secrets
-from contextlib import closing
+from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
-from pprl.core.arrays import Integers, spans
-from pprl.core.extras import require
+from pprl.core.arrays import Bytes, Integers
 from pprl.encoding.blind.compare import compare_pairs_of_rows
 from pprl.encoding.blind.key_groups import KeyGroups, for_each_key, seed_holders
 from pprl.encoding.blind.rows import ClearRows
 from pprl.encoding.block_cipher import BLOCK_WORDS, BlockCipher
 from pprl.encoding.keys import SECRET_BYTES
-from pprl.matching.blind import equal_tags
-from pprl.matching.blind.spill import Spill
+from pprl.matching.blind.join import Join
 from pprl.matching.blind.vectors import ComparisonTable
-from pprl.matching.pairs import Pairs
+from pprl.matching.resources import Resources
 
-_PARTITION_ENTRIES = 1 << 20
-"""About so many travel with each task: 16 MiB."""
-_FEWEST_PARTITIONS = 4
-"""So that even small files give work to several workers."""
-_EVERY_TAG = np.full(1, 0xFF, np.uint8)
-"""The bitmap that lets all tags through."""
+
+@dataclass(frozen=True)
+class _TaggedRows:
+    """One file's rows as the join reads them. Their entries are tags alone, since a trial compares in the clear."""
+
+    all_tags: Integers
+
+    @property
+    def persons(self) -> Integers:
+        return np.arange(self.person_count, dtype=np.int32)
+
+    @property
+    def person_count(self) -> int:
+        return len(self.all_tags)
+
+    def tags(self, rows: Integers) -> Integers:
+        return self.all_tags[rows]
+
+    def bodies(self, rows: Integers) -> Bytes:
+        return np.empty((len(rows), self.all_tags.shape[1], 0), np.uint8)
 
 
 def compare_on_cluster(
-    rows: ClearRows, persons: Integers, files: Integers, individuals: Integers, scheduler: str, tls: Path | None
+    rows: ClearRows, persons: Integers, files: Integers, individuals: Integers, resources: Resources
 ) -> ComparisonTable:
     """The same table as `compare_across_files` gives."""
-    require("dask", "--scheduler")
-    from pprl.matching.blind.dask_join import match_on_cluster
-
     bounds = np.searchsorted(files, np.arange(int(files[-1]) + 2)).tolist()
     file_spans = [slice(start, stop) for start, stop in pairwise(bounds)]
-    batches = [
-        slice(file.start + batch.start, file.start + batch.stop)
-        for file in file_spans
-        for batch in spans(file.stop - file.start, equal_tags.MOST_BATCH_ROWS)
-    ]
-    first_rows = np.array([batch.start for batch in batches], np.int32)
-    found = []
-
-    def keep(pairs: equal_tags.EntryPairs) -> None:
-        codes = pairs.codes[:, 0]
-        left = first_rows[pairs.left_batches] + equal_tags.left_rows(codes)
-        right = first_rows[codes >> np.uint64(equal_tags.BATCH_AT)] + equal_tags.right_rows(codes)
-        found.append(Pairs(left, right).codes())
-
-    with closing(_partitioned(_tags(rows, individuals, file_spans), batches)) as partitions:
-        match_on_cluster(scheduler, tls, partitions, files[first_rows].astype(np.int64), keep)
-    return compare_pairs_of_rows(rows, persons, found)
+    tags = _tags(rows, individuals, file_spans)
+    join = Join([_TaggedRows(tags[span]) for span in file_spans], rows.layout, resources)
+    return compare_pairs_of_rows(rows, persons, join.pair_rows())
 
 
 def _tags(rows: ClearRows, individuals: Integers, file_spans: list[slice]) -> Integers:
@@ -72,12 +66,3 @@ def _tags(rows: ClearRows, individuals: Integers, file_spans: list[slice]) -> In
     for_each_key(rows, tag_key)
     tags.sort()  # as in an upload, so that nothing shows which key made which
     return tags
-
-
-def _partitioned(tags: Integers, batches: list[slice]) -> Spill:
-    partitions = Spill(_FEWEST_PARTITIONS + tags.size // _PARTITION_ENTRIES, 2, None)
-    for number, batch in enumerate(batches):
-        entries = np.empty((tags[batch].size, 2), np.uint64)
-        equal_tags.list_entries(tags[batch], number, np.ones(len(tags[batch]), np.bool_), _EVERY_TAG, entries)
-        partitions.add(entries, (entries[:, 0] % np.uint64(partitions.groups)).view(np.int64))
-    return partitions

@@ -58,7 +58,7 @@ class CheckedPayload:
 
     @property
     def verdict(self) -> Verdict:
-        return joint_verdict(self.member, self.guarded)
+        return joint_verdict(self.guarded)
 
     @property
     def findings(self) -> dict[str, tuple[str, str]]:

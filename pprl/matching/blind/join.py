@@ -85,6 +85,20 @@ class Join:
         del found
         return of_best_rows(self.layout, persons, vectors)
 
+    def pair_rows(self) -> list[Integers]:
+        """Take only the first two steps. Returns the `Pairs.codes` of the two rows of each pair of equal tags."""
+        is_sought = np.ones(len(self._persons), bool)
+        found = [NO_PAIRS.codes()]
+
+        def keep(pairs: EntryPairs) -> None:
+            codes = pairs.codes[:, 0]
+            left = self._first_rows[pairs.left_batches] + equal_tags.left_rows(codes)
+            right = self._first_rows[codes >> np.uint64(BATCH_AT)] + equal_tags.right_rows(codes)
+            found.append(Pairs(left, right).codes())
+
+        self._pair_tags(is_sought, keep)
+        return found
+
     def working_gib(self) -> float:
         """An upper estimate of what the steps hold, beside the table that they make."""
         other_owners = len(self.owners) - 1
@@ -99,19 +113,20 @@ class Join:
         batches = range(len(self._batches))
         record_words = -(-(CODE_BYTES + self._body_bytes) // CODE_BYTES)
         with (
-            closing(Spill(1 << self._partition_bits(is_sought), 2, self.spill_folder)) as partitions,
             closing(Spill(len(batches), 1, self.spill_folder)) as pairs,
             closing(Spill(len(batches), record_words, self.spill_folder)) as left_bodies,
         ):
-            in_parallel(
-                partial(self._partition, is_sought, self._bitmap(is_sought), partitions), batches, self._threads
-            )
-            self._match(partitions, lambda found: pairs.add(found.codes, found.left_batches))
-            partitions.close()
+            self._pair_tags(is_sought, lambda found: pairs.add(found.codes, found.left_batches))
             in_parallel(partial(self._fetch_left, pairs, record_words, left_bodies), batches, self._threads)
             pairs.close()
             compared = in_parallel(partial(self._compare_right, left_bodies), batches, self._threads)
         return [part for part in compared if part]
+
+    def _pair_tags(self, is_sought: Flags, keep: Callable[[EntryPairs], None]) -> None:
+        with closing(Spill(1 << self._partition_bits(is_sought), 2, self.spill_folder)) as partitions:
+            partition = partial(self._partition, is_sought, self._bitmap(is_sought), partitions)
+            in_parallel(partition, range(len(self._batches)), self._threads)
+            self._match(partitions, keep)
 
     @property
     def _threads(self) -> int:
