@@ -1,7 +1,7 @@
 """The note on linkage quality that goes with the tables."""
 
 from pprl.protocol.disclosure import describe
-from pprl.protocol.quality import SMALLEST_COUNT
+from researcher.account.wording import count_in_words
 from researcher.study import Study
 
 NOTE_FILE = "quality.txt"
@@ -19,12 +19,12 @@ def quality_note(study: Study) -> str:
     lines = [study.label, "", describe(study.manifest), "", "Linkage quality, over all records of all owners"]
     for owner in quality.owners:
         total = f"about {owner.records:,}" if owner.records else "under 100"
-        lines.append(f"  {owner.name}: {_count(owner.linked)} records linked, of {total}")
+        lines.append(f"  {owner.name}: {count_in_words(owner.linked)} records linked, of {total}")
     lines += [
-        f"  Links: {_count(quality.links)}",
+        f"  Links: {count_in_words(quality.links)}",
         f"  Estimated precision: {_precision(quality.estimated_precision)}",
-        f"  Possible matches that were left unlinked: {_count(quality.possible_links)}",
-        f"  Matches estimated to lie under the score threshold: {_count(quality.estimated_missed_links)}",
+        f"  Possible matches that were left unlinked: {count_in_words(quality.possible_links)}",
+        f"  Matches estimated to lie under the score threshold: {count_in_words(quality.estimated_missed_links)}",
         "",
         *_HOW_TO_READ,
     ]
@@ -33,11 +33,6 @@ def quality_note(study: Study) -> str:
     if quality.roughness:
         lines.append(quality.roughness)
     return "\n".join(lines) + "\n"
-
-
-def _count(count: int | None) -> str:
-    """The unit withholds a small count."""
-    return f"fewer than {SMALLEST_COUNT}" if count is None else f"{count:,}"
 
 
 def _precision(precision: float | None) -> str:

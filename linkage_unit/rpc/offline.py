@@ -51,15 +51,14 @@ def _take_parcel(store: Store, project: Project, owner: Card, path: Path) -> Imp
         if not dispatch.HasField("withdrawal"):  # nothing outdates that, not even an upgrade
             check_same_version(owner.name, at_party=version_of_parcel(path), at_unit=PROTOCOL_VERSION)
             projects.note_parcel(project, owner.name, dispatch.written)  # only a check, outside a transaction
-        stated_size = sum(header.upload.size for header in (dispatch.submission, *dispatch.releases.headers))
+        stated_size = dispatch.submission.upload.size + sum(header.upload.size for header in dispatch.releases.headers)
         if enclosure.size != stated_size or dispatch.written >= TIME_LIMIT:
             raise InputError(f"{path} does not hold what its message states.")
-        kind = dispatch.WhichOneof("request")
-        if kind is None:
+        request = dispatch.WhichOneof("request")
+        if request is None:
             raise InputError(f"{path} holds no request that this release knows.")
         _carry_out(store, project, owner.name, dispatch, enclosure)
-    if len(dispatch.releases.headers) == 1:
-        kind = "release"
+    kind = "release" if len(dispatch.releases.headers) == 1 else request
     with store.transaction() as session:
         status = find_project(session, project.fingerprint).party_status(owner.name)
         status.last_parcel = max(status.last_parcel, dispatch.written)

@@ -7,7 +7,7 @@ import numpy as np
 from pprl.core.arrays import Flags, Integers
 from pprl.core.options import Inclusion
 from pprl.protocol.manifest import Manifest
-from pprl.protocol.studies.continuity import keeps_linkage
+from pprl.protocol.studies.continuity import began_at, keeps_linkage
 from pprl.protocol.studies.study import Study
 
 
@@ -44,14 +44,6 @@ def ever_included(name: str, manifests: Sequence[Manifest], made_under: int, clu
         if place >= began_at(name, manifests):
             included |= included_clusters(manifest.studies[name], clusters, len(manifest.remaining_owners))
     return included
-
-
-def began_at(name: str, manifests: Sequence[Manifest]) -> int:
-    """The place of the manifest that added this study. One that was ended and added again is another study."""
-    place = len(manifests)
-    while place and name in manifests[place - 1].studies:
-        place -= 1
-    return place
 
 
 def is_founding(name: str, manifests: Sequence[Manifest]) -> bool:

@@ -9,7 +9,7 @@ from linkage_unit.runs.checkpoint import load_config
 from linkage_unit.runs.failures import loss_of_study_ids
 from linkage_unit.runs.following import people_since_run
 from linkage_unit.runs.identifiers import PublishedRun
-from linkage_unit.runs.inclusion import began_at, changes_label, ever_included
+from linkage_unit.runs.inclusion import changes_label, ever_included
 from linkage_unit.runs.records import EarlierRecords, RunRecords
 from linkage_unit.runs.results import Results
 from linkage_unit.storage import blobs
@@ -21,6 +21,7 @@ from pprl.core.handles import StudyIds
 from pprl.core.options import Inclusion
 from pprl.protocol.listing import SamePeople
 from pprl.protocol.manifest import Manifest
+from pprl.protocol.studies.continuity import began_at
 from pprl.protocol.studies.study import Study
 
 _LOSS = (

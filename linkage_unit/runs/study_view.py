@@ -12,7 +12,7 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from linkage_unit.runs.checkpoint import load_config, load_possible_matches
-from linkage_unit.runs.inclusion import began_at, changes_label, ever_included, included_clusters, is_founding
+from linkage_unit.runs.inclusion import changes_label, ever_included, included_clusters, is_founding
 from linkage_unit.runs.possible_matches import clusters_with_possible_match
 from linkage_unit.runs.results import CHANGE, Results
 from linkage_unit.storage.models import Project, Run
@@ -22,6 +22,7 @@ from pprl.core.handles import STUDY_ID, StudyIds
 from pprl.core.options import Inclusion
 from pprl.protocol.invitation import terms_digest
 from pprl.protocol.manifest import Manifest
+from pprl.protocol.studies.continuity import began_at
 from pprl.protocol.studies.study import Study
 from pprl.protocol.wire import linkage_pb2 as wire
 

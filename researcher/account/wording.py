@@ -28,6 +28,7 @@ _SUPPRESSION = f"Counts are rounded to the nearest ten, and those under {SMALLES
 
 
 def count_in_words(count: int | None) -> str:
+    """None stands for a small count that is withheld."""
     return f"fewer than {SMALLEST_COUNT}" if count is None else f"{count:,}"
 
 

@@ -39,12 +39,17 @@ def unchanged_since(study: str, manifests: Sequence[Manifest]) -> int:
     return place
 
 
+def began_at(name: str, manifests: Sequence[Manifest]) -> int:
+    """The place of the manifest that added this study. One that was ended and added again is another study."""
+    place = len(manifests)
+    while place and name in manifests[place - 1].studies:
+        place -= 1
+    return place
+
+
 def lasting_name(study: str, manifests: Sequence[Manifest]) -> str:
     """The same under every amendment, and another for a later study that takes the name of one that has ended."""
-    began = len(manifests) - 1
-    while began and study in manifests[began - 1].studies:
-        began -= 1
-    return f"{study} {began}"
+    return f"{study} {began_at(study, manifests)}"
 
 
 def needing_releases(old: Manifest, new: Manifest, owner: str) -> list[str]:
