@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := pprl owner_agent linkage_unit researcher
-STUBS := pprl/protocol/wire
+STUBS := pprl/agreement/wire
 
 .PHONY: demo test lint stubs screenshots
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from benchmarks.running import machine, print_table, run_peer
 from pprl.core.arrays import Filters
-from pprl.core.simd import has_vector_popcount
-from pprl.encoding.encoder import Encoder
-from pprl.encoding.keys import Keys
-from pprl.matching.search.exhaustive import search_all
-from pprl.matching.search.topk import TopK
+from pprl.core.machine.simd import has_vector_popcount
 from pprl.records.extract import Extract
 from pprl.records.io.reading import read_table
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.proposal import propose_schema
+from pprl.schemes.filters.owner.encoder import Encoder
+from pprl.schemes.filters.unit.search.exhaustive import search_all
+from pprl.schemes.filters.unit.search.topk import TopK
+from pprl.schemes.owner.keys import Keys
 from pprl.synthetic.generate import SynthConfig, write_case
 
 RECORDS = 20_480

@@ -14,13 +14,13 @@ from typing import Any
 import polars as pl
 
 from benchmarks.running import Measured, measure
+from pprl.agreement.invitation import Invitation
+from pprl.agreement.manifest import Policy
+from pprl.agreement.studies.study import Study
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
 from pprl.client.party import Party
 from pprl.core.options import Role
-from pprl.protocol.invitation import Invitation
-from pprl.protocol.manifest import Policy
-from pprl.protocol.studies.study import Study
-from pprl.protocol.wire import linkage_pb2 as wire
 
 _OWNERS = ("a", "b")
 _RESEARCHER = "study"

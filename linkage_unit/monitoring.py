@@ -12,8 +12,8 @@ from sqlalchemy import func, select
 
 from linkage_unit.storage.models import Run, State
 from linkage_unit.storage.store import Store
+from pprl.agreement.invitation import checked_address
 from pprl.core.errors import InputError
-from pprl.protocol.invitation import checked_address
 
 _log = logging.getLogger("linkage_unit")
 _RUN_SECONDS_BUCKETS = (1.0, 10.0, 100.0, 1_000.0, 10_000.0, 100_000.0)

@@ -2,14 +2,14 @@
 
 from owner_agent.secret import draw_secret, settle_keys
 from owner_agent.transport import Transport
+from pprl.agreement.identity import Identity
+from pprl.agreement.invitation import Amendment, matches_typed
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.shared_secret import SealedSecret
+from pprl.agreement.studies.continuity import needing_releases
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError, NotFoundError
-from pprl.encoding.compatibility import Probes
-from pprl.protocol.identity import Identity
-from pprl.protocol.invitation import Amendment, matches_typed
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.shared_secret import SealedSecret
-from pprl.protocol.studies.continuity import needing_releases
-from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.schemes.owner.compatibility import Probes
 
 
 def proposed_amendment(transport: Transport) -> tuple[Amendment, bytes]:

@@ -184,7 +184,7 @@ def fetch(
 ) -> None:
     """Fetch a link ID for every submitted ID."""
     from owner_agent.links import fetch_links
-    from pprl.protocol.status import waiting_for
+    from pprl.agreement.status import waiting_for
 
     member = membership(folder, Role.OWNER, project)
     member = member.up_to_date(member.status())
@@ -263,8 +263,8 @@ def amend(
     """Read the amendment that the operator proposes. With its fingerprint, sign it."""
     from owner_agent.amendments import describe_next_step, proposed_amendment, sign_amendment
     from owner_agent.transport import open_transport
-    from pprl.protocol.disclosure import describe_amendment
-    from pprl.protocol.invitation import format_fingerprint
+    from pprl.agreement.disclosure import describe_amendment
+    from pprl.agreement.invitation import format_fingerprint
 
     transport = open_transport(membership(folder, Role.OWNER, project), offline)
     member = transport.member
@@ -296,7 +296,7 @@ def receive(
     from owner_agent import ledger, transport
     from owner_agent.links import links_by_local_id
     from owner_agent.locking import locked
-    from pprl.protocol.status import describe_status, status_facts
+    from pprl.agreement.status import describe_status, status_facts
 
     member = membership(folder, Role.OWNER, project)
     refuse_overwrite([parcel], out)

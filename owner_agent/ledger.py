@@ -30,7 +30,7 @@ from pprl.core.files import write_file
 from pprl.core.handles import HANDLE, Handles, handle_words
 from pprl.core.wording import Message
 from pprl.records.extract import Extract
-from pprl.schemes.padding import DUMMY
+from pprl.schemes.owner.padding import DUMMY
 
 HANDLE_COLUMNS = ["handle start", "handle end"]
 _TRAIL_KEY = "trail key"

@@ -15,7 +15,7 @@ from pprl.client.membership import Membership
 from pprl.client.party import Party
 from pprl.core.errors import DamagedError
 from pprl.core.files import replacing
-from pprl.encoding.keys import Keys
+from pprl.schemes.owner.keys import Keys
 
 _FIRST_LINE = b"pprl-protected 1\n"
 _NONCE_BYTES = 12

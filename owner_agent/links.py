@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from owner_agent import ledger
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.connection import STREAM_SECONDS
 from pprl.client.membership import Membership
 from pprl.core.errors import PprlError
 from pprl.core.handles import LINK_ID, LinkIds
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.records.io.output import hexadecimal
 
 _SCORE_DECIMALS = 4  # further digits would show the noise of 32-bit floats

@@ -3,12 +3,12 @@
 import secrets
 
 from owner_agent.transport import Transport
+from pprl.agreement.identity import Identity
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.shared_secret import SealedSecret
 from pprl.core.errors import InputError
-from pprl.encoding.compatibility import Probes
-from pprl.encoding.keys import SECRET_BYTES, Keys
-from pprl.protocol.identity import Identity
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.shared_secret import SealedSecret
+from pprl.schemes.owner.compatibility import Probes
+from pprl.schemes.owner.keys import SECRET_BYTES, Keys
 
 
 def draw_secret(dealer: Identity, manifest: Manifest, fingerprint: bytes) -> SealedSecret:

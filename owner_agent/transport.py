@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from pprl.agreement.sealing.parcels import read_parcel, version_of_parcel, write_parcel
+from pprl.agreement.transfer.upload import Content, Sendable
+from pprl.agreement.transfer.version import PROTOCOL_VERSION, describe_mismatch
+from pprl.agreement.wire import linkage_pb2 as wire
+from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
 from pprl.client.connection import CALL_SECONDS, STREAM_SECONDS
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import keep_withdrawals, known_withdrawals
 from pprl.core.errors import DeniedError, InputError, NotReadyError
 from pprl.core.files import write_file
-from pprl.protocol.sealing.parcels import read_parcel, version_of_parcel, write_parcel
-from pprl.protocol.upload import Content, Sendable
-from pprl.protocol.version import PROTOCOL_VERSION, describe_mismatch
-from pprl.protocol.wire import linkage_pb2 as wire
-from pprl.protocol.wire.linkage_pb2_grpc import LinkageServiceStub
 
 Header = wire.SubmissionHeader | wire.ReleaseHeader
 Releases = Sequence[tuple[wire.ReleaseHeader, Content]]

@@ -15,11 +15,11 @@ from pprl.core.text import codec_name
 from pprl.evaluation.metrics import evaluate_tables
 from pprl.interchange.clks import encode_table
 from pprl.records.io.formats import from_frame, from_pandas
-from pprl.records.load import load_extracts
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.table import Table
-from pprl.schema.profiles import left_open
 from pprl.schema.schema import Schema
+from pprl.schemes.owner.load import load_extracts
+from pprl.schemes.profiles import left_open
 from pprl.trial.choices import Choices
 from pprl.trial.run import link_extracts
 

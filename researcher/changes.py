@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.connection import STREAM_SECONDS
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError
 from pprl.core.files import write_file
-from pprl.protocol.wire import linkage_pb2 as wire
 from researcher.study_ids import study_ids_as_text, unpack_study_ids
 
 CHANGES_TABLE = "study_id.changes"

@@ -48,7 +48,7 @@ def fetch(
     folder: Folder = HERE,
 ) -> None:
     """Write one table for each owner, ready to join on study_id, and a report on linkage error."""
-    from pprl.protocol.status import waiting_for_releases
+    from pprl.agreement.status import waiting_for_releases
     from researcher.outdated import notes_on_a_new_shift
     from researcher.saved_study import save_study
     from researcher.study import fetch_study

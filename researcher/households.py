@@ -9,7 +9,7 @@ from itertools import combinations
 
 import polars as pl
 
-from pprl.protocol.studies.terms import HOUSEHOLD_ID
+from pprl.agreement.studies.terms import HOUSEHOLD_ID
 
 _MOST = 0.5
 """More than this share must be common. So a couple whom one owner has at two homes is linked to neither of them."""

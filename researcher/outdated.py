@@ -1,10 +1,10 @@
 """Why a study that was fetched earlier may not be the present one."""
 
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.studies.continuity import keeps_releases
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import known_withdrawals
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.studies.continuity import keeps_releases
-from pprl.protocol.wire import linkage_pb2 as wire
 from researcher.study import Study
 
 

@@ -1,6 +1,6 @@
 """The note on linkage quality that goes with the tables."""
 
-from pprl.protocol.disclosure import describe
+from pprl.agreement.disclosure import describe
 from researcher.account.wording import count_in_words
 from researcher.study import Study
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from pprl.protocol.sealing.references import open_references
-from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.agreement.sealing.references import open_references
+from pprl.agreement.wire import linkage_pb2 as wire
 from researcher.study_ids import study_ids_as_text, unpack_study_ids
 
 

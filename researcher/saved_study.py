@@ -13,16 +13,16 @@ from typing import ClassVar
 
 import polars as pl
 
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.quality import Quality
+from pprl.agreement.sealing.sealed import Header, read_sealed, write_sealed
+from pprl.agreement.transfer.upload import Content
 from pprl.client.membership import Membership
 from pprl.core.arrays import Bytes
 from pprl.core.documents import Document
 from pprl.core.errors import DamagedError, InputError, NotFoundError
 from pprl.core.files import replacing
 from pprl.core.wording import Message
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.quality import Quality
-from pprl.protocol.sealing.sealed import Header, read_sealed, write_sealed
-from pprl.protocol.upload import Content
 from researcher.account.rates import OwnerPair
 from researcher.study import Study
 

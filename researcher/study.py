@@ -8,6 +8,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from pprl.agreement.identity import Card
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.quality import Quality
+from pprl.agreement.sealing.cells import Cells
+from pprl.agreement.sealing.payload import from_lines
+from pprl.agreement.sealing.sealed import check_release_terms, file_digest, read_cells
+from pprl.agreement.studies.study import Study as StudyTerms
+from pprl.agreement.studies.terms import POSSIBLE_MATCH, STUDY_COLUMNS, Form
+from pprl.agreement.wire import linkage_pb2 as wire
+from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
 from pprl.client.connection import CALL_SECONDS, LONG_PATIENCE, STREAM_SECONDS
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError, PprlError
@@ -16,16 +26,6 @@ from pprl.core.files import scratch_folder
 from pprl.core.options import Role
 from pprl.core.progress import Progress
 from pprl.core.wording import Control, Message
-from pprl.protocol.identity import Card
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.quality import Quality
-from pprl.protocol.sealing.cells import Cells
-from pprl.protocol.sealing.payload import from_lines
-from pprl.protocol.sealing.sealed import check_release_terms, file_digest, read_cells
-from pprl.protocol.studies.study import Study as StudyTerms
-from pprl.protocol.studies.terms import POSSIBLE_MATCH, STUDY_COLUMNS, Form
-from pprl.protocol.wire import linkage_pb2 as wire
-from pprl.protocol.wire.linkage_pb2_grpc import LinkageServiceStub
 from researcher.account.rates import OwnerPair, owner_pairs
 from researcher.changes import fetch_changes
 from researcher.households import with_household_ids

@@ -75,7 +75,7 @@ def serve(
 ) -> None:
     """Answer the parties, and link whenever all owners of a project have submitted."""
     from linkage_unit.rpc.server import serving
-    from pprl.matching.resources import Resources
+    from pprl.linkage.resources import Resources
 
     store = open_store(folder)
     logging.basicConfig(format="%(message)s")

@@ -37,10 +37,10 @@ def create(
 ) -> None:
     """Create a project, and write an invitation for each party."""
     from linkage_unit.projects import lifecycle as projects
-    from pprl.protocol.disclosure import describe
-    from pprl.protocol.identity import Card
-    from pprl.protocol.invitation import format_fingerprint
-    from pprl.protocol.manifest import Policy
+    from pprl.agreement.disclosure import describe
+    from pprl.agreement.identity import Card
+    from pprl.agreement.invitation import format_fingerprint
+    from pprl.agreement.manifest import Policy
     from pprl.schema.schema import Schema
 
     store = open_store(folder)
@@ -89,8 +89,8 @@ def status(
 
 def _facts(project: "Project") -> dict[str, object]:
     from linkage_unit.runs import lifecycle as runs
-    from pprl.protocol.invitation import format_fingerprint
-    from pprl.protocol.status import status_facts
+    from pprl.agreement.invitation import format_fingerprint
+    from pprl.agreement.status import status_facts
 
     run = project.present_run
     return {
@@ -154,12 +154,12 @@ def amend(
     from linkage_unit.projects import amendments
     from linkage_unit.projects.proposals import Succession
     from linkage_unit.storage.store import Store
-    from pprl.protocol.disclosure import describe
-    from pprl.protocol.governance.succession import signers
-    from pprl.protocol.governance.wording import describe_new_keys
-    from pprl.protocol.identity import Card
-    from pprl.protocol.invitation import Invitation, format_fingerprint
-    from pprl.protocol.manifest import Policy
+    from pprl.agreement.disclosure import describe
+    from pprl.agreement.governance.succession import signers
+    from pprl.agreement.governance.wording import describe_new_keys
+    from pprl.agreement.identity import Card
+    from pprl.agreement.invitation import Invitation, format_fingerprint
+    from pprl.agreement.manifest import Policy
     from pprl.schema.schema import Schema
 
     if recover:

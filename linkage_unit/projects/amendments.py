@@ -15,18 +15,18 @@ from linkage_unit.runs.lifecycle import may_move_threshold, queue_run, restart_r
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import History, Project
 from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.identity import Card
+from pprl.agreement.invitation import Amendment, Invitation, terms_digest
+from pprl.agreement.manifest import Manifest, Policy
+from pprl.agreement.shared_secret import SealedSecret
+from pprl.agreement.studies.continuity import keeps_linkage, unchanged_since
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError, NotFoundError
 from pprl.core.options import Profile
 from pprl.core.wording import Message
-from pprl.matching.blind.settings import needing_filters
-from pprl.protocol.identity import Card
-from pprl.protocol.invitation import Amendment, Invitation, terms_digest
-from pprl.protocol.manifest import Manifest, Policy
-from pprl.protocol.shared_secret import SealedSecret
-from pprl.protocol.studies.continuity import keeps_linkage, unchanged_since
-from pprl.protocol.wire import linkage_pb2 as wire
-from pprl.schema.profiles import settle_profile
 from pprl.schema.schema import Schema
+from pprl.schemes.filters.settings import needing_filters
+from pprl.schemes.profiles import settle_profile
 
 _PROPOSAL_BITS = 64
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from linkage_unit.storage.submitted import ERASED, PERSON, REMOVED, Segment, StoredSubmission, segments_of
+from pprl.agreement.transfer.listing import LISTED_ROW, handle_numbers
+from pprl.agreement.transfer.submission import Trailer
 from pprl.core.arrays import Integers
 from pprl.core.errors import InputError
 from pprl.core.handles import ABSENT, find_handles, first_rows
-from pprl.protocol.listing import LISTED_ROW, handle_numbers
-from pprl.protocol.submission import Trailer
 
 
 @dataclass(frozen=True, repr=False)

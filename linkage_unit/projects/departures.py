@@ -7,7 +7,7 @@ from linkage_unit.runs.lifecycle import queue_run
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import History, Project, State
 from linkage_unit.storage.store import Store, find_project
-from pprl.protocol.governance.withdrawal import check_withdrawal
+from pprl.agreement.governance.withdrawal import check_withdrawal
 
 RESULTS_GO_LATER = "its handles and scores go once the next run is published"
 

@@ -11,16 +11,16 @@ from linkage_unit.runs.lifecycle import stop_present_run
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import Decision, Project
 from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.identity import Card, sha256
+from pprl.agreement.invitation import Invitation, checked_address
+from pprl.agreement.manifest import Manifest, Policy
+from pprl.agreement.shared_secret import SealedSecret
+from pprl.agreement.unit_keys import NONCE_BYTES, unit_digest
 from pprl.core.errors import DeniedError, InputError, LimitError
 from pprl.core.options import Profile
-from pprl.matching.blind.settings import needing_filters
-from pprl.protocol.identity import Card, sha256
-from pprl.protocol.invitation import Invitation, checked_address
-from pprl.protocol.manifest import Manifest, Policy
-from pprl.protocol.shared_secret import SealedSecret
-from pprl.protocol.unit_keys import NONCE_BYTES, unit_digest
-from pprl.schema.profiles import settle_profile
 from pprl.schema.schema import Schema
+from pprl.schemes.filters.settings import needing_filters
+from pprl.schemes.profiles import settle_profile
 
 _PARCEL_SEED_BYTES = 32
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from linkage_unit.storage.models import Project
+from pprl.agreement.identity import Card
+from pprl.agreement.manifest import Manifest, Policy
 from pprl.core.errors import InputError
 from pprl.core.options import Role
 from pprl.core.wording import Message
-from pprl.protocol.identity import Card
-from pprl.protocol.manifest import Manifest, Policy
 
 
 @dataclass(frozen=True)

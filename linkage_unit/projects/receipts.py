@@ -6,8 +6,8 @@ from linkage_unit.projects.departures import RESULTS_GO_LATER
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import AuditEntry, Project, State
 from linkage_unit.storage.store import Store
+from pprl.agreement.governance.receipts import Event, Receipt
 from pprl.core.errors import NotFoundError
-from pprl.protocol.governance.receipts import Event, Receipt
 
 
 def receipts_of(store: Store, project: Project, owner: str) -> Iterator[Receipt]:

@@ -6,11 +6,11 @@ from linkage_unit.projects.lifecycle import check_access, note_parcel
 from linkage_unit.storage import audit_log, blobs
 from linkage_unit.storage.models import Project, Release, Submission
 from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.transfer.constants import KEY_BYTES
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Bytes
 from pprl.core.errors import DeniedError, InputError, NotReadyError
 from pprl.core.wording import Message
-from pprl.protocol.constants import KEY_BYTES
-from pprl.protocol.wire import linkage_pb2 as wire
 
 
 def is_wanted(store: Store, project: Project, owner: str, header: wire.ReleaseHeader) -> bool:

@@ -18,12 +18,12 @@ from linkage_unit.storage.models import Project, Run, State, Submission
 from linkage_unit.storage.segments import SUFFIX, Segments
 from linkage_unit.storage.store import Store, find_project
 from linkage_unit.storage.submitted import REMOVED
+from pprl.agreement.transfer.listing import NO_MARKS, TRAIL_KEY_ID_BYTES, Marks, handle_numbers
+from pprl.agreement.transfer.submission import Trailer, submission_digest
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import spans
 from pprl.core.errors import BusyError, DamagedError, InputError, LimitError, NotReadyError
 from pprl.core.row_blocks import ROWS_PER_BLOCK
-from pprl.protocol.listing import NO_MARKS, TRAIL_KEY_ID_BYTES, Marks, handle_numbers
-from pprl.protocol.submission import Trailer, submission_digest
-from pprl.protocol.wire import linkage_pb2 as wire
 
 _SEGMENT_NAME_BYTES = 16
 _MOST_ERASED_PER_KEPT_ROW = 1

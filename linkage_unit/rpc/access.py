@@ -19,15 +19,15 @@ from linkage_unit.rpc.throttle import Throttle
 from linkage_unit.storage.authority import PARTY_URI_PREFIX, party_uri
 from linkage_unit.storage.models import Project
 from linkage_unit.storage.store import PostgresError, Store
+from pprl.agreement.identity import Card
+from pprl.agreement.transfer.codes import CODES
+from pprl.agreement.transfer.constants import PAGE_WORDING_TRAILER, PROJECT_HEADER, RETRY_TRAILER, TIME_HEADER
+from pprl.agreement.transfer.version import PROTOCOL_HEADER, PROTOCOL_VERSION, check_same_version, version_in
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.diagnostics import locate_fault
 from pprl.core.errors import BusyError, DamagedError, DeniedError, InputError, PprlError
 from pprl.core.options import Role
 from pprl.core.wording import on_page
-from pprl.protocol.codes import CODES
-from pprl.protocol.constants import PAGE_WORDING_TRAILER, PROJECT_HEADER, RETRY_TRAILER, TIME_HEADER
-from pprl.protocol.identity import Card
-from pprl.protocol.version import PROTOCOL_HEADER, PROTOCOL_VERSION, check_same_version, version_in
-from pprl.protocol.wire import linkage_pb2 as wire
 
 SERVICE = wire.DESCRIPTOR.services_by_name["LinkageService"]
 TIME_LIMIT = 2**63 - 2**32

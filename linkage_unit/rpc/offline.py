@@ -13,15 +13,15 @@ from linkage_unit.runs import lifecycle as runs
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import Project
 from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.identity import Card
+from pprl.agreement.sealing.parcels import Enclosure, open_parcel, version_of_parcel, write_parcel
+from pprl.agreement.sealing.sealed import read_header
+from pprl.agreement.status import waiting_for
+from pprl.agreement.transfer.upload import Content
+from pprl.agreement.transfer.version import PROTOCOL_VERSION, check_same_version
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import DeniedError, InputError, PprlError
 from pprl.core.options import OwnersLearn, Role
-from pprl.protocol.identity import Card
-from pprl.protocol.sealing.parcels import Enclosure, open_parcel, version_of_parcel, write_parcel
-from pprl.protocol.sealing.sealed import read_header
-from pprl.protocol.status import waiting_for
-from pprl.protocol.upload import Content
-from pprl.protocol.version import PROTOCOL_VERSION, check_same_version
-from pprl.protocol.wire import linkage_pb2 as wire
 
 
 @dataclass(frozen=True)

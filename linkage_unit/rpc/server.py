@@ -18,10 +18,10 @@ from linkage_unit.rpc.throttle import Throttle
 from linkage_unit.rpc.uploads import clear_stale
 from linkage_unit.runs.queue import process_queue, requeue
 from linkage_unit.storage.store import Store
+from pprl.agreement.invitation import checked_address
 from pprl.core.diagnostics import locate_fault
 from pprl.core.errors import InputError, PprlError
-from pprl.matching.resources import LOCAL, Resources
-from pprl.protocol.invitation import checked_address
+from pprl.linkage.resources import LOCAL, Resources
 
 _MAX_OPEN_CALLS = 512
 """Over all parties. Each open call holds a thread."""

@@ -17,15 +17,15 @@ from linkage_unit.runs.study_view import StudyView
 from linkage_unit.storage import audit_log, blobs
 from linkage_unit.storage.models import Project, Submission
 from linkage_unit.storage.store import Store
+from pprl.agreement.quality import Quality
+from pprl.agreement.status import waiting_for_releases
+from pprl.agreement.transfer.constants import KEY_BYTES, chunks
+from pprl.agreement.transfer.upload import Content
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Bytes
 from pprl.core.errors import DeniedError, NotFoundError, NotReadyError
 from pprl.core.handles import ID_BYTES
 from pprl.core.options import OwnersLearn
-from pprl.protocol.constants import KEY_BYTES, chunks
-from pprl.protocol.quality import Quality
-from pprl.protocol.status import waiting_for_releases
-from pprl.protocol.upload import Content
-from pprl.protocol.wire import linkage_pb2 as wire
 
 _SCORE_BYTES = 4
 """A probability or a Dice coefficient is sent as a 32-bit float."""

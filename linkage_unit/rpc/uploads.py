@@ -13,10 +13,10 @@ from linkage_unit.projects import submissions
 from linkage_unit.storage import blobs
 from linkage_unit.storage.models import Project
 from linkage_unit.storage.store import Store
+from pprl.agreement.transfer.upload import Content
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Bytes
 from pprl.core.errors import BusyError, InputError
-from pprl.protocol.upload import Content
-from pprl.protocol.wire import linkage_pb2 as wire
 
 _KEPT_SECONDS = 7 * 24 * 3600
 """An unfinished upload that has not grown for a week is erased."""

@@ -9,15 +9,15 @@ from numpy.lib.npyio import NpzFile
 from linkage_unit.runs.results import Results
 from linkage_unit.storage import blobs
 from pprl.core.documents import Document
-from pprl.matching.classification.thresholds import DecisionRule
-from pprl.matching.clustering.result import Clustering
-from pprl.matching.incremental.checkpoint import Checkpoint
-from pprl.matching.numbering import InSources
-from pprl.matching.pairs import Pairs
-from pprl.matching.pipeline import Linkage
-from pprl.matching.search.lsh_tables import LshTables
-from pprl.matching.search.plan import SearchPlan
-from pprl.matching.settings import Settings
+from pprl.linkage.classification.thresholds import DecisionRule
+from pprl.linkage.clustering.result import Clustering
+from pprl.linkage.numbering import InSources
+from pprl.linkage.pairs import Pairs
+from pprl.linkage.pipeline import Linkage
+from pprl.linkage.settings import Settings
+from pprl.linkage.updates.checkpoint import Checkpoint
+from pprl.schemes.filters.unit.search.lsh_tables import LshTables
+from pprl.schemes.filters.unit.search.plan import SearchPlan
 
 # These names, and the keys of the arrays below, are part of the stored format.
 _CONFIG_FILE = "terms.json"

@@ -14,12 +14,12 @@ from sqlalchemy.orm import Session
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import Decision, Project
 from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.transfer.listing import SamePeople
 from pprl.core.arrays import Integers
 from pprl.core.errors import InputError, NotFoundError
 from pprl.core.handles import HANDLE, HANDLE_BYTES, find_handles
 from pprl.core.wording import Message
-from pprl.protocol.listing import SamePeople
-from pprl.protocol.manifest import Manifest
 
 SHOWN_DIGITS = 12
 """The operator sees this much of a handle."""

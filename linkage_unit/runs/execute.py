@@ -17,19 +17,19 @@ from linkage_unit.runs.results import CHANGE, RESULT, Results
 from linkage_unit.runs.review import ReviewPair, save_review_pairs
 from linkage_unit.storage.models import Decision, Project, Run
 from linkage_unit.storage.store import Store
+from pprl.agreement.manifest import Manifest, Policy
 from pprl.core.arrays import Integers, in_parallel, spans
 from pprl.core.errors import DamagedError
 from pprl.core.files import sync_folder
 from pprl.core.options import OwnersLearn
 from pprl.core.progress import Progress
-from pprl.matching.clustering.constraints import LinkConstraints
-from pprl.matching.clustering.result import Clustering
-from pprl.matching.clustering.review import ReviewTable, review_table
-from pprl.matching.incremental.checkpoint import EarlierRun
-from pprl.matching.numbering import InSources
-from pprl.matching.pairs import Pairs
-from pprl.matching.resources import Resources
-from pprl.protocol.manifest import Manifest, Policy
+from pprl.linkage.clustering.constraints import LinkConstraints
+from pprl.linkage.clustering.result import Clustering
+from pprl.linkage.clustering.review import ReviewTable, review_table
+from pprl.linkage.numbering import InSources
+from pprl.linkage.pairs import Pairs
+from pprl.linkage.resources import Resources
+from pprl.linkage.updates.checkpoint import EarlierRun
 from pprl.reports.run_report import write_run_report
 from pprl.reports.run_setup import RunSetup
 from pprl.schemes.interface import RunRequest

@@ -11,10 +11,10 @@ import numpy as np
 from linkage_unit.runs.results import Results
 from linkage_unit.storage.models import Project, Submission
 from linkage_unit.storage.store import Store
+from pprl.agreement.transfer.listing import Marks, SamePeople, follow_people
+from pprl.agreement.transfer.submission import Trailer
 from pprl.core.errors import DamagedError
 from pprl.core.handles import Handles
-from pprl.protocol.listing import Marks, SamePeople, follow_people
-from pprl.protocol.submission import Trailer
 
 
 def keep_listings(store: Store, project: Project, results: Results) -> None:

@@ -13,13 +13,13 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from linkage_unit.runs.results import CHANGE
+from pprl.agreement.transfer.constants import KEY_BYTES
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Flags, Floats, Integers
 from pprl.core.handles import LINK_ID, STUDY_ID, LinkIds, StudyIds
-from pprl.matching.classification.assignment import one_to_one
-from pprl.matching.numbering import ABSENT, InSources
-from pprl.matching.pairs import Pairs
-from pprl.protocol.constants import KEY_BYTES
-from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.linkage.classification.assignment import one_to_one
+from pprl.linkage.numbering import ABSENT, InSources
+from pprl.linkage.pairs import Pairs
 
 
 @dataclass(frozen=True)

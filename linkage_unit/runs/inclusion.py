@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.studies.continuity import began_at, keeps_linkage
+from pprl.agreement.studies.study import Study
 from pprl.core.arrays import Flags, Integers
 from pprl.core.options import Inclusion
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.studies.continuity import began_at, keeps_linkage
-from pprl.protocol.studies.study import Study
 
 
 def included_clusters(study: Study, clusters: Mapping[str, Integers], owner_count: int) -> Flags:

@@ -3,14 +3,14 @@
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import Project, Run, State
 from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.governance.succession import signers
+from pprl.agreement.invitation import terms_digest
+from pprl.agreement.manifest import Policy
+from pprl.agreement.status import describe_status, waiting_for
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError, NotReadyError
 from pprl.core.options import Publication
 from pprl.core.wording import Control, Message
-from pprl.protocol.governance.succession import signers
-from pprl.protocol.invitation import terms_digest
-from pprl.protocol.manifest import Policy
-from pprl.protocol.status import describe_status, waiting_for
-from pprl.protocol.wire import linkage_pb2 as wire
 
 _PHASES = {
     State.QUEUED: wire.PHASE_LINKING,

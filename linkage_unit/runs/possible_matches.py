@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from pprl.core.arrays import Flags, Integers
-from pprl.matching.numbering import InSources
-from pprl.matching.pairs import Pairs
+from pprl.linkage.numbering import InSources
+from pprl.linkage.pairs import Pairs
 
 
 def clusters_with_possible_match(

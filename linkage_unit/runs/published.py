@@ -15,14 +15,14 @@ from linkage_unit.runs.results import Results
 from linkage_unit.storage import blobs
 from linkage_unit.storage.models import Project, Run, Submission
 from linkage_unit.storage.store import Store
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.studies.continuity import began_at
+from pprl.agreement.studies.study import Study
+from pprl.agreement.transfer.listing import SamePeople
 from pprl.core.arrays import Flags, Integers
 from pprl.core.errors import DamagedError, PprlError
 from pprl.core.handles import StudyIds
 from pprl.core.options import Inclusion
-from pprl.protocol.listing import SamePeople
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.studies.continuity import began_at
-from pprl.protocol.studies.study import Study
 
 _LOSS = (
     "The last published results were damaged, so some people may have new study IDs, and the list of changes may be "

@@ -19,7 +19,7 @@ from linkage_unit.storage.models import Project, Run, State
 from linkage_unit.storage.store import Store
 from pprl.core.diagnostics import locate_fault
 from pprl.core.errors import PprlError
-from pprl.matching.resources import Resources
+from pprl.linkage.resources import Resources
 
 _POLL_SECONDS = 0.1
 _IDLE_SECONDS = 120

@@ -8,11 +8,11 @@ import numpy as np
 
 from linkage_unit.runs.checkpoint import load_config
 from linkage_unit.runs.results import Results
+from pprl.agreement.transfer.listing import SamePeople
 from pprl.core.arrays import Integers, in_parallel
 from pprl.core.handles import HANDLE, Handles, find_handles
-from pprl.matching.numbering import ABSENT, InSources, Renumbering
-from pprl.matching.pairs import NO_PAIRS, Pairs
-from pprl.protocol.listing import SamePeople
+from pprl.linkage.numbering import ABSENT, InSources, Renumbering
+from pprl.linkage.pairs import NO_PAIRS, Pairs
 
 
 def _spans_of(records_of_owners: Mapping[str, np.ndarray]) -> dict[str, slice]:

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from linkage_unit.storage import blobs
+from pprl.agreement.transfer.listing import LISTED_ROW
 from pprl.core.handles import HANDLE, LINK_ID, STUDY_ID
-from pprl.matching.summary import Summary
-from pprl.protocol.listing import LISTED_ROW
+from pprl.linkage.summary import Summary
 
 RESULT = np.dtype(
     [

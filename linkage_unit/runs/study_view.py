@@ -17,14 +17,14 @@ from linkage_unit.runs.possible_matches import clusters_with_possible_match
 from linkage_unit.runs.results import CHANGE, Results
 from linkage_unit.storage.models import Project, Run
 from linkage_unit.storage.store import Store
+from pprl.agreement.invitation import terms_digest
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.studies.continuity import began_at
+from pprl.agreement.studies.study import Study
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Flags, Floats, Integers
 from pprl.core.handles import STUDY_ID, StudyIds
 from pprl.core.options import Inclusion
-from pprl.protocol.invitation import terms_digest
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.studies.continuity import began_at
-from pprl.protocol.studies.study import Study
-from pprl.protocol.wire import linkage_pb2 as wire
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from linkage_unit.storage.models import Project, Run, State
 from linkage_unit.storage.store import PostgresError, Store
 from pprl.core.options import Publication
 from pprl.core.progress import Progress
-from pprl.matching.resources import Resources
+from pprl.linkage.resources import Resources
 
 # Each report of progress is a transaction, so they are spaced. A new stage may follow sooner than a step within one.
 _SECONDS_BETWEEN_STEPS = 1

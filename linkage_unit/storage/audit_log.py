@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from linkage_unit.storage.models import AuditEntry, Project
 from linkage_unit.storage.store import Store
+from pprl.agreement.identity import framed, sha256
 from pprl.core.errors import DamagedError
-from pprl.protocol.identity import framed, sha256
 
 # The actors that are not parties. A party's name holds no space, so none can be mistaken for these.
 OPERATOR = "the operator"

@@ -13,11 +13,11 @@ from cryptography.hazmat.primitives.serialization import Encoding
 from cryptography.x509.oid import ExtendedKeyUsageOID
 from pydantic import Field
 
+from pprl.agreement.identity import Card, Identity, framed, private_pem, sha256
+from pprl.agreement.transfer.constants import KEY_BYTES, SERVER_NAME
 from pprl.client.keystore import load_keys
 from pprl.core.documents import Document
 from pprl.core.options import Role
-from pprl.protocol.constants import KEY_BYTES, SERVER_NAME
-from pprl.protocol.identity import Card, Identity, framed, private_pem, sha256
 
 FILE_NAME = "authority.json"
 PARTY_URI_PREFIX = "pprl://project/"

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from cryptography.hazmat.primitives import hashes
 
+from pprl.agreement.transfer.upload import Content, as_bytes
 from pprl.core.arrays import Bytes
 from pprl.core.errors import DamagedError
 from pprl.core.files import replacing, sync_folder, write_file
-from pprl.protocol.upload import Content, as_bytes
 
 _FOLDER_DEPTH = 3
 """A bulk file lies in projects/PROJECT/OWNER or projects/PROJECT/RUN."""

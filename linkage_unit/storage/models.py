@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 from sqlalchemy import JSON, BigInteger, Dialect, ForeignKey, LargeBinary, String, Text, TypeDecorator, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from pprl.agreement.invitation import Amendment
+from pprl.agreement.manifest import Manifest
 from pprl.core.documents import Document
-from pprl.matching.settings import Settings
-from pprl.protocol.invitation import Amendment
-from pprl.protocol.manifest import Manifest
+from pprl.linkage.settings import Settings
 from pprl.schemes.interface import UnitSide, unit_side
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from linkage_unit.storage import blobs
 from linkage_unit.storage.models import Submission
 from linkage_unit.storage.segments import SUFFIX, Segments
+from pprl.agreement.transfer.listing import LISTED_ROW, Marks
 from pprl.core.arrays import Bytes, Integers
 from pprl.core.errors import DamagedError
 from pprl.core.handles import HANDLE, HANDLE_BYTES, Handles, find_handles
 from pprl.core.row_blocks import WORD, RowShape
-from pprl.protocol.listing import LISTED_ROW, Marks
 
 PERSON = np.dtype("<i4")
 ERASED = -1

@@ -9,11 +9,11 @@ from linkage_unit.storage.models import Project
 from linkage_unit.web.context import UnitContext
 from linkage_unit.web.drafting import Draft, detour, read_cards, read_policy
 from linkage_unit.web.terms_form import TermsForm, notes_on_commas
+from pprl.agreement.disclosure import describe_amendment
+from pprl.agreement.governance.succession import replaced_cards, signers
+from pprl.agreement.identity import Card
+from pprl.agreement.invitation import format_fingerprint
 from pprl.core.options import Profile
-from pprl.protocol.disclosure import describe_amendment
-from pprl.protocol.governance.succession import replaced_cards, signers
-from pprl.protocol.identity import Card
-from pprl.protocol.invitation import format_fingerprint
 from pprl.schema.schema import Schema
 from pprl.web.shown import Drafts, StaleError
 from pprl.web.site import Answer, Site

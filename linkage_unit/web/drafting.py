@@ -5,9 +5,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from linkage_unit.web.terms_form import TermsForm
+from pprl.agreement.identity import Card
+from pprl.agreement.manifest import Policy
 from pprl.core.errors import InputError
-from pprl.protocol.identity import Card
-from pprl.protocol.manifest import Policy
 from pprl.web.shown import new_stamp
 from pprl.web.tasks import FormTask
 

@@ -16,8 +16,8 @@ from linkage_unit.web.projects import add_new_project_pages
 from linkage_unit.web.review import add_review_pages
 from linkage_unit.web.runs import add_run_pages
 from linkage_unit.web.service import is_local
-from pprl.protocol.disclosure import describe
-from pprl.protocol.invitation import format_fingerprint
+from pprl.agreement.disclosure import describe
+from pprl.agreement.invitation import format_fingerprint
 from pprl.web.site import Answer, Page, Site
 from pprl.web.tasks import FormTask
 

@@ -4,8 +4,8 @@ from linkage_unit.projects import lifecycle as projects
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import Project
 from linkage_unit.web.context import UnitContext
+from pprl.agreement.identity import Card
 from pprl.core.errors import NotFoundError
-from pprl.protocol.identity import Card
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask
 

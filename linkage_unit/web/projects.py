@@ -7,14 +7,14 @@ from linkage_unit.projects import lifecycle as projects
 from linkage_unit.web.context import UnitContext
 from linkage_unit.web.drafting import Draft, detour, read_cards, read_policy
 from linkage_unit.web.terms_form import TermsForm, notes_on_commas
+from pprl.agreement.identity import Card, Name
+from pprl.agreement.manifest import Policy
 from pprl.core.documents import Part
 from pprl.core.errors import InputError
 from pprl.core.options import Profile, Role
-from pprl.matching.blind.settings import needing_filters
-from pprl.protocol.identity import Card, Name
-from pprl.protocol.manifest import Policy
-from pprl.schema.profiles import settle_profile
 from pprl.schema.schema import Schema
+from pprl.schemes.filters.settings import needing_filters
+from pprl.schemes.profiles import settle_profile
 from pprl.web.shown import Drafts
 from pprl.web.site import Answer, Page, Site
 from pprl.web.tasks import FormTask

@@ -5,8 +5,8 @@ from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.results import Results
 from linkage_unit.storage.models import Project
 from linkage_unit.web.context import UnitContext
+from pprl.agreement.disclosure import describe_publication
 from pprl.core.wording import Control
-from pprl.protocol.disclosure import describe_publication
 from pprl.reports.run_report import report_values
 from pprl.reports.run_setup import RunSetup
 from pprl.web.site import Answer, Page, Site

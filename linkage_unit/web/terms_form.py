@@ -8,14 +8,14 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 
+from pprl.agreement.governance.mandate import Mandate
+from pprl.agreement.identity import Card
+from pprl.agreement.manifest import OwnerTerms, Policy
+from pprl.agreement.studies.study import Study
+from pprl.agreement.studies.terms import ColumnTerms, RowFilter
 from pprl.core.documents import Part
 from pprl.core.errors import InputError
 from pprl.core.options import Role
-from pprl.protocol.governance.mandate import Mandate
-from pprl.protocol.identity import Card
-from pprl.protocol.manifest import OwnerTerms, Policy
-from pprl.protocol.studies.study import Study
-from pprl.protocol.studies.terms import ColumnTerms, RowFilter
 
 Answers = dict[str, str]
 """What each input holds. A tick that is not set holds nothing."""

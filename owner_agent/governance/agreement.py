@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import ClassVar
 
 from owner_agent.releasing.payload_guard import OVERRIDES_FILE
+from pprl.agreement.disclosure import describe_encoding, describe_invitation
+from pprl.agreement.governance.mandate import today
+from pprl.agreement.invitation import format_fingerprint
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import known_withdrawals
 from pprl.core.documents import Document
 from pprl.core.errors import InputError
 from pprl.core.wording import Message
-from pprl.privacy.audit import Audit
-from pprl.protocol.disclosure import describe_encoding, describe_invitation
-from pprl.protocol.governance.mandate import today
-from pprl.protocol.invitation import format_fingerprint
 from pprl.reports.html import write_page
+from pprl.schemes.audit.findings import Audit
 
 
 class _Override(Document):

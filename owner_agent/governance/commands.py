@@ -42,9 +42,9 @@ def agreement(
 ) -> None:
     """Write the parties, the terms, your privacy audit and your overrides on one page to sign. It calls nobody."""
     from owner_agent.governance.agreement import write_agreement
+    from pprl.agreement.invitation import Invitation
     from pprl.client.party import Party
-    from pprl.privacy.audit import Audit
-    from pprl.protocol.invitation import Invitation
+    from pprl.schemes.audit.findings import Audit
 
     refuse_overwrite([invitation, audit], out)
     party = Party.open(folder, Role.OWNER)

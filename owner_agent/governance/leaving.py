@@ -7,12 +7,12 @@ from owner_agent.governance.receipts import RECEIPTS_FILE
 from owner_agent.locking import LOCK_FILE, locked
 from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.transport import write_dispatch
+from pprl.agreement.governance.withdrawal import sign_withdrawal
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.connection import CALL_SECONDS
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import keep_withdrawals, known_withdrawals
 from pprl.core.errors import InputError, PprlError
-from pprl.protocol.governance.withdrawal import sign_withdrawal
-from pprl.protocol.wire import linkage_pb2 as wire
 
 STILL_A_PARTY = (
     "You have not withdrawn, so the unit may still hold and serve what you sent. To withdraw after erasing your own "

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from pprl.agreement.governance.receipts import Receipt
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.connection import SHORT_PATIENCE, STREAM_SECONDS
 from pprl.client.membership import Membership
 from pprl.core.files import write_file
-from pprl.protocol.governance.receipts import Receipt
-from pprl.protocol.wire import linkage_pb2 as wire
 
 RECEIPTS_FILE = "receipts.jsonl"
 

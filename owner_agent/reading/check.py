@@ -13,15 +13,15 @@ import polars as pl
 from pprl.core.columns import DictionaryColumn
 from pprl.core.options import Profile
 from pprl.core.wording import Control, Message, Need
-from pprl.encoding.encoder import Encoder
-from pprl.encoding.keys import Keys
 from pprl.records.cleaning.shape import Shape
 from pprl.records.extract import Extract
 from pprl.records.mapping.origins import Origin
 from pprl.records.placeholders import Placeholder
 from pprl.records.table import row_numbers
 from pprl.schema.schema import MARKS, NAMES, SWAPPABLE, Field, Kind, Schema
-from pprl.schemes.blind.owner.key_coverage import KeyCoverage, measure_key_coverage
+from pprl.schemes.filters.owner.encoder import Encoder
+from pprl.schemes.match_keys.owner.key_coverage import KeyCoverage, measure_key_coverage
+from pprl.schemes.owner.keys import Keys
 
 _PLACEHOLDERS = [
     "baby",

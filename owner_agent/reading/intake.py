@@ -14,13 +14,13 @@ from owner_agent.reading.saved_mapping import saved_mapping_for
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.records.extract import Extract
-from pprl.records.load import load_extracts
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.mapping.roles import ids_by_role
 from pprl.records.table import Table
-from pprl.schema.profiles import settle_profile
 from pprl.schema.schema import Schema
+from pprl.schemes.owner.load import load_extracts
+from pprl.schemes.profiles import settle_profile
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import polars as pl
 
 from owner_agent.releasing.source_table import says_something
+from pprl.agreement.studies.terms import OLDEST_AGE
 from pprl.core.columns import DictionaryColumn
-from pprl.protocol.studies.terms import OLDEST_AGE
 from pprl.records.cleaning.cleaning import Conventions, clean, plain_text
 from pprl.schema.schema import Kind
 

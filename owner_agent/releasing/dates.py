@@ -7,10 +7,10 @@ import polars as pl
 from pprl.core.columns import DictionaryColumn
 from pprl.core.errors import InputError
 from pprl.core.options import DateOrder
-from pprl.encoding.keys import Keys
 from pprl.records.cleaning.cleaning import plain_text
 from pprl.records.cleaning.dates import MONTHS, date_parts, possible_orders
 from pprl.records.conventions import ask_for_date_order
+from pprl.schemes.owner.keys import Keys
 
 # Outside these, a year is a placeholder, a slip, or has lost its century.
 _FIRST_YEAR = 1801

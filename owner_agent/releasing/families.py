@@ -4,12 +4,12 @@ import polars as pl
 
 from owner_agent import ledger
 from owner_agent.releasing.source_table import says_something
+from pprl.agreement.sealing.references import lock_references, most_references
 from pprl.core.errors import InputError
 from pprl.core.handles import HANDLE_BYTES
-from pprl.encoding.handles import derive_handles
-from pprl.encoding.keys import Keys
-from pprl.protocol.sealing.references import lock_references, most_references
 from pprl.records.io.output import hexadecimal
+from pprl.schemes.owner.handles import derive_handles
+from pprl.schemes.owner.keys import Keys
 
 _NO_HOUSEHOLD = r"^(?:0+|-\d|9{3,})$"
 """Numbers that files give everyone whose household is unknown."""

@@ -9,10 +9,10 @@ from owner_agent import ledger
 from owner_agent.releasing import coarse_forms, families
 from owner_agent.releasing.dates import is_column_of_dates
 from owner_agent.releasing.source_table import SourceTable
-from pprl.encoding.keys import Keys
-from pprl.protocol.studies.terms import DATE_FORMS, FIELD_OF_FORM, ColumnTerms, Form, OwnerPayloadTerms
+from pprl.agreement.studies.terms import DATE_FORMS, FIELD_OF_FORM, ColumnTerms, Form, OwnerPayloadTerms
 from pprl.records.headers import fold, meaning
 from pprl.schema.schema import Kind
+from pprl.schemes.owner.keys import Keys
 
 _DATE_FORMATS = {Form.DATE: "%Y-%m-%d", Form.MONTH: "%Y-%m", Form.YEAR: "%Y"}
 

@@ -12,7 +12,7 @@ from owner_agent.ledger import field_column
 from owner_agent.releasing.payload import PayloadRows
 from pprl.core.columns import DictionaryColumn
 from pprl.core.options import DateOrder
-from pprl.privacy.roster import names_among, one_spelling, plain_letters, words_in
+from pprl.evaluation.roster import names_among, one_spelling, plain_letters, words_in
 from pprl.records.cleaning.cleaning import Conventions, clean
 from pprl.records.cleaning.dates import MONTHS
 from pprl.records.cleaning.lookups import cleaning_tables

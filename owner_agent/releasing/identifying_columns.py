@@ -9,7 +9,7 @@ import polars as pl
 from owner_agent.ledger import field_column
 from owner_agent.releasing.payload import PayloadRows
 from pprl.core.options import DateOrder
-from pprl.privacy.roster import one_spelling
+from pprl.evaluation.roster import one_spelling
 from pprl.records.cleaning.cleaning import Conventions, clean, plain_text
 from pprl.records.cleaning.shape import Shape
 from pprl.records.cleaning.version_2 import tables_of

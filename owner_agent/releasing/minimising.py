@@ -8,7 +8,7 @@ import polars as pl
 from owner_agent.releasing.forms import ColumnMaker, column_terms
 from owner_agent.releasing.row_filter import field_shown_coarsely, passes
 from owner_agent.releasing.source_table import SourceTable, says_something
-from pprl.protocol.studies.terms import DATE_FORMS, Form, OwnerPayloadTerms
+from pprl.agreement.studies.terms import DATE_FORMS, Form, OwnerPayloadTerms
 from pprl.records.table import row_numbers
 from pprl.schema.schema import Kind
 

@@ -14,15 +14,15 @@ from owner_agent.releasing.minimising import Source, minimise
 from owner_agent.releasing.source_table import SourceTable
 from owner_agent.secret import settle_keys
 from owner_agent.transport import Transport
+from pprl.agreement.identity import Card
+from pprl.agreement.studies.continuity import lasting_name
+from pprl.agreement.studies.terms import Form, OwnerPayloadTerms
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError
-from pprl.encoding.keys import Keys
-from pprl.protocol.identity import Card
-from pprl.protocol.studies.continuity import lasting_name
-from pprl.protocol.studies.terms import Form, OwnerPayloadTerms
 from pprl.records.headers import fold
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.table import Table, row_numbers
+from pprl.schemes.owner.keys import Keys
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,10 +13,10 @@ from owner_agent.releasing.dates import holds_a_date
 from owner_agent.releasing.free_text import identities_in_text
 from owner_agent.releasing.identifying_columns import holds_ids_of_others, why_identifying, why_no_household_key
 from owner_agent.releasing.payload import PayloadRows
+from pprl.agreement.studies.terms import FIELD_OF_FORM, UNIQUENESS, Form
 from pprl.core.errors import InputError
 from pprl.core.files import write_file
 from pprl.core.wording import Control, Message, Need
-from pprl.protocol.studies.terms import FIELD_OF_FORM, UNIQUENESS, Form
 from pprl.records.headers import fold, meaning
 from pprl.records.table import row_numbers
 from pprl.schema.schema import Schema

@@ -22,18 +22,18 @@ from owner_agent.releasing.payload_guard import (
     record_overrides,
 )
 from owner_agent.transport import Transport
+from pprl.agreement.sealing import cells
+from pprl.agreement.sealing.payload import as_lines
+from pprl.agreement.sealing.sealed import ReleaseTerms, write_sealed
+from pprl.agreement.transfer.constants import KEY_BYTES
+from pprl.agreement.transfer.upload import Content
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
 from pprl.core.arrays import Bytes, spans
 from pprl.core.errors import InputError, NotReadyError
 from pprl.core.files import replacing
 from pprl.core.progress import Progress
 from pprl.core.wording import Message
-from pprl.protocol.constants import KEY_BYTES
-from pprl.protocol.sealing import cells
-from pprl.protocol.sealing.payload import as_lines
-from pprl.protocol.sealing.sealed import ReleaseTerms, write_sealed
-from pprl.protocol.upload import Content
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.records.mapping.account import listed_headers
 
 _LOCK_BATCH = 1 << 16  # payloads held as Python objects at one time

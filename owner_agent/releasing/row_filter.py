@@ -4,7 +4,7 @@ import polars as pl
 
 from owner_agent.releasing.coarse_forms import whole_postcodes
 from owner_agent.releasing.source_table import SourceTable, says_something
-from pprl.protocol.studies.terms import RowFilter
+from pprl.agreement.studies.terms import RowFilter
 from pprl.records.headers import meaning
 from pprl.schema.schema import Kind
 

@@ -8,8 +8,8 @@ import numpy as np
 from pprl.core.arrays import Flags, Integers
 from pprl.core.columns import DictionaryColumn
 from pprl.core.handles import Handles, handle_words
-from pprl.encoding.block_cipher import BlockCipher, Blocks, digest_texts
-from pprl.encoding.keys import Keys
+from pprl.schemes.owner.block_cipher import BlockCipher, Blocks, digest_texts
+from pprl.schemes.owner.keys import Keys
 
 
 @dataclass(frozen=True, repr=False)

@@ -9,10 +9,10 @@ import polars as pl
 
 from owner_agent import ledger
 from owner_agent.transport import Transport
+from pprl.agreement.transfer.listing import Marks
 from pprl.core.errors import DamagedError, NotReadyError
 from pprl.core.handles import HANDLE, Handles
 from pprl.core.row_blocks import WORD
-from pprl.protocol.listing import Marks
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,10 +13,10 @@ from pprl.core.documents import Document
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.handles import ABSENT, find_handles
 from pprl.core.wording import Control, Message
-from pprl.encoding.handles import dummy_handles
-from pprl.encoding.keys import Keys
 from pprl.schema.schema import Schema
-from pprl.schemes.padding import DUMMY, Padding
+from pprl.schemes.owner.handles import dummy_handles
+from pprl.schemes.owner.keys import Keys
+from pprl.schemes.owner.padding import DUMMY, Padding
 
 _TOTAL_FILE = "padding.json"
 

@@ -9,8 +9,8 @@ from owner_agent.reading.opt_out_file import is_among
 from owner_agent.submitting.held import Held
 from pprl.core.errors import InputError
 from pprl.core.wording import Control, Message
-from pprl.encoding.handles import derive_handles, dummy_handles
-from pprl.encoding.keys import Keys
+from pprl.schemes.owner.handles import derive_handles, dummy_handles
+from pprl.schemes.owner.keys import Keys
 
 # A register loses a few people from one extract to the next. Both limits must be passed.
 _MOST_SHARE = 0.05

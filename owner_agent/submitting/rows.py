@@ -11,20 +11,20 @@ from owner_agent.submitting.digests import ValueDigests
 from owner_agent.submitting.held import Held
 from owner_agent.submitting.padding import settle_padding
 from owner_agent.submitting.trails import make_trails, trail_key_id
+from pprl.agreement.transfer.listing import LISTED_ROW, Marks
+from pprl.agreement.transfer.submission import submission_digest
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Integers
 from pprl.core.columns import DictionaryColumn
 from pprl.core.handles import Handles, handle_words
 from pprl.core.progress import Progress
 from pprl.core.row_blocks import RowShape
-from pprl.encoding.handles import derive_handles, dummy_handles
-from pprl.encoding.keys import Keys
-from pprl.protocol.listing import LISTED_ROW, Marks
-from pprl.protocol.submission import submission_digest
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.records.extract import Extract
 from pprl.schema.schema import Schema
 from pprl.schemes.interface import Draft, DraftRequest, owner_side
-from pprl.schemes.padding import DUMMY
+from pprl.schemes.owner.handles import derive_handles, dummy_handles
+from pprl.schemes.owner.keys import Keys
+from pprl.schemes.owner.padding import DUMMY
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,13 +12,13 @@ from owner_agent.locking import locked
 from owner_agent.submitting.held import Held
 from owner_agent.submitting.padding import save_total
 from owner_agent.submitting.rows import Submission, earlier_listing
+from pprl.agreement.transfer.listing import NO_MARKS, Marks, handle_numbers
+from pprl.agreement.transfer.submission import SubmissionUpload, Trailer
 from pprl.core.arrays import cores
 from pprl.core.errors import DamagedError, NotReadyError
 from pprl.core.handles import ABSENT, Handles, find_handles
 from pprl.core.row_blocks import RowParts
-from pprl.encoding.keys import Keys
-from pprl.protocol.listing import NO_MARKS, Marks, handle_numbers
-from pprl.protocol.submission import SubmissionUpload, Trailer
+from pprl.schemes.owner.keys import Keys
 
 _MOST_BLOCKS_AHEAD = 4  # each takes some 35 MB to make, and one connection carries no more than so many cores make
 

@@ -16,8 +16,8 @@ from pprl.client.membership import Membership
 from pprl.core.errors import InputError
 from pprl.core.progress import Progress
 from pprl.core.wording import Control, Message
-from pprl.encoding.keys import Keys
 from pprl.records.extract import Extract
+from pprl.schemes.owner.keys import Keys
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ import numpy as np
 import polars as pl
 
 from owner_agent.submitting.digests import ValueDigests
+from pprl.agreement.transfer.listing import TRAIL_KEY_ID_BYTES, TRAIL_TOKENS
 from pprl.core.arrays import Flags, Integers, in_parallel
 from pprl.core.handles import Handles, first_rows, handle_words
-from pprl.encoding.block_cipher import BLOCK_WORDS, BlockCipher, Blocks, as_blocks
-from pprl.encoding.keys import Keys
-from pprl.protocol.listing import TRAIL_KEY_ID_BYTES, TRAIL_TOKENS
 from pprl.schema.schema import MARKS, Kind, Schema
+from pprl.schemes.owner.block_cipher import BLOCK_WORDS, BlockCipher, Blocks, as_blocks
+from pprl.schemes.owner.keys import Keys
 
 
 class _Trait(Enum):

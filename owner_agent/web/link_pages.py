@@ -2,7 +2,7 @@
 
 from owner_agent.links import fetch_links
 from owner_agent.web.session import OwnerSessions
-from pprl.protocol.status import EARLIER_RUN, waiting_for
+from pprl.agreement.status import EARLIER_RUN, waiting_for
 from pprl.web.joining import standing
 from pprl.web.site import Answer, Site
 from pprl.web.tables import download

@@ -12,10 +12,10 @@ from owner_agent.web.reading import add_reading_pages
 from owner_agent.web.release.pages import add_release_pages
 from owner_agent.web.session import OwnerSessions
 from owner_agent.web.submitting import add_check_pages, add_submission_pages
+from pprl.agreement.disclosure import describe, describe_amendment
+from pprl.agreement.invitation import format_fingerprint
 from pprl.core.errors import NotFoundError
 from pprl.core.options import Role
-from pprl.protocol.disclosure import describe, describe_amendment
-from pprl.protocol.invitation import format_fingerprint
 from pprl.web.joining import Joining, standing
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask

@@ -9,8 +9,8 @@ from owner_agent.web.release.state import Releasing
 from pprl.client.membership import Membership
 from pprl.core.options import Profile
 from pprl.core.progress import Progress
-from pprl.privacy.audit import Audit
 from pprl.records.table import Table
+from pprl.schemes.audit.findings import Audit
 from pprl.web.joining import Joining
 from pprl.web.mapped_file import MappedFile
 from pprl.web.shown import new_stamp

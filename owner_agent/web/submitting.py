@@ -13,9 +13,9 @@ from owner_agent.web.session import EncodedFile, OwnerSession, OwnerSessions
 from pprl.core.errors import InputError, NotReadyError
 from pprl.core.options import Profile
 from pprl.core.wording import Control
-from pprl.privacy.attack_input import Adversary
-from pprl.privacy.audit import run_audit
 from pprl.reports.html import write_page
+from pprl.schemes.audit.findings import run_audit
+from pprl.schemes.filters.audit.attack_input import Adversary
 from pprl.web.shown import StaleError
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask

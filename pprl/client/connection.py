@@ -11,13 +11,19 @@ from urllib.request import getproxies_environment, proxy_bypass_environment  # t
 
 import grpc
 
+from pprl.agreement.identity import Identity, private_pem
+from pprl.agreement.invitation import Invitation
+from pprl.agreement.transfer.codes import ERRORS
+from pprl.agreement.transfer.constants import (
+    PAGE_WORDING_TRAILER,
+    PROJECT_HEADER,
+    RETRY_TRAILER,
+    SERVER_NAME,
+    TIME_HEADER,
+)
+from pprl.agreement.transfer.version import PROTOCOL_HEADER, PROTOCOL_VERSION
 from pprl.core.errors import BusyError, PprlError, UnreachableError
 from pprl.core.wording import Message
-from pprl.protocol.codes import ERRORS
-from pprl.protocol.constants import PAGE_WORDING_TRAILER, PROJECT_HEADER, RETRY_TRAILER, SERVER_NAME, TIME_HEADER
-from pprl.protocol.identity import Identity, private_pem
-from pprl.protocol.invitation import Invitation
-from pprl.protocol.version import PROTOCOL_HEADER, PROTOCOL_VERSION
 
 CALL_SECONDS = 60
 """The deadline of a call with one small answer."""

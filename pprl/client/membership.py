@@ -12,6 +12,13 @@ import grpc
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 
+from pprl.agreement.identity import Identity
+from pprl.agreement.invitation import Invitation
+from pprl.agreement.manifest import Manifest, OwnerTerms
+from pprl.agreement.studies.study import Study
+from pprl.agreement.transfer.version import PROTOCOL_VERSION, check_same_version, version_in
+from pprl.agreement.wire import linkage_pb2 as wire
+from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
 from pprl.client.connection import (
     CALL_SECONDS,
     LONG_PATIENCE,
@@ -23,13 +30,6 @@ from pprl.client.connection import (
 from pprl.client.withdrawals import WITHDRAWALS_FILE, keep_withdrawals, known_withdrawals
 from pprl.core.errors import InputError, PprlError
 from pprl.core.wording import Message
-from pprl.protocol.identity import Identity
-from pprl.protocol.invitation import Invitation
-from pprl.protocol.manifest import Manifest, OwnerTerms
-from pprl.protocol.studies.study import Study
-from pprl.protocol.version import PROTOCOL_VERSION, check_same_version, version_in
-from pprl.protocol.wire import linkage_pb2 as wire
-from pprl.protocol.wire.linkage_pb2_grpc import LinkageServiceStub
 
 INVITATION = "invitation.json"
 _STOP = "Nothing was changed. Stop, and tell the other parties."

@@ -4,14 +4,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pprl.agreement.identity import Identity
+from pprl.agreement.invitation import Invitation, matches_typed
 from pprl.client.keystore import check_passphrase, has_passphrase, load_keys, passphrase_of, save_keys
 from pprl.client.membership import INVITATION, Membership, check_follows, check_invitation
 from pprl.core.errors import InputError, NotFoundError
 from pprl.core.files import remove_abandoned_drafts
 from pprl.core.options import Role
 from pprl.core.wording import Message
-from pprl.protocol.identity import Identity
-from pprl.protocol.invitation import Invitation, matches_typed
 
 _IDENTITY = "identity.json"
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
+from pprl.agreement.governance.withdrawal import check_withdrawal
+from pprl.agreement.identity import Name
+from pprl.agreement.invitation import Invitation
 from pprl.core.documents import Document
-from pprl.protocol.governance.withdrawal import check_withdrawal
-from pprl.protocol.identity import Name
-from pprl.protocol.invitation import Invitation
 
 WITHDRAWALS_FILE = "withdrawals.json"
 

@@ -42,9 +42,9 @@ def audit(
     report: Annotated[Path | None, typer.Option(help="Write an HTML page for a privacy officer.")] = None,
 ) -> None:
     """Attack what a linkage unit would see of your own file. This works offline and sends nothing."""
-    from pprl.privacy.attack_input import Adversary
-    from pprl.privacy.audit import in_words, run_audit
     from pprl.reports.html import write_page
+    from pprl.schemes.audit.findings import in_words, run_audit
+    from pprl.schemes.filters.audit.attack_input import Adversary
 
     refuse_overwrite([file, schema], summary, report)
     options = {"sample": sample, "overlap": overlap, "errors": errors}
@@ -70,9 +70,9 @@ def _read(
     reading: Reading, file: Path, schema_file: Path | None, profile: Profile | None, *, is_sampled: bool
 ) -> "Extract":
     """Only filters can be sampled. So where no profile is named, a file that is too large for blind gets standard."""
-    from pprl.privacy.blind.audit import MOST_ROWS
-    from pprl.records.load import load_extracts
     from pprl.schema.schema import Schema
+    from pprl.schemes.blind.audit.attack import MOST_ROWS
+    from pprl.schemes.owner.load import load_extracts
 
     ((table, mapping),) = reading.tables([file])
     schema = Schema.load_toml(schema_file) if schema_file else None

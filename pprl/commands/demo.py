@@ -88,7 +88,7 @@ def _scenario(
 ) -> "Scenario":
     from pprl.demo.scenario import Scenario, owners_of
     from pprl.records.mapping.proposal import propose_schema
-    from pprl.schema.profiles import settle_profile
+    from pprl.schemes.profiles import settle_profile
 
     owners = owners_of(files, reading.mappings(len(files)))
     # Each owner reads its own file later, so the files are read here only to propose a schema.

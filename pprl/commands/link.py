@@ -58,7 +58,7 @@ def link(
     verbatim: Verbatim = False,
 ) -> None:
     """Link files in one process, as a trial by someone who may see them all."""
-    from pprl.matching.resources import Resources
+    from pprl.linkage.resources import Resources
     from pprl.records.io.reading import source_names
     from pprl.reports.text import in_words
     from pprl.trial.choices import Choices, parse_use
@@ -110,7 +110,7 @@ def _import_filters(
     files: list[Path], schema_file: Path | None, profile: Profile | None, choices: "Choices", progress: Progress
 ) -> tuple["Schema", Sequence["TrialFile"]]:
     from pprl.interchange.clks import import_clks
-    from pprl.schema.profiles import settle_profile
+    from pprl.schemes.profiles import settle_profile
 
     if schema_file or profile or choices.plaintext or not all(map(_holds_filters, files)):
         raise InputError("Filters made elsewhere link only with each other, and take no schema, profile or baseline.")
@@ -129,7 +129,7 @@ def _encode_tables(
     progress: Progress,
 ) -> tuple["Schema", Sequence["TrialFile"]]:
     """Read and encode the files. The extracts are freed on return, before the matcher needs the memory."""
-    from pprl.schema.profiles import left_open
+    from pprl.schemes.profiles import left_open
     from pprl.trial.run import encode_for_trial
 
     by_name = reading.extracts(files, schema_file, profile, progress, needing_filters=choices.needing_filters)

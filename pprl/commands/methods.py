@@ -8,7 +8,7 @@ import typer
 from pprl.commands.console import say
 
 if TYPE_CHECKING:
-    from pprl.matching.registry import Method
+    from pprl.linkage.methods.registry import Method
 
 _NAME_WIDTH = 22
 _DEFINITIONS = {
@@ -38,8 +38,8 @@ def methods(as_json: Annotated[bool, typer.Option("--json", help="Only the names
 
 def _names_by_stage() -> dict[str, list[str]]:
     """The methods that need labels stand under a key of their own, so that any other can run on any files."""
-    from pprl.matching.registry import catalogue
-    from pprl.trial.string_measures import MEASURES
+    from pprl.linkage.methods.registry import catalogue
+    from pprl.schemes.filters.trial.string_measures import MEASURES
 
     names: dict[str, list[str]] = {}
     with_labels = []
@@ -54,8 +54,8 @@ def _names_by_stage() -> dict[str, list[str]]:
 
 
 def _print_descriptions() -> None:
-    from pprl.matching.registry import catalogue
-    from pprl.trial.string_measures import MEASURES
+    from pprl.linkage.methods.registry import catalogue
+    from pprl.schemes.filters.trial.string_measures import MEASURES
 
     for stage, stage_methods in catalogue().items():
         say(stage)

@@ -13,9 +13,9 @@ from pprl.core.options import Role
 from pprl.core.progress import Progress
 
 if TYPE_CHECKING:
+    from pprl.agreement.wire.linkage_pb2 import GetStatusResponse
     from pprl.client.membership import Membership
     from pprl.client.party import Party
-    from pprl.protocol.wire.linkage_pb2 import GetStatusResponse
 
 Project = Annotated[str | None, typer.Option(help="The project's name or fingerprint, if you joined several.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the other parties, where it would otherwise stop.")]
@@ -63,10 +63,10 @@ def add_party_commands(
         folder: Folder = HERE,
     ) -> None:
         """Read an invitation. With the fingerprint, accept it."""
+        from pprl.agreement.disclosure import describe_invitation
+        from pprl.agreement.invitation import Invitation, format_fingerprint
         from pprl.client.membership import check_invitation
         from pprl.client.party import Party
-        from pprl.protocol.disclosure import describe_invitation
-        from pprl.protocol.invitation import Invitation, format_fingerprint
 
         party = Party.open(folder, role)
         invited = Invitation.load(invitation)
@@ -91,7 +91,7 @@ def add_party_commands(
     @offers_json
     def status(project: Project = None, folder: Folder = HERE) -> None:
         """Say whom the project is waiting for."""
-        from pprl.protocol.status import describe_status, status_facts
+        from pprl.agreement.status import describe_status, status_facts
 
         member = membership(folder, role, project)
         project_status = member.status()
@@ -113,9 +113,9 @@ def add_party_commands(
         card: Annotated[Path | None, typer.Option(help="Also write the card here.")] = None, folder: Folder = HERE
     ) -> None:
         """Make new keys and a new card. Each project keeps your old card until an amendment replaces it."""
+        from pprl.agreement.identity import Card
+        from pprl.agreement.invitation import format_fingerprint
         from pprl.client.party import Party
-        from pprl.protocol.identity import Card
-        from pprl.protocol.invitation import format_fingerprint
 
         party = Party.open(folder, role).rekeyed()
         public_card = Card.load(party.card_path)
@@ -173,8 +173,8 @@ def wait_until_ready(
 
     Returns the member under the amendments that are in force by then.
     """
-    from pprl.protocol.status import EARLIER_RUN, departures
-    from pprl.protocol.wire.linkage_pb2 import PHASE_CANCELLED, PHASE_FAILED, PHASE_LINKING
+    from pprl.agreement.status import EARLIER_RUN, departures
+    from pprl.agreement.wire.linkage_pb2 import PHASE_CANCELLED, PHASE_FAILED, PHASE_LINKING
 
     last_reason = None
     pause = _FIRST_PAUSE_SECONDS

@@ -19,7 +19,7 @@ def roster(
     layout: Layout = None,
 ) -> None:
     """Rank documents by the share of their distinct words that are names (Sweeney's RosterFinder)."""
-    from pprl.privacy.roster import dictionary_for, rank_documents
+    from pprl.evaluation.roster import dictionary_for, rank_documents
 
     if not names:
         warn("The dictionary holds English given names only. --names FILE gives a better one.")

@@ -20,9 +20,9 @@ def schema(
 ) -> None:
     """Propose a schema from headers and values. It holds no cell value."""
     from pprl.core.files import write_file
-    from pprl.records.load import report_columns
     from pprl.records.mapping.proposal import propose_schema
-    from pprl.schema.profiles import settle_profile
+    from pprl.schemes.owner.load import report_columns
+    from pprl.schemes.profiles import settle_profile
 
     refuse_overwrite([*files], out)
     tables = reading.tables(files)

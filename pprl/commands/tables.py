@@ -114,8 +114,8 @@ class Reading:
     ) -> dict[str, "Extract"]:
         """Each file's extract by source name, with unusable cells reported. The tables are freed on return."""
         from pprl.records.io.reading import source_names
-        from pprl.records.load import load_extracts
         from pprl.schema.schema import Schema
+        from pprl.schemes.owner.load import load_extracts
 
         names = source_names(files)
         progress = progress or Progress()

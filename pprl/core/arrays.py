@@ -100,7 +100,7 @@ def inlined(function: _Function) -> _Function:
 def _compile(function: _Function, signature: str | None = None, *, cache: bool = False, **options: object) -> _Function:
     import numba
 
-    from pprl.core.kernel_cache import KernelCache
+    from pprl.core.machine.kernel_cache import KernelCache
 
     kernel = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if cache:

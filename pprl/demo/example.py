@@ -12,9 +12,9 @@ from pprl.core.row_blocks import RowShape
 from pprl.demo.folder import PEOPLE, RESEARCHER, UNIT
 from pprl.demo.scenario import Owner, Scenario
 from pprl.evaluation.metrics import evaluate_links
-from pprl.matching.settings import Settings
-from pprl.schema.blind_layout import TAG_BYTES
+from pprl.linkage.settings import Settings
 from pprl.schemes.interface import unit_side
+from pprl.schemes.match_keys.layout import TAG_BYTES
 
 # So much of a handle and of a filter or an entry fits on one line together.
 _HANDLE_DIGITS = 8

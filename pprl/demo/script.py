@@ -8,12 +8,12 @@ from pathlib import Path
 
 import polars as pl
 
+from pprl.agreement.manifest import OwnerTerms, Policy
 from pprl.core.files import write_file
 from pprl.demo.folder import RESEARCHER, UNIT
 from pprl.demo.processes import Command, Processes
 from pprl.demo.scenario import Owner, Scenario
-from pprl.matching.summary import Summary
-from pprl.protocol.manifest import OwnerTerms, Policy
+from pprl.linkage.summary import Summary
 
 _PROJECT = "demo"
 _MAPPING_FILE = "mapping.toml"

@@ -15,13 +15,13 @@ from pprl.core.errors import InputError
 from pprl.core.progress import Progress
 from pprl.evaluation.labelled import LabelledCase
 from pprl.evaluation.metrics import evaluate_blocking
-from pprl.matching.registry import catalogue, standard_spelling
-from pprl.matching.resources import Resources
-from pprl.matching.summary import Summary
+from pprl.linkage.methods.registry import catalogue, standard_spelling
+from pprl.linkage.resources import Resources
+from pprl.linkage.summary import Summary
 from pprl.reports.charts import Axis, Chart
 from pprl.reports.html import write_page
+from pprl.schemes.filters.trial.string_measures import MEASURES
 from pprl.trial.choices import Choices, parse_use
-from pprl.trial.string_measures import MEASURES
 
 DEFAULT = "default"
 _USUAL_PIPELINES = [

@@ -10,7 +10,7 @@ from pprl.core.columns import DictionaryColumn
 from pprl.core.errors import InputError
 from pprl.core.progress import Progress
 from pprl.evaluation.metrics import Measures, evaluate_links, read_truth
-from pprl.matching.resources import LOCAL, Resources
+from pprl.linkage.resources import LOCAL, Resources
 from pprl.records.extract import Extract
 from pprl.records.table import Table
 from pprl.schema.schema import Schema

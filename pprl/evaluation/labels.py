@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from pprl.core.errors import InputError
-from pprl.matching.numbering import InSources
-from pprl.matching.pairs import Pairs
+from pprl.linkage.numbering import InSources
+from pprl.linkage.pairs import Pairs
 from pprl.records.extract import Extract
 from pprl.records.table import Table, row_numbers
 from pprl.trial.run import Trial

@@ -12,24 +12,24 @@ from pprl.core.extras import require
 from pprl.core.progress import Progress
 from pprl.core.wording import Message
 from pprl.evaluation.labels import numbered, pairs_in
-from pprl.matching.blocking import weighting
-from pprl.matching.blocking.candidates import blocks_of, from_blocks
-from pprl.matching.blocking.generator import blocking_input
-from pprl.matching.blocking.graph import Graph
-from pprl.matching.blocking.kernel_search import KernelSearch
-from pprl.matching.index import SourcePair
-from pprl.matching.learned import LearnedModel
-from pprl.matching.numbering import InBlocks, InSources
-from pprl.matching.pairs import Pairs
-from pprl.matching.pool import FilterPool
-from pprl.matching.resources import Resources
-from pprl.matching.scoring import classifier
-from pprl.matching.scoring.scorer import Scorer
-from pprl.matching.scoring.select import choose_scorer
-from pprl.matching.scoring.similarity import ScoringInput
-from pprl.matching.search.engine import search_here
-from pprl.matching.selection import MethodSelection
+from pprl.linkage.index import SourcePair
+from pprl.linkage.methods.learned import LearnedModel
+from pprl.linkage.methods.selection import MethodSelection
+from pprl.linkage.numbering import InBlocks, InSources
+from pprl.linkage.pairs import Pairs
+from pprl.linkage.resources import Resources
+from pprl.linkage.scorer import Scorer
 from pprl.records.extract import Extract
+from pprl.schemes.filters.unit.methods import weighting
+from pprl.schemes.filters.unit.methods.candidates import blocks_of, from_blocks
+from pprl.schemes.filters.unit.methods.generator import blocking_input
+from pprl.schemes.filters.unit.methods.graph import Graph
+from pprl.schemes.filters.unit.methods.kernel_search import KernelSearch
+from pprl.schemes.filters.unit.pool import FilterPool
+from pprl.schemes.filters.unit.scoring import classifier
+from pprl.schemes.filters.unit.scoring.select import choose_scorer
+from pprl.schemes.filters.unit.scoring.similarity import ScoringInput
+from pprl.schemes.filters.unit.search.engine import search_here
 from pprl.trial.choices import DEFAULTS
 from pprl.trial.run import Trial, link_extracts
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pprl.core.progress import Progress
 from pprl.evaluation.labelled import LabelledCase
-from pprl.matching.registry import catalogue
+from pprl.linkage.methods.registry import catalogue
 from pprl.schema.schema import Schema
 from pprl.trial.choices import Choices
 

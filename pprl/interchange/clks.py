@@ -13,15 +13,15 @@ from pprl.core.arrays import Bytes, words_for
 from pprl.core.documents import read_text
 from pprl.core.errors import InputError
 from pprl.core.files import write_file
-from pprl.encoding.encoder import Encoder
-from pprl.encoding.hardening import flipped
-from pprl.encoding.keys import Keys
 from pprl.interchange.clk_encoder import encode_clks
 from pprl.interchange.clk_schema import ClkSchema
-from pprl.records.load import load_extracts
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.table import Table, row_numbers
 from pprl.schema.schema import MAX_FILTER_BITS, Field, Kind, Schema
+from pprl.schemes.filters.owner.encoder import Encoder
+from pprl.schemes.filters.owner.hardening import flipped
+from pprl.schemes.owner.keys import Keys
+from pprl.schemes.owner.load import load_extracts
 from pprl.trial.run import Encoded
 
 _SHORTEST_SECRET = 16

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pprl.core.options import Profile
-from pprl.matching.summary import Summary
+from pprl.linkage.summary import Summary
 from pprl.reports.charts import Axis, Chart
 from pprl.reports.html import write_page
 from pprl.reports.run_setup import RunSetup

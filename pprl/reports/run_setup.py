@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from pprl.matching.settings import Settings
+from pprl.linkage.settings import Settings
 from pprl.schema.schema import Schema
 
 

@@ -1,7 +1,7 @@
 """The matcher's terms, in words that a reader of the run report needs no manual for."""
 
 from pprl.core.options import Profile
-from pprl.matching.classification.calibration import Basis
+from pprl.linkage.classification.calibration import Basis
 
 PROFILES = {
     Profile.BLIND: "Only records that share a unique match-key are compared, and the unit sees no filter.",

@@ -1,6 +1,6 @@
 """A run's summary for the terminal."""
 
-from pprl.matching.summary import RelationSummary, Summary
+from pprl.linkage.summary import RelationSummary, Summary
 
 
 def in_words(summary: Summary) -> str:

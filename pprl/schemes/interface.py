@@ -16,22 +16,22 @@ from pprl.core.handles import Handles
 from pprl.core.options import Profile
 from pprl.core.progress import Progress
 from pprl.core.row_blocks import RowParts, RowShape
-from pprl.matching.settings import Settings
+from pprl.linkage.settings import Settings
 from pprl.schema.schema import Schema
 
 if TYPE_CHECKING:
     import polars as pl
 
     from pprl.core.columns import DictionaryColumn
-    from pprl.encoding.keys import Keys
-    from pprl.matching.clustering.constraints import LinkConstraints
-    from pprl.matching.clustering.review import Agreement
-    from pprl.matching.incremental.checkpoint import Checkpoint, EarlierRun
-    from pprl.matching.numbering import InSources
-    from pprl.matching.pairs import Pairs
-    from pprl.matching.resources import Resources
+    from pprl.linkage.clustering.constraints import LinkConstraints
+    from pprl.linkage.clustering.review import Agreement
+    from pprl.linkage.numbering import InSources
+    from pprl.linkage.pairs import Pairs
+    from pprl.linkage.resources import Resources
+    from pprl.linkage.updates.checkpoint import Checkpoint, EarlierRun
     from pprl.records.persons import Persons
-    from pprl.schemes.padding import Padding
+    from pprl.schemes.owner.keys import Keys
+    from pprl.schemes.owner.padding import Padding
 
 _FOLDERS = {
     Profile.BLIND: "blind",

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pprl.core.errors import InputError
 from pprl.core.wording import Message
-from pprl.matching.blind.settings import needing_filters
-from pprl.matching.learned import LearnedModel
-from pprl.matching.registry import standard_spelling
-from pprl.matching.settings import Settings
-from pprl.trial.string_measures import MEASURES
+from pprl.linkage.methods.learned import LearnedModel
+from pprl.linkage.methods.registry import standard_spelling
+from pprl.linkage.settings import Settings
+from pprl.schemes.filters.settings import needing_filters
+from pprl.schemes.filters.trial.string_measures import MEASURES
 
 
 @dataclass(frozen=True)

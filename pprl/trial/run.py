@@ -9,29 +9,29 @@ import numpy as np
 import polars as pl
 
 from pprl.core.arrays import Filters, Floats, Integers, in_parallel, ranks
-from pprl.core.filter_rows import ONE_EACH, FilterRows
 from pprl.core.options import Profile
 from pprl.core.progress import Progress
-from pprl.encoding.blind.file_rows import FileRows
-from pprl.encoding.encoder import Encoder
-from pprl.encoding.hardening import flipped
-from pprl.encoding.keys import Keys
-from pprl.encoding.match_keys import block_keys
-from pprl.encoding.person_filters import PersonFilters
-from pprl.matching.clustering.constraints import NO_CONSTRAINTS, LinkConstraints
-from pprl.matching.filters import FilterJob, link_filters
-from pprl.matching.numbering import InSources
-from pprl.matching.pairs import Pairs
-from pprl.matching.pipeline import Linkage
-from pprl.matching.pool import Source
-from pprl.matching.resources import LOCAL, Resources
-from pprl.matching.scoring.select import ChooseScorer, choose_scorer
+from pprl.linkage.clustering.constraints import NO_CONSTRAINTS, LinkConstraints
+from pprl.linkage.numbering import InSources
+from pprl.linkage.pairs import Pairs
+from pprl.linkage.pipeline import Linkage
+from pprl.linkage.resources import LOCAL, Resources
 from pprl.records.extract import Extract
-from pprl.schema.blind_layout import BlindLayout
 from pprl.schema.schema import Schema
-from pprl.trial.blind import link_blind_files
+from pprl.schemes.blind.trial.run import link_blind_files
+from pprl.schemes.filters.owner.encoder import Encoder
+from pprl.schemes.filters.owner.exact_keys import block_keys
+from pprl.schemes.filters.owner.hardening import flipped
+from pprl.schemes.filters.owner.person_filters import PersonFilters
+from pprl.schemes.filters.rows import ONE_EACH, FilterRows
+from pprl.schemes.filters.trial.plaintext import PlaintextBaseline
+from pprl.schemes.filters.unit.linking import FilterJob, link_filters
+from pprl.schemes.filters.unit.pool import Source
+from pprl.schemes.filters.unit.scoring.select import ChooseScorer, choose_scorer
+from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.owner.file_rows import FileRows
+from pprl.schemes.owner.keys import Keys
 from pprl.trial.choices import DEFAULTS, Choices
-from pprl.trial.plaintext import PlaintextBaseline
 
 _SHOWN_DIGITS = 4
 

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from pprl.agreement.disclosure import describe_invitation
+from pprl.agreement.invitation import Invitation, format_fingerprint
+from pprl.agreement.status import describe_status
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.keystore import check_passphrase
 from pprl.client.membership import Membership, check_invitation
 from pprl.client.party import Party
 from pprl.core.errors import InputError, NotFoundError, PprlError
 from pprl.core.options import Role
-from pprl.protocol.disclosure import describe_invitation
-from pprl.protocol.invitation import Invitation, format_fingerprint
-from pprl.protocol.status import describe_status
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.web.shown import Drafts, StaleError
 from pprl.web.site import Answer, Page, Site
 from pprl.web.tasks import FormTask

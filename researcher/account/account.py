@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from pprl.agreement.quality import rounded_count
+from pprl.agreement.studies.terms import POSSIBLE_MATCH
 from pprl.core.errors import InputError
-from pprl.protocol.quality import rounded_count
-from pprl.protocol.studies.terms import POSSIBLE_MATCH
 from researcher.account.by_value import RatesByValue, rates_by_value
 from researcher.account.rates import OwnerPair
 from researcher.study import Study

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from pprl.protocol.quality import SMALLEST_COUNT
+from pprl.agreement.quality import SMALLEST_COUNT
 from researcher.account.rates import Rate
 
 _MOST_GROUPS = 20  # more would not be read

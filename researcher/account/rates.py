@@ -10,7 +10,7 @@ from itertools import permutations
 
 import polars as pl
 
-from pprl.protocol.quality import SMALLEST_COUNT, rounded_count
+from pprl.agreement.quality import SMALLEST_COUNT, rounded_count
 
 _PEOPLE_FOR_A_DECIMAL = 5000
 """With fewer people, a tenth of a percent would tell their count more exactly than the rounding does."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from pprl.agreement.disclosure import included_people
+from pprl.agreement.quality import SMALLEST_COUNT
 from pprl.core.options import Inclusion, Profile
-from pprl.protocol.disclosure import included_people
-from pprl.protocol.quality import SMALLEST_COUNT
 from researcher.account.account import Account
 from researcher.account.by_value import RatesByValue
 from researcher.account.rates import OwnerPair, Rate

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from pprl.agreement.disclosure import describe
+from pprl.agreement.invitation import format_fingerprint
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError, NotFoundError
 from pprl.core.files import write_file
 from pprl.core.options import Format, Role
 from pprl.core.wording import Control
-from pprl.protocol.disclosure import describe
-from pprl.protocol.invitation import format_fingerprint
 from pprl.web.joining import Joining
 from pprl.web.shown import StaleError
 from pprl.web.site import Answer, Page, Site

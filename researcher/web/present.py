@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from pprl.agreement.status import waiting_for_releases
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.connection import SHORT_PATIENCE
 from pprl.client.membership import Membership
 from pprl.core.diagnostics import explain_error
 from pprl.core.errors import PprlError
-from pprl.protocol.status import waiting_for_releases
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.web.joining import standing
 from researcher.outdated import changes_at_the_unit, known_changes
 from researcher.study import fetch_listing

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pprl.protocol.version import NOT_STATED, PROTOCOL_VERSION
+from pprl.agreement.transfer.version import NOT_STATED, PROTOCOL_VERSION
 from tests.support.parties import Project
 
 LATER = PROTOCOL_VERSION + 1
@@ -33,7 +33,7 @@ def test_nothing_is_sent_by_a_call(joined, people, monkeypatch, setting, value, 
 
 @pytest.mark.parametrize(("version", "advice"), [(NOT_STATED, PARTY_IS_BEHIND), (LATER, UNIT_IS_BEHIND)])
 def test_the_unit_refuses_a_parcel(joined, people, tmp_path, monkeypatch, version, advice):
-    monkeypatch.setattr("pprl.protocol.sealing.sealed.PROTOCOL_VERSION", version)
+    monkeypatch.setattr("pprl.agreement.sealing.sealed.PROTOCOL_VERSION", version)
     joined.run("a", "submit", people[0], "--offline", tmp_path / "parcel", status=3)
     assert advice in joined.unit.run("import", tmp_path / "parcel", status=2).err
     assert joined.stored().deal is None
@@ -43,13 +43,13 @@ def test_the_unit_refuses_a_parcel(joined, people, tmp_path, monkeypatch, versio
     ("version", "status", "advice"), [(NOT_STATED, 0, UNIT_IS_BEHIND), (LATER, 2, PARTY_IS_BEHIND)]
 )
 def test_an_owner_opens_an_earlier_parcel_but_no_later_one(joined, tmp_path, monkeypatch, version, status, advice):
-    monkeypatch.setattr("pprl.protocol.sealing.sealed.PROTOCOL_VERSION", version)
+    monkeypatch.setattr("pprl.agreement.sealing.sealed.PROTOCOL_VERSION", version)
     joined.operate("export", "a", "--out", tmp_path / "parcel")
     assert advice in joined.run("a", "receive", tmp_path / "parcel", status=status).err
 
 
 def test_a_withdrawal_counts_whatever_version_wrote_it(project, tmp_path, monkeypatch):
-    monkeypatch.setattr("pprl.protocol.sealing.sealed.PROTOCOL_VERSION", NOT_STATED)
+    monkeypatch.setattr("pprl.agreement.sealing.sealed.PROTOCOL_VERSION", NOT_STATED)
     project.run("a", "withdraw", "--yes", "--offline", tmp_path / "parcel")
     project.unit.run("import", tmp_path / "parcel")
     assert "a" in project.stored().withdrawals

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 from linkage_unit.storage.authority import Authority
-from pprl.protocol.identity import Card
-from pprl.protocol.manifest import Policy
+from pprl.agreement.identity import Card
+from pprl.agreement.manifest import Policy
 from pprl.schema.schema import Schema
 from tests.stored.make import AUTHORITY_KEY, PADDED_TO, PROFILES, identity
 from tests.support.parties import Project, QuickUnit, clusters, read

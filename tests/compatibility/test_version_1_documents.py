@@ -9,10 +9,10 @@ import pytest
 
 from linkage_unit.settings import UnitSettings
 from linkage_unit.storage.models import History
+from pprl.agreement.identity import Card, sha256
+from pprl.agreement.invitation import Invitation
+from pprl.agreement.shared_secret import SealedSecret
 from pprl.core.options import Role
-from pprl.protocol.identity import Card, sha256
-from pprl.protocol.invitation import Invitation
-from pprl.protocol.shared_secret import SealedSecret
 from pprl.records.mapping.config import ColumnMapping
 from pprl.schema.schema import Schema
 from tests.stored.make import identity

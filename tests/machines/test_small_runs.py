@@ -3,7 +3,7 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import pprl
-from pprl.matching import pipeline
+from pprl.linkage import pipeline
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.parties import read, run
 

@@ -9,9 +9,9 @@ import pytest
 
 from linkage_unit.rpc.uploads import receiving
 from linkage_unit.runs.worker import work
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError
-from pprl.matching.resources import LOCAL
-from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.linkage.resources import LOCAL
 from tests.support.parties import OPEN_SCHEMA, SCHEMA, Project, Unit, read
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's /proc")
@@ -58,7 +58,7 @@ def own_unit(tmp_path, monkeypatch):
         process=SimpleNamespace(pid=0), link=lambda run: work(unit.store, run.id, LOCAL), is_dead_or_idle=bool, end=bool
     )
     monkeypatch.setattr("linkage_unit.runs.queue._Worker", lambda *_: worker)
-    monkeypatch.setattr("pprl.matching.blind.spill.MEMORY_BYTES", 0)
+    monkeypatch.setattr("pprl.schemes.match_keys.unit.spill.MEMORY_BYTES", 0)
     with unit:
         yield unit
 

@@ -7,10 +7,10 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from linkage_unit.storage.authority import Authority
-from pprl.protocol.constants import PROJECT_HEADER, SERVER_NAME
-from pprl.protocol.identity import private_pem
-from pprl.protocol.version import PROTOCOL_HEADER, PROTOCOL_VERSION
-from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.agreement.identity import private_pem
+from pprl.agreement.transfer.constants import PROJECT_HEADER, SERVER_NAME
+from pprl.agreement.transfer.version import PROTOCOL_HEADER, PROTOCOL_VERSION
+from pprl.agreement.wire import linkage_pb2 as wire
 from tests.support.parties import Project
 
 METHODS = [method for service in wire.DESCRIPTOR.services_by_name.values() for method in service.methods]

@@ -8,8 +8,8 @@ import pytest
 
 from owner_agent import ledger
 from pprl.core.errors import DamagedError
-from pprl.privacy.attack_input import Knowledge
-from pprl.privacy.audit import Audit
+from pprl.schemes.audit.findings import Audit
+from pprl.schemes.filters.audit.attack_input import Knowledge
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.idle_unit import idle_unit, link
 from tests.support.parties import Project
@@ -18,7 +18,7 @@ MANDATE = {"purpose": "Survival <b>after</b>\n a stroke", "ethics": "HREC 12/3",
 
 
 def on(day):
-    return patch("pprl.protocol.governance.mandate.today", lambda: day)
+    return patch("pprl.agreement.governance.mandate.today", lambda: day)
 
 
 @pytest.fixture(scope="module")

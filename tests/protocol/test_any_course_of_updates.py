@@ -12,8 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from owner_agent.submitting.held import Held
 from owner_agent.submitting.rows import prepare_submission
 from owner_agent.transport import open_transport
+from pprl.agreement.transfer.listing import NO_MARKS
 from pprl.core.progress import Progress
-from pprl.protocol.listing import NO_MARKS
 from pprl.records.extract import Extract
 from pprl.records.io.reading import read_table
 from pprl.records.mapping.config import ColumnMapping

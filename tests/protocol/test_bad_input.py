@@ -3,11 +3,11 @@
 import pytest
 
 from owner_agent.transport import open_transport
+from pprl.agreement.identity import sha256
+from pprl.agreement.transfer.constants import submission_digest
+from pprl.agreement.transfer.upload import Content
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError
-from pprl.protocol.constants import submission_digest
-from pprl.protocol.identity import sha256
-from pprl.protocol.upload import Content
-from pprl.protocol.wire import linkage_pb2 as wire
 from tests.support.parties import SCHEMA, Project, run, snapshot
 
 HEADER = "id,given_name,surname,date_of_birth,sex,street,postcode,city\n"

@@ -4,9 +4,9 @@ import pytest
 
 from owner_agent import ledger
 from pprl.core.options import Profile
-from pprl.encoding.blind.seeds import EntryKeys
-from pprl.encoding.keys import Keys
-from pprl.schema.blind_layout import BlindLayout
+from pprl.schemes.blind.owner.seeds import EntryKeys
+from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.owner.keys import Keys
 from tests.protocol.test_who_learns_what import (
     holds,
     marked_project,

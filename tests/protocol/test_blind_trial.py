@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pprl.matching.blind.join import Join
-from pprl.matching.pairs import NO_PAIRS
-from pprl.matching.resources import Resources
-from pprl.matching.settings import Settings
+from pprl.linkage.pairs import NO_PAIRS
+from pprl.linkage.resources import Resources
+from pprl.linkage.settings import Settings
+from pprl.schemes.blind.trial import run as trial
+from pprl.schemes.match_keys.unit.join import Join
 from pprl.synthetic.generate import SynthConfig, generate
-from pprl.trial import blind as trial
 from tests.protocol.test_blind_seeds import FIELDS, SHARED_KEYS, books_in
 
 

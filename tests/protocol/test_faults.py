@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
-from pprl.protocol.constants import CHUNK_BYTES
+from pprl.agreement.transfer.constants import CHUNK_BYTES
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.parties import SCHEMA, Project, QuickUnit, Unit, clusters, read, until
 

@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from linkage_unit.projects.departures import withdraw_owner
+from pprl.agreement.governance.withdrawal import sign_withdrawal
+from pprl.agreement.invitation import Amendment
+from pprl.agreement.shared_secret import SealedSecret
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import DeniedError, InputError
-from pprl.protocol.governance.withdrawal import sign_withdrawal
-from pprl.protocol.invitation import Amendment
-from pprl.protocol.shared_secret import SealedSecret
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.synthetic.generate import SynthConfig, write_case
 from researcher.changes import CHANGES_TABLE
 from tests.support.idle_unit import idle_unit, link

@@ -11,17 +11,17 @@ from hypothesis import strategies as st
 
 from linkage_unit.rpc.offline import take_parcel
 from owner_agent.transport import open_transport, receive
+from pprl.agreement.invitation import Invitation
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.sealing.cells import Cells
+from pprl.agreement.sealing.parcels import write_parcel
+from pprl.agreement.sealing.payload import from_lines
+from pprl.agreement.sealing.sealed import read_cells, write_sealed
+from pprl.agreement.shared_secret import SealedSecret
+from pprl.agreement.transfer.upload import Content
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import check_invitation
 from pprl.core.errors import InputError, PprlError
-from pprl.protocol.invitation import Invitation
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.sealing.cells import Cells
-from pprl.protocol.sealing.parcels import write_parcel
-from pprl.protocol.sealing.payload import from_lines
-from pprl.protocol.sealing.sealed import read_cells, write_sealed
-from pprl.protocol.shared_secret import SealedSecret
-from pprl.protocol.upload import Content
-from pprl.protocol.wire import linkage_pb2 as wire
 from tests.protocol.test_access import ALLOWED, METHODS
 from tests.support.parties import SCHEMA, Project, Unit
 

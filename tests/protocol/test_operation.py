@@ -10,9 +10,9 @@ import grpc
 import pytest
 from cryptography import x509
 
+from pprl.agreement.wire import linkage_pb2 as wire
+from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
 from pprl.core.errors import BusyError
-from pprl.protocol.wire import linkage_pb2 as wire
-from pprl.protocol.wire.linkage_pb2_grpc import LinkageServiceStub
 from tests.support.parties import SCHEMA, Project, Unit, free_port, run, snapshot, until
 
 

@@ -18,13 +18,13 @@ from linkage_unit.runs.results import Results
 from linkage_unit.storage import audit_log, scratch
 from linkage_unit.storage.authority import Authority
 from linkage_unit.storage.store import Store
+from pprl.agreement.identity import framed, sha256
+from pprl.agreement.invitation import Invitation
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.sealing.parcels import read_parcel
+from pprl.agreement.sealing.sealed import check_release_terms
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import DamagedError, InputError
-from pprl.protocol.identity import framed, sha256
-from pprl.protocol.invitation import Invitation
-from pprl.protocol.manifest import Manifest
-from pprl.protocol.sealing.parcels import read_parcel
-from pprl.protocol.sealing.sealed import check_release_terms
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.blind_entries import BLIND_SCHEMA
 from tests.support.idle_unit import idle_unit, link

@@ -6,9 +6,9 @@ import pytest
 
 from linkage_unit.storage.submitted import stored_records
 from owner_agent.transport import open_transport
+from pprl.agreement.transfer.upload import Content
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError
-from pprl.protocol.upload import Content
-from pprl.protocol.wire import linkage_pb2 as wire
 from tests.support.parties import SCHEMA, Project, fixed_keys, read
 
 

@@ -6,11 +6,11 @@ import polars as pl
 import pytest
 import tomli_w
 
+from pprl.agreement.manifest import Manifest, Policy
+from pprl.agreement.sealing.sealed import read_cells
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import DeniedError, InputError, NotFoundError
 from pprl.core.progress import Progress
-from pprl.protocol.manifest import Manifest, Policy
-from pprl.protocol.sealing.sealed import read_cells
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.schema.schema import Schema
 from researcher.study import fetch_study
 from tests.support.idle_unit import idle_unit, link

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 
-from pprl.protocol.disclosure import describe_amendment
-from pprl.protocol.studies.terms_in_words import describe_terms
+from pprl.agreement.disclosure import describe_amendment
+from pprl.agreement.studies.terms_in_words import describe_terms
 from tests.support.parties import Project, fixed_keys, read
 
 PEOPLE = 300

@@ -6,7 +6,7 @@ import pytest
 
 from linkage_unit.runs.worker import work
 from pprl.core.options import Profile
-from pprl.matching.resources import LOCAL
+from pprl.linkage.resources import LOCAL
 from pprl.synthetic.generate import SynthConfig, generate
 from tests.support.parties import SCHEMA, Project, clusters, fixed_keys, snapshot
 
@@ -52,9 +52,9 @@ def test_an_update_of_filters_sends_little_and_gets_a_full_run(unit, tmp_path, p
 def test_a_run_after_an_update_searches_the_projects_own_lsh_tables(unit, tmp_path, monkeypatch):
     """Blocking is made to pay on small files, so that they take the path of every large project."""
     for module in ("generator", "pilot"):
-        monkeypatch.setattr(f"pprl.matching.blocking.{module}.ALWAYS_EXHAUSTIVE", 0)
-    monkeypatch.setattr("pprl.matching.blocking.kernel_search._FEWEST_SAMPLED_RECORDS", 1000)
-    monkeypatch.setattr("pprl.matching.blocking.kernel_search._SAMPLED_PAIRS", 0)
+        monkeypatch.setattr(f"pprl.schemes.filters.unit.methods.{module}.ALWAYS_EXHAUSTIVE", 0)
+    monkeypatch.setattr("pprl.schemes.filters.unit.methods.kernel_search._FEWEST_SAMPLED_RECORDS", 1000)
+    monkeypatch.setattr("pprl.schemes.filters.unit.methods.kernel_search._SAMPLED_PAIRS", 0)
     monkeypatch.setattr("linkage_unit.runs.queue._Worker.link", lambda _, run: work(unit.store, run.id, LOCAL))
     tables = generate(SynthConfig(rows=8000))[0]
     project = Project(unit, tmp_path, schema=SCHEMA)

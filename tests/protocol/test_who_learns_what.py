@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 import pytest
 
+from pprl.agreement.sealing.cells import Cells
+from pprl.agreement.sealing.sealed import MAGIC, read_cells
+from pprl.agreement.transfer.constants import KEY_BYTES
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError
-from pprl.protocol.constants import KEY_BYTES
-from pprl.protocol.sealing.cells import Cells
-from pprl.protocol.sealing.sealed import MAGIC, read_cells
-from pprl.protocol.wire import linkage_pb2 as wire
 from tests.support.parties import SCHEMA, Project, Unit, read, snapshot
 
 

@@ -16,7 +16,7 @@ import polars as pl
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from linkage_unit.runs.results import Results
-from pprl.protocol.identity import Identity
+from pprl.agreement.identity import Identity
 from pprl.schema.schema import Schema
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.parties import Project, Unit, read, run

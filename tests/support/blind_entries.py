@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from pprl.core.options import Profile
-from pprl.encoding.blind.entries import Entries, EntryEncoder
-from pprl.encoding.blind.key_groups import seed_holders
-from pprl.encoding.blind.rows import ClearRows
-from pprl.encoding.keys import Keys
 from pprl.records.extract import Extract
 from pprl.records.io.reading import read_table
 from pprl.records.mapping.config import ColumnMapping
-from pprl.schema.blind_layout import BlindLayout
+from pprl.schemes.blind.owner.entries import Entries, EntryEncoder
+from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.owner.key_groups import seed_holders
+from pprl.schemes.match_keys.owner.rows import ClearRows
+from pprl.schemes.owner.keys import Keys
 from tests.support.parties import SCHEMA
 
 BLIND_SCHEMA = SCHEMA.under(Profile.BLIND)

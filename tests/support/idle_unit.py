@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 from linkage_unit.runs import queue
 from linkage_unit.runs.worker import work
-from pprl.matching.resources import LOCAL
+from pprl.linkage.resources import LOCAL
 from tests.support.parties import Unit
 
 

@@ -28,9 +28,9 @@ from owner_agent.secret import settle_keys
 from owner_agent.transport import open_transport
 from pprl.client.party import Party
 from pprl.core.options import Role
-from pprl.encoding import compatibility
-from pprl.encoding.keys import Keys
 from pprl.schema.schema import DEFAULT_BITS, Field, Schema
+from pprl.schemes.owner import compatibility
+from pprl.schemes.owner.keys import Keys
 
 SCHEMA = Schema(
     id_column="id", fields=[Field(name=kind, kind=kind, bits=bits) for kind, bits in list(DEFAULT_BITS.items())[:7]]

@@ -13,10 +13,10 @@ from owner_agent.releasing.serving import choose_studies
 from owner_agent.transport import Transport
 from owner_agent.web.release.choice import Choice, approved_columns
 from owner_agent.withdrawal import count_opted_out
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.progress import Progress
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.web.mapped_file import MappedFile
 from pprl.web.shown import new_stamp, stamp_of
 

@@ -12,11 +12,11 @@ from owner_agent.web.release.choice import Choice, approved_columns
 from owner_agent.web.release.state import CarriedFile, ReleaseDraft, Releasing
 from owner_agent.web.session import OwnerSessions
 from owner_agent.withdrawal import withdraw_opted_out
+from pprl.agreement.studies.terms import FIELD_OF_FORM
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError
 from pprl.core.wording import Control, needs_of
-from pprl.protocol.studies.terms import FIELD_OF_FORM
-from pprl.protocol.wire import linkage_pb2 as wire
 from pprl.schema.schema import Field
 from pprl.web.joining import standing
 from pprl.web.mapped_file import MappedFile

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from owner_agent.web.release.checked_payload import CheckedPayload
-from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.web.shown import Drafts
 
 

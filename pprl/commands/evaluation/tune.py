@@ -26,11 +26,11 @@ def tune(
     seed: FixedSeed = DEFAULT_SEED,
 ) -> None:
     """Search bit budgets and stages on labelled data, and write a schema and a policy."""
+    from pprl.agreement.manifest import Policy
     from pprl.core.files import write_file
     from pprl.evaluation import tuning
     from pprl.evaluation.labelled import LabelledCase
-    from pprl.matching.settings import Settings
-    from pprl.protocol.manifest import Policy
+    from pprl.linkage.settings import Settings
 
     schema_out = out / "schema.toml"
     policy_out = out / "policy.toml"

@@ -8,8 +8,8 @@ import polars as pl
 
 from pprl.evaluation.labels import pairs_in
 from pprl.evaluation.review.rated import is_linked
-from pprl.matching.clustering.constraints import LinkConstraints
-from pprl.matching.numbering import InSources
+from pprl.linkage.clustering.constraints import LinkConstraints
+from pprl.linkage.numbering import InSources
 from pprl.trial.run import Trial
 
 _BY_LUCK = 0.02

@@ -11,11 +11,11 @@ from pprl.core.progress import Progress
 from pprl.evaluation.review.changes import Changes
 from pprl.evaluation.review.learning import ThresholdMove, better_threshold, clashes, constraints_of
 from pprl.evaluation.review.rated import PAIR, rated_pairs, with_ratings
-from pprl.matching.clustering.constraints import NO_CONSTRAINTS, LinkConstraints
-from pprl.matching.numbering import InSources
-from pprl.matching.resources import Resources
-from pprl.matching.settings import Settings
-from pprl.matching.summary import Summary
+from pprl.linkage.clustering.constraints import NO_CONSTRAINTS, LinkConstraints
+from pprl.linkage.numbering import InSources
+from pprl.linkage.resources import Resources
+from pprl.linkage.settings import Settings
+from pprl.linkage.summary import Summary
 from pprl.records.extract import Extract
 from pprl.schema.schema import Schema
 from pprl.trial.choices import Choices

@@ -5,8 +5,8 @@ import numpy as np
 from pprl.core.arrays import Bytes
 from pprl.core.errors import InputError
 from pprl.core.row_blocks import RowShape
-from pprl.matching.blind.vectors import NonMatches
-from pprl.schema.blind_layout import FILTER_BITS, TAG_BYTES, BlindLayout
+from pprl.schemes.match_keys.layout import FILTER_BITS, TAG_BYTES, BlindLayout
+from pprl.schemes.match_keys.vectors import NonMatches
 
 _RATE = np.dtype("<f8")
 

@@ -6,7 +6,7 @@ blocking keys, if the project has any.
 
 from pprl.core.arrays import words_for
 from pprl.core.row_blocks import WORD, RowShape
-from pprl.matching.settings import Settings
+from pprl.linkage.settings import Settings
 from pprl.schema.schema import Schema
 
 

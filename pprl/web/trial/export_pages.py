@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from pprl.agreement.manifest import Policy
 from pprl.core.documents import Document
 from pprl.core.errors import InputError
 from pprl.core.files import write_file
 from pprl.core.options import Inclusion
-from pprl.protocol.manifest import Policy
 from pprl.web.shown import Drafts, StaleError
 from pprl.web.site import Answer, Site
 from pprl.web.tables import download

@@ -14,8 +14,8 @@ from pprl.records.mapping.recognition import identifying_origins
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.mapping.roles import one_person_per_row
 from pprl.records.table import Table
-from pprl.schema.profiles import settle_profile
 from pprl.schema.schema import Schema
+from pprl.schemes.profiles import settle_profile
 from pprl.web.mapped_file import MappedFile
 
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from pprl.agreement.manifest import Policy
+from pprl.agreement.studies.terms import STUDY_COLUMNS
 from pprl.core.errors import InputError
 from pprl.core.options import Inclusion
-from pprl.protocol.manifest import Policy
-from pprl.protocol.studies.terms import STUDY_COLUMNS
 from pprl.records.headers import names_an_id, read_heading
 from pprl.records.mapping.config import ColumnMapping
 from pprl.web.trial.run import TrialRun

@@ -12,10 +12,10 @@ from pprl.core.progress import Progress
 from pprl.evaluation.labels import pairs_in
 from pprl.evaluation.review.rated import PAIR, with_ratings
 from pprl.evaluation.review.run import ReviewedRun, TrialJob
-from pprl.matching.settings import Settings
+from pprl.linkage.settings import Settings
 from pprl.reports.run_setup import RunSetup
-from pprl.schema.profiles import left_open
 from pprl.schema.schema import Schema
+from pprl.schemes.profiles import left_open
 from pprl.web.shown import stamp_of
 from pprl.web.trial.files import TrialInput
 from pprl.web.trial.label_book import Editions

@@ -6,12 +6,12 @@ import tomllib
 import pytest
 
 import pprl
+from pprl.agreement.disclosure import describe
+from pprl.agreement.invitation import Invitation
+from pprl.agreement.manifest import Manifest
 from pprl.core.errors import InputError
 from pprl.core.options import Profile
-from pprl.protocol.disclosure import describe
-from pprl.protocol.invitation import Invitation
-from pprl.protocol.manifest import Manifest
-from pprl.schema.profiles import STANDARD_LEAK
+from pprl.schemes.profiles import STANDARD_LEAK
 from tests.support.parties import read, run
 
 

@@ -7,7 +7,7 @@ import numba
 import pytest
 from filelock import FileLock, Timeout
 
-from pprl.core.kernel_cache import KernelCache, _source_digest
+from pprl.core.machine.kernel_cache import KernelCache, _source_digest
 
 KERNEL = """
 from pprl.core.arrays import jit_no_alloc
@@ -75,6 +75,6 @@ def test_a_kernel_is_locked_until_it_is_saved_and_a_lock_that_stays_stops_nothin
 
     monkeypatch.setattr(KernelCache, "save_overload", save_under_lock)
     assert start_afresh() == (11, False)
-    monkeypatch.setattr("pprl.core.kernel_cache._PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("pprl.core.machine.kernel_cache._PATIENCE_SECONDS", 0)
     with FileLock(*locks, timeout=0):
         assert start_afresh() == (11, True)

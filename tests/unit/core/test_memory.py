@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from pprl.core.memory import usable_bytes
+from pprl.core.machine.memory import usable_bytes
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no control groups")

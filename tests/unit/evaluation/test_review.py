@@ -13,11 +13,11 @@ from pprl.evaluation.review.learning import better_threshold, clashes
 from pprl.evaluation.review.picking import pick_pairs
 from pprl.evaluation.review.rated import PAIR, is_linked, with_ratings
 from pprl.evaluation.review.run import ReviewedRun, TrialJob
-from pprl.matching.clustering.constraints import LinkConstraints
-from pprl.matching.pairs import Pairs
+from pprl.linkage.clustering.constraints import LinkConstraints
+from pprl.linkage.pairs import Pairs
 from pprl.records.io.reading import read_table
-from pprl.records.load import load_extracts
 from pprl.records.mapping.config import ColumnMapping
+from pprl.schemes.owner.load import load_extracts
 from pprl.synthetic.generate import SynthConfig, write_case
 
 

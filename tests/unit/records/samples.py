@@ -2,12 +2,12 @@
 
 import polars as pl
 
-from pprl.encoding.encoder import Encoder
-from pprl.encoding.keys import Keys
 from pprl.records.extract import Extract
 from pprl.records.io.formats import from_frame
 from pprl.records.mapping.config import ColumnMapping
 from pprl.schema.schema import Field, Schema
+from pprl.schemes.filters.owner.encoder import Encoder
+from pprl.schemes.owner.keys import Keys
 from pprl.synthetic.generate import SynthConfig, generate
 from tests.support.parties import SCHEMA
 

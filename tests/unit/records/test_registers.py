@@ -10,11 +10,11 @@ from pprl.core.errors import InputError
 from pprl.core.options import Profile
 from pprl.records.extract import Extract
 from pprl.records.io.formats import from_frame
-from pprl.records.load import load_extracts, report_columns
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.proposal import propose_schema
 from pprl.records.mapping.typed import typed_mapping
 from pprl.schema.schema import Field, Schema
+from pprl.schemes.owner.load import load_extracts, report_columns
 from tests.unit.records.samples import PEOPLE
 
 BIRTHS = """id,baby_first_name,baby_surname,dob,sex,mother_first_name,mother_surname,mother_dob,postcode

@@ -1,5 +1,5 @@
-from pprl.matching.classification.calibration import Basis
-from pprl.matching.settings import Settings
+from pprl.linkage.classification.calibration import Basis
+from pprl.linkage.settings import Settings
 from pprl.reports.run_setup import RunSetup
 from pprl.reports.run_terms import BASES
 from tests.support.parties import SCHEMA

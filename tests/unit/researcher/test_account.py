@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pprl.matching.summary import OwnerSummary
-from pprl.protocol.quality import Quality
+from pprl.agreement.quality import Quality
+from pprl.linkage.summary import OwnerSummary
 from researcher.account.by_value import rates_by_value
 from researcher.account.rates import Rate, owner_pairs
 from tests.support.parties import read, run

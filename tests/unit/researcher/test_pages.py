@@ -10,7 +10,7 @@ import pytest
 import tomli_w
 
 from linkage_unit.runs.results import Results
-from pprl.protocol.quality import Quality
+from pprl.agreement.quality import Quality
 from tests.support.idle_unit import idle_unit, link
 from tests.support.parties import Project, fixed_keys
 
@@ -142,7 +142,7 @@ def test_the_saved_study_opens_after_the_card_is_replaced(served):
 
 
 def test_a_study_past_its_end_says_so(served, tab):
-    with patch("pprl.protocol.governance.mandate.today", return_value=date(2999, 1, 2)):
+    with patch("pprl.agreement.governance.mandate.today", return_value=date(2999, 1, 2)):
         assert "The study ended on 2999-01-01. Erase these tables" in tab.reload().text
         assert "Fetch again" not in tab.text
 

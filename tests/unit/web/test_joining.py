@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from pprl.agreement.identity import Identity
 from pprl.client.keystore import load_keys
 from pprl.client.party import Party
-from pprl.protocol.identity import Identity
 from tests.support.parties import Project
 
 PASSPHRASE = " correct horse "

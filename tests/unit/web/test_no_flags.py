@@ -21,18 +21,18 @@ NEVER_ON_A_PAGE = {
     "owner_agent/releasing/release.py": {"--study"},
     "owner_agent/transport.py": {"`pprl"},
     "pprl/evaluation/labelled.py": {"--truth"},
-    "pprl/matching/blind/join.py": {"--scheduler"},
-    "pprl/matching/resources.py": {"--scheduler"},
-    "pprl/matching/search/cluster.py": {"--scheduler-tls"},
+    "pprl/schemes/match_keys/unit/join.py": {"--scheduler"},
+    "pprl/linkage/resources.py": {"--scheduler"},
+    "pprl/core/machine/dask_cluster.py": {"--scheduler-tls"},
     "pprl/records/io/query.py": {"--database"},
     "pprl/synthetic/registries.py": {"--rows"},
-    "pprl/trial/blind_on_cluster.py": {"--scheduler"},
+    "pprl/schemes/blind/trial/on_cluster.py": {"--scheduler"},
     # Parts of the terminal's wording of a Message.
     "pprl/records/conventions.py": {"--date-order"},
     "pprl/records/mapping/account.py": {"--role"},
     # The names of a folder and of a host.
     "linkage_unit/storage/scratch.py": {"pprl-unit"},
-    "pprl/protocol/constants.py": {"pprl-unit"},
+    "pprl/agreement/transfer/constants.py": {"pprl-unit"},
 }
 
 

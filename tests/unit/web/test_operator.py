@@ -10,9 +10,9 @@ import tomli_w
 from linkage_unit.rpc.server import is_served
 from linkage_unit.storage.store import Store
 from linkage_unit.web.terms_form import TermsForm
+from pprl.agreement.manifest import Policy
 from pprl.client.party import Party
 from pprl.core.options import Role
-from pprl.protocol.manifest import Policy
 from tests.support.pages import serving_pages
 from tests.support.parties import OPEN_SCHEMA, SCHEMA, run
 

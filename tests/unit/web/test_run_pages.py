@@ -7,8 +7,8 @@ import pytest
 from linkage_unit.runs import review
 from linkage_unit.runs.decisions import short
 from linkage_unit.runs.results import Results
+from pprl.agreement.disclosure import describe_publication
 from pprl.core.options import OwnersLearn
-from pprl.protocol.disclosure import describe_publication
 from tests.support.idle_unit import idle_unit, link
 from tests.support.pages import serving_pages
 from tests.support.parties import Project, fixed_keys

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pprl.core.arrays import Integers
-from pprl.encoding.keys import Keys
-from pprl.matching.blind.vectors import NonMatches
+from pprl.schemes.match_keys.vectors import NonMatches
+from pprl.schemes.owner.keys import Keys
 
 _DRAW = np.dtype("<u4")
 _SAMPLE_STEP = 4  # pairs grow at most as the square of the persons, so this leaves those open by a factor of two

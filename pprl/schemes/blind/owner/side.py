@@ -15,22 +15,22 @@ from pprl.core.arrays import Flags, Integers
 from pprl.core.columns import DictionaryColumn
 from pprl.core.handles import Handles, handle_words
 from pprl.core.row_blocks import RowParts
-from pprl.encoding.blind import entries
-from pprl.encoding.blind.entries import EntryEncoder
-from pprl.encoding.blind.file_rows import FileRows
-from pprl.encoding.blind.key_groups import seed_holders
-from pprl.encoding.blind.persons import examine_file
-from pprl.encoding.blind.seeds import EntryKeys
-from pprl.encoding.block_cipher import BLOCK_BYTES, BlockCipher, as_blocks
-from pprl.encoding.handles import dummy_handles
-from pprl.matching.settings import Settings
-from pprl.schema.blind_layout import BlindLayout
+from pprl.linkage.settings import Settings
 from pprl.schema.schema import Schema
+from pprl.schemes.blind.owner import entries
 from pprl.schemes.blind.owner.dummies import cut_to_padding, rows_of_dummies
-from pprl.schemes.blind.owner.key_coverage import KeyCoverage
+from pprl.schemes.blind.owner.entries import EntryEncoder
+from pprl.schemes.blind.owner.seeds import EntryKeys
 from pprl.schemes.blind.wire import pack_sample, row_shape
 from pprl.schemes.interface import Draft, DraftRequest
-from pprl.schemes.padding import DUMMY
+from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.owner.file_rows import FileRows
+from pprl.schemes.match_keys.owner.key_coverage import KeyCoverage
+from pprl.schemes.match_keys.owner.key_groups import seed_holders
+from pprl.schemes.match_keys.owner.persons import examine_file
+from pprl.schemes.owner.block_cipher import BLOCK_BYTES, BlockCipher, as_blocks
+from pprl.schemes.owner.handles import dummy_handles
+from pprl.schemes.owner.padding import DUMMY
 
 
 class Side:

@@ -5,15 +5,15 @@ from functools import partial
 from itertools import combinations
 
 from pprl.core.arrays import Bytes, Flags, Integers
-from pprl.matching.blind.join import Join
-from pprl.matching.blind.linking import BlindJob, BlindSource, agreement_of_vectors, link_or_update_blind
-from pprl.matching.blind.vectors import ComparisonTable
-from pprl.matching.resources import GIB, PROCESS_GIB, check_memory
-from pprl.matching.settings import Settings
-from pprl.schema.blind_layout import BlindLayout
+from pprl.linkage.resources import GIB, PROCESS_GIB, check_memory
+from pprl.linkage.settings import Settings
 from pprl.schema.schema import Schema
+from pprl.schemes.blind.unit.linking import BlindJob, BlindSource, agreement_of_vectors, link_or_update_blind
 from pprl.schemes.blind.wire import row_shape, unpack_sample
 from pprl.schemes.interface import RunOutcome, RunRequest
+from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.unit.join import Join
+from pprl.schemes.match_keys.vectors import ComparisonTable
 
 # What a run holds beside the join's own work, in bytes. They are upper estimates.
 _BYTES_PER_HANDLE = 250

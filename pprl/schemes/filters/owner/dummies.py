@@ -9,7 +9,7 @@ from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.persons import Persons
 from pprl.schema.schema import NAMES, Schema
 from pprl.schemes.interface import DraftRequest
-from pprl.schemes.padding import DUMMY
+from pprl.schemes.owner.padding import DUMMY
 from pprl.synthetic.perturb import made_up
 
 _NUMBER = "\tnumber"

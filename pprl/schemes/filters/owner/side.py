@@ -10,18 +10,18 @@ from pprl.core.arrays import Filters, Integers, spans
 from pprl.core.columns import DictionaryColumn
 from pprl.core.handles import handle_words
 from pprl.core.row_blocks import WORD, RowParts
-from pprl.encoding.encoder import Encoder
-from pprl.encoding.handles import dummy_handles
-from pprl.encoding.hardening import flipped
-from pprl.encoding.keys import Keys
-from pprl.encoding.match_keys import block_keys
-from pprl.encoding.person_filters import PersonFilters
-from pprl.matching.settings import Settings
+from pprl.linkage.settings import Settings
 from pprl.schema.schema import Schema
 from pprl.schemes.filters.owner.dummies import make_dummies
+from pprl.schemes.filters.owner.encoder import Encoder
+from pprl.schemes.filters.owner.exact_keys import block_keys
+from pprl.schemes.filters.owner.hardening import flipped
+from pprl.schemes.filters.owner.person_filters import PersonFilters
 from pprl.schemes.filters.wire import row_shape
 from pprl.schemes.interface import Draft, DraftRequest
-from pprl.schemes.padding import DUMMY
+from pprl.schemes.owner.handles import dummy_handles
+from pprl.schemes.owner.keys import Keys
+from pprl.schemes.owner.padding import DUMMY
 
 _MIX_SHIFT = np.uint64(29)
 _MIX_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio

@@ -7,14 +7,14 @@ import numpy as np
 
 from pprl.core.arrays import Bytes, Integers, in_parallel
 from pprl.core.errors import InputError
-from pprl.core.filter_rows import MOST_FILTERS, FilterRows
 from pprl.core.row_blocks import WORD
-from pprl.matching.clustering.review import agreement_of_filters
-from pprl.matching.filters import FilterJob
-from pprl.matching.incremental.strategy import link_all_filters
-from pprl.matching.pool import Source
-from pprl.matching.settings import Settings
+from pprl.linkage.clustering.review import agreement_of_filters
+from pprl.linkage.settings import Settings
+from pprl.linkage.updates.drift import link_all_filters
 from pprl.schema.schema import Schema
+from pprl.schemes.filters.rows import MOST_FILTERS, FilterRows
+from pprl.schemes.filters.unit.linking import FilterJob
+from pprl.schemes.filters.unit.pool import Source
 from pprl.schemes.filters.wire import row_shape
 from pprl.schemes.interface import RunOutcome, RunRequest
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from pprl.protocol.blind_upload import BlindUpload, EntryRows, Trailer
+from pprl.agreement.blind_upload import BlindUpload, EntryRows, Trailer
 
 from linkage_unit.projects.lifecycle import create, secret_tag, settle_secret
 from linkage_unit.rpc import uploads
@@ -18,17 +18,17 @@ from linkage_unit.runs.decisions import decide
 from linkage_unit.runs.lifecycle import status
 from linkage_unit.runs.results import Results
 from linkage_unit.storage import audit_log
+from pprl.agreement import blind_upload
+from pprl.agreement.identity import Identity
+from pprl.agreement.manifest import Policy
+from pprl.agreement.sealing.parcels import write_parcel
+from pprl.agreement.shared_secret import SealedSecret
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import BusyError, DamagedError, InputError, NotReadyError
 from pprl.core.options import Role
-from pprl.matching.blind import linking
-from pprl.matching.incremental import strategy
-from pprl.matching.resources import Resources
-from pprl.protocol import blind_upload
-from pprl.protocol.identity import Identity
-from pprl.protocol.manifest import Policy
-from pprl.protocol.sealing.parcels import write_parcel
-from pprl.protocol.shared_secret import SealedSecret
-from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.linkage.resources import Resources
+from pprl.linkage.updates import drift as strategy
+from pprl.schemes.blind.unit import linking
 from tests.support.blind_entries import BLIND_SCHEMA, LAYOUT, encode_file
 from tests.support.idle_unit import link
 from tests.support.parties import Project, Unit, run, snapshot

@@ -4,9 +4,9 @@ import grpc
 import pytest
 
 from linkage_unit.runs.results import Results
-from pprl.protocol.sealing.parcels import read_parcel
-from pprl.protocol.wire import linkage_pb2 as wire
-from pprl.protocol.wire.linkage_pb2_grpc import LinkageServiceStub
+from pprl.agreement.sealing.parcels import read_parcel
+from pprl.agreement.wire import linkage_pb2 as wire
+from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
 from tests.support.parties import Project
 
 

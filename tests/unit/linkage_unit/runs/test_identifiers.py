@@ -5,9 +5,9 @@ import pytest
 
 from linkage_unit.runs.identifiers import PublishedRun, StudyScope, assign_ids
 from linkage_unit.runs.inclusion import included_clusters
-from pprl.matching.pairs import Pairs
-from pprl.protocol.studies.study import Study
-from pprl.protocol.wire import linkage_pb2 as wire
+from pprl.agreement.studies.study import Study
+from pprl.agreement.wire import linkage_pb2 as wire
+from pprl.linkage.pairs import Pairs
 
 
 def test_the_largest_part_of_a_split_or_merge_keeps_the_study_id():

@@ -9,11 +9,11 @@ from owner_agent.releasing.dates import shift_in_days
 from owner_agent.releasing.forms import ColumnMaker
 from owner_agent.releasing.minimising import minimise
 from owner_agent.releasing.source_table import SourceTable
+from pprl.agreement.studies.terms import PayloadTerms
 from pprl.core.errors import InputError
-from pprl.encoding.keys import Keys
-from pprl.protocol.studies.terms import PayloadTerms
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.table import Table
+from pprl.schemes.owner.keys import Keys
 from tests.support.parties import SCHEMA
 
 

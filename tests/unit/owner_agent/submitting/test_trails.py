@@ -6,10 +6,10 @@ import pytest
 
 from owner_agent.submitting.digests import ValueDigests
 from owner_agent.submitting.rows import _by_handle, _listing
+from pprl.agreement.transfer.listing import follow_people
 from pprl.core.columns import DictionaryColumn
-from pprl.encoding.handles import derive_handles
-from pprl.encoding.keys import Keys
-from pprl.protocol.listing import follow_people
+from pprl.schemes.owner.handles import derive_handles
+from pprl.schemes.owner.keys import Keys
 from tests.support.parties import OPEN_SCHEMA
 
 KEYS = Keys(b"private", b"test")

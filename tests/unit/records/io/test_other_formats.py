@@ -16,8 +16,8 @@ import pytest
 from pprl.core.errors import InputError
 from pprl.core.options import Profile
 from pprl.records.io.reading import read_table, source_names
-from pprl.records.load import load_extracts
 from pprl.records.mapping.config import ColumnMapping
+from pprl.schemes.owner.load import load_extracts
 
 CSV = "id,surname\n007,Müller\n8,Ray\n".encode()
 ROWS = [("007", "Müller"), ("8", "Ray")]

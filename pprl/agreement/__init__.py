@@ -1,0 +1,1 @@
+"""What the parties sign, seal and send."""

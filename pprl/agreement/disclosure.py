@@ -1,0 +1,232 @@
+"""A manifest in plain words: who takes part, and what each will learn."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from pprl.agreement.governance.wording import describe_departures, describe_new_keys
+from pprl.agreement.identity import Card
+from pprl.agreement.invitation import Invitation, format_fingerprint
+from pprl.agreement.manifest import Manifest
+from pprl.agreement.studies.study import Study
+from pprl.agreement.studies.terms_in_words import describe_new_shift, describe_terms
+from pprl.core.options import Inclusion, OwnersLearn, Profile, Publication, Role
+from pprl.core.wording import Message, joined, on_page
+from pprl.schema.schema import Schema
+from pprl.schemes.profiles import STANDARD_LEAK
+
+_OWNERS_LEARN = {
+    OwnersLearn.LINK_IDS: "a link ID for each of its rows, and not which of them matched",
+    OwnersLearn.MATCHES: "a link ID for each of its rows, WHICH OF THEM MATCHED, and how well",
+    OwnersLearn.NOTHING: "nothing",
+}
+_INCLUDED = {
+    Inclusion.LINKED: "people whom two or more owners hold",
+    Inclusion.LINKED_TO_ALL: "people whom every owner holds",
+    Inclusion.COHORT: "all of {cohort}'s people",
+    Inclusion.ALL: "EVERY record, linked or not",
+}
+_LEAKS = {
+    Profile.STANDARD: STANDARD_LEAK,
+    Profile.FIELDS: "Each field has its own filter, which LEAKS MORE: the unit sees which records share a value, "
+    "and can guess common values by counting.",
+    Profile.HARDENED: "Diffusion hides how alike all but near-equal records are, and the known attacks then "
+    "re-identify few. That is no proof of safety.",
+}
+_BLIND_LEAKS = (
+    "It can compare two records only if they share a match-key that nobody else in either file has, and then sees "
+    "how well each field agrees. One owner's entries, taken alone, look like random bytes.",
+    "It sees which records could be compared and how many keys they share, which hints at how rare a person's values "
+    "are. Each owner also sends comparisons of its own people with each other, without handles: these show how "
+    "common twins and housemates are in its file.",
+    "A unit that holds lists of two owners' people can re-identify some of them from the comparisons. One that "
+    "gets the secret from an owner can try every name.",
+)
+_SEVERAL_STUDIES = (
+    "Each study has its own study IDs. Researchers who put their tables together CAN STILL JOIN them on values that "
+    "both got."
+)
+_AUDIT_ADVICE = Message("`pprl audit FILE`", "The privacy audit") + " measures what leaks from your own file."
+
+
+def describe(manifest: Manifest) -> str:
+    """What a party reads before it joins."""
+    policy = manifest.policy
+    schema = manifest.encoding
+    lines = [
+        f"Project {manifest.name}",
+        *(f"  {_describe_party(card, manifest)}" for card in manifest.cards),
+        *describe_departures(manifest),
+        *policy.describe_mandate("the project"),
+        f"Linked on {', '.join(field.name for field in schema.fields)}, under {describe_encoding(schema)}.",
+        f"Each owner learns {_OWNERS_LEARN[policy.owners_learn]}.",
+        *_what_duplicates_show(manifest),
+        *_what_the_unit_learns(schema),
+    ]
+    matching = policy.matching.model_dump(exclude_defaults=True)
+    if matching:
+        settings = ", ".join(f"{name} = {value}" for name, value in matching.items())
+        lines.append(f"Matching: {settings}.")
+    if manifest.block_keys:
+        lines.append(
+            f"  Owners also send {manifest.block_keys.kind} blocking keys. These LEAK MORE: the unit sees how often "
+            "each key occurs, and can guess common values by counting."
+        )
+    if policy.publish is Publication.AFTER_REVIEW:
+        lines.append("The unit's operator reviews each run before anyone can fetch it.")
+    for name, study in manifest.studies.items():
+        lines.extend(describe_study(name, study, manifest.owners))
+        lines.extend(f"  In {name}, {term}" for term in describe_terms(study, schema))
+    if len(manifest.studies) > 1:
+        lines.append(_SEVERAL_STUDIES)
+    return joined("\n", lines)
+
+
+def describe_study(name: str, study: Study, owners: Sequence[str]) -> Iterator[str]:
+    """Each line names the study, so that it can stand alone among an amendment's changes."""
+    yield f"Study {name}: its researcher learns {_what_a_study_learns(study)}."
+    yield from (f"  {line}" for line in study.describe_mandate(f"the study {name}"))
+    if study.flag_possible_matches:
+        yield (
+            f"  In {name}, the researcher learns WHICH of {study.cohort}'s people have a possible match, not linked, "
+            "at another of the study's owners. It does not learn with which record."
+        )
+    for owner in owners:
+        yield f"  To {name}, {owner} releases {', '.join(study.payload_of(owner)) or _without_columns(study, owner)}."
+
+
+def _without_columns(study: Study, owner: str) -> str:
+    if owner in study.payload:
+        return "no column, but which of those people it holds"
+    if owner == study.cohort or study.admit in (Inclusion.LINKED, Inclusion.LINKED_TO_ALL):
+        return "nothing, but that someone is included CAN SHOW that it holds that person"
+    return "nothing"
+
+
+def _what_a_study_learns(study: Study) -> str:
+    return f"the payload of {included_people(study)}, under study IDs, and the linkage's quality"
+
+
+def included_people(study: Study) -> str:
+    return _INCLUDED[study.admit].format(cohort=study.cohort)
+
+
+def describe_publication(manifest: Manifest, shut_out: Collection[str]) -> Iterator[str]:
+    """Who can fetch what of a published run. `shut_out` are the parties who are revoked or have withdrawn."""
+    owners_learn = manifest.policy.owners_learn
+    if owners_learn is OwnersLearn.NOTHING:
+        yield "The owners get nothing: the policy gives them no link IDs."
+    else:
+        yield f"Each owner can fetch {_OWNERS_LEARN[owners_learn]}."
+    studies = {name: study for name, study in manifest.open_studies.items() if name not in shut_out}
+    for name, study in studies.items():
+        yield f"Once the owners have released, {name} can fetch {_what_a_study_learns(study)}."
+    if not studies:
+        yield "No study is served, so nobody gets any payload."
+    if shut_out:
+        yield f"Shut out or withdrawn, and so neither served nor released: {', '.join(shut_out)}."
+
+
+def describe_invitation(invitation: Invitation) -> str:
+    """The terms, and what to do if the fingerprint does not vouch for the unit."""
+    terms = describe(invitation.manifest)
+    if invitation.manifest.covers_the_unit:
+        return terms
+    return terms + (
+        "\nThis project's fingerprint DOES NOT COVER THE UNIT. Check with the other parties that "
+        f"the unit's digest is {format_fingerprint(invitation.unit_digest)}."
+    )
+
+
+def describe_amendment(old: Manifest, new: Manifest) -> str:
+    """What an owner reads before it signs: the new terms, with `+` and `-` on the lines that come and go."""
+    before = describe(old)
+    after = describe(new)
+    lines: list[str] = [Message(_marking_changes(before, after), _marking_changes(on_page(before), on_page(after)))]
+    for card in new.cards:
+        if old.card(card.name, card.role) is None:
+            gets = "the owners' secret" if card.role is Role.OWNER else "its study's payload"
+            lines.append(
+                f"Once every owner has signed, {card.name} gets {gets}. Check with {card.name} directly that "
+                f"its card's digest is {format_fingerprint(card.digest)}."
+            )
+    for name in old.studies:
+        if name not in new.studies:
+            lines.append(f"The study {name} ends. The unit erases its releases, but what was fetched stays.")
+    lines += describe_new_keys(old, new)
+    for name, study in new.studies.items():
+        if name in old.studies:
+            new_secret = new.secret_number != old.secret_number
+            lines += describe_new_shift(name, old.studies[name], study, new_secret=new_secret)
+    return joined("\n", lines)
+
+
+def _marking_changes(old_terms: str, new_terms: str) -> str:
+    before = old_terms.splitlines()
+    after = new_terms.splitlines()
+    lines = [f"  {line}" if line in before else f"+ {line}" for line in after]
+    lines += [f"- {line}" for line in before if line not in after]
+    return "\n".join(lines)
+
+
+def describe_encoding(schema: Schema) -> str:
+    """The profile and any hardening, as in "the hardened profile (8,192 bits; diffusion 26)"."""
+    steps = []
+    for setting, value in schema.steps.model_dump(exclude_defaults=True).items():
+        name = setting.replace("_", " ")
+        steps.append(name if value is True else f"{name} {value}")
+    if not steps:
+        return f"the {schema.profile} profile"
+    return f"the {schema.profile} profile ({schema.length:,} bits; {', '.join(steps)})"
+
+
+def _describe_party(card: Card, manifest: Manifest) -> str:
+    description = f"{card.role} {card.name}"
+    if manifest.policy.terms(card.name).duplicates:
+        description += "; may hold a person twice, and learns which of its rows were grouped"
+    return description
+
+
+def _what_duplicates_show(manifest: Manifest) -> Iterator[str]:
+    policy = manifest.policy
+    declared = [owner for owner in manifest.owners if policy.terms(owner).duplicates]
+    has_other_owners = len(manifest.owners) > 1
+    if declared and has_other_owners and policy.owners_learn is OwnersLearn.LINK_IDS:
+        yield (
+            f"  The exception is an owner with duplicates ({', '.join(declared)}): its rows of one person share a "
+            "link ID. If it had not found those rows alike itself, it CAN INFER that another owner holds that person."
+        )
+
+
+def _what_the_unit_learns(schema: Schema) -> Iterator[str]:
+    if schema.profile is Profile.BLIND:
+        yield (
+            "The unit learns comparisons of candidate pairs, row counts, scores and clusters, "
+            "and no filter, secret, ID, name or payload."
+        )
+        leaks = list(_BLIND_LEAKS)
+    else:
+        yield "The unit learns filters, row counts, scores and clusters, and no secret, ID, name or payload."
+        leaks = list(_leaks_of_filters(schema))
+    for leak in [*leaks, _AUDIT_ADVICE]:
+        yield "  " + leak
+
+
+def _leaks_of_filters(schema: Schema) -> Iterator[str]:
+    """What the unit could work out from filters under this schema."""
+    if _has_the_usual_hardening(schema):
+        yield _LEAKS[Profile.HARDENED]
+    else:
+        yield _LEAKS[Profile.FIELDS if schema.profile is Profile.FIELDS else Profile.STANDARD]
+        if schema.hardening:
+            yield "This hardening is not that of the hardened profile, and may not prevent it."
+    if schema.steps.flip:
+        yield f"Bit flipping has an epsilon of {schema.epsilon:,.0f} for each filter; privacy would need about 1."
+    if schema.steps.diffusion:
+        yield "Blocking seldom finds diffused pairs, so the time to link grows with the product of the files' sizes."
+
+
+def _has_the_usual_hardening(schema: Schema) -> bool:
+    """Whether the settings are those that the hardened profile would choose, whatever the profile is called."""
+    if not schema.hardening:
+        return False
+    usual = schema.model_copy(update={"profile": Profile.STANDARD}).under(Profile.HARDENED)
+    return usual.hardening == schema.hardening and usual.length == schema.length

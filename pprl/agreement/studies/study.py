@@ -1,0 +1,55 @@
+"""One study of a project: whom it includes, and what each owner may release to it."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from pprl.agreement.governance.mandate import Mandate
+from pprl.agreement.identity import Name
+from pprl.agreement.studies.terms import POSSIBLE_MATCH, PayloadTerms
+from pprl.core.options import Inclusion
+
+MAX_STUDIES = 100
+"""Each run keeps a list of changes for every study, and the terms are read by people."""
+
+
+class Study(PayloadTerms, Mandate):
+    """A table `[studies.NAME]` of a policy. NAME is that of the researcher's card."""
+
+    admit: Inclusion = Inclusion.LINKED
+    cohort: Name | None = None
+    """The owner whose people make up the study, under `admit = "cohort"`."""
+    flag_possible_matches: bool = False
+    """Tell the researcher which of the cohort have a possible match that was not linked."""
+
+    @model_validator(mode="after")
+    def _cohort_named(self) -> Self:
+        check_cohort(self.admit, self.cohort)
+        return self
+
+    @model_validator(mode="after")
+    def _flag_has_a_table(self) -> Self:
+        if not self.flag_possible_matches:
+            return self
+        if self.cohort not in self.payload:
+            raise ValueError('flag_possible_matches needs admit = "cohort", and the cohort\'s owner under payload')
+        if POSSIBLE_MATCH in map(str.casefold, self.payload[self.cohort]):
+            raise ValueError(f"{self.cohort}'s table would have two columns named '{POSSIBLE_MATCH}'")
+        return self
+
+    def flags_records_of(self, owner: str) -> bool:
+        return self.flag_possible_matches and owner == self.cohort
+
+    def payload_of(self, owner: str) -> tuple[str, ...]:
+        """The payload columns of the researcher's table from this owner, in order."""
+        return self.payload.get(owner, ())
+
+    @property
+    def owners_named(self) -> list[str]:
+        """Every owner whom the study's terms mention. The manifest checks that each has a card."""
+        return [*self.named_owners, self.cohort] if self.cohort else self.named_owners
+
+
+def check_cohort(admit: Inclusion, cohort: str | None) -> None:
+    if (admit is Inclusion.COHORT) != (cohort is not None):
+        raise ValueError('admit = "cohort" and cohort = "OWNER" go together')

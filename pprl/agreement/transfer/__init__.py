@@ -1,0 +1,1 @@
+"""Calls and uploads, as both ends of the wire see them."""

@@ -1,0 +1,1 @@
+"""What this machine offers: its compiler, its vector instructions, its memory and any Dask cluster."""

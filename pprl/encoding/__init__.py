@@ -1,1 +1,0 @@
-"""Internal. Keyed Bloom filters, made from clean values."""

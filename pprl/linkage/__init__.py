@@ -1,0 +1,1 @@
+"""What every scheme shares once pairs are scored: thresholds, clusters, review, the summary, and the IDs."""

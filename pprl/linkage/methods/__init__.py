@@ -1,0 +1,1 @@
+"""The catalogue of published methods, and a project's choice among them."""

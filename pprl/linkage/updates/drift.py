@@ -1,0 +1,43 @@
+"""Decide how much of an earlier run the next one may build on."""
+
+import numpy as np
+
+from pprl.core.arrays import Integers
+from pprl.linkage.classification.calibration import Basis
+from pprl.linkage.pipeline import Linkage
+from pprl.linkage.updates.checkpoint import Checkpoint, EarlierRun
+from pprl.schemes.filters.unit.linking import FilterJob, link_filters
+
+MOST_DRIFT = 0.1
+"""Once this share of any owner's records has changed, everything is learned and compared afresh."""
+MOST_RELEARNED = 2_000_000
+"""Up to this many records times owners, an update also learns the score and the thresholds again.
+
+Those of a small project move with its records. Those of a large one hardly do, and rescoring it all would be slow.
+"""
+
+
+def link_all_filters(job: FilterJob, earlier: EarlierRun | None) -> Checkpoint:
+    """Link whole filters in a full run. It keeps the earlier LSH tables, since new ones would miss other matches."""
+    earlier, drift = unless_drifted(earlier, [source.records for source in job.sources])
+    linkage = link_filters(job, earlier=earlier.checkpoint.linkage if earlier else None)
+    return Checkpoint(linkage, drift, job.constraints.records(), cache={})
+
+
+def unless_drifted(earlier: EarlierRun | None, sizes: list[int]) -> tuple[EarlierRun | None, Integers]:
+    """The earlier run if it is still near enough to build on, and each owner's changes since the last fresh start."""
+    if earlier:
+        drift = np.add(earlier.checkpoint.drift, earlier.changes, dtype=np.int64)
+        if (drift <= MOST_DRIFT * np.array(sizes)).all():
+            return earlier, drift
+    return None, np.zeros(len(sizes), np.int64)
+
+
+def is_small_enough_to_relearn(sizes: list[int]) -> bool:
+    """Each record has candidates in each other owner's file, and is compared within its own."""
+    return sum(sizes) * max(len(sizes), 2) <= MOST_RELEARNED
+
+
+def had_enough_data(earlier: Linkage) -> bool:
+    """A threshold that was taken for want of data is not one to keep."""
+    return all(relation.basis != Basis.TOO_LITTLE_DATA for relation in earlier.summary.relations)

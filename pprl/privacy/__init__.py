@@ -1,1 +1,0 @@
-"""Internal. Measure what leaks: the privacy audit, and RosterFinder."""

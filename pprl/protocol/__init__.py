@@ -1,1 +1,0 @@
-"""Internal. What the parties sign, seal and send to each other."""

@@ -1,0 +1,1 @@
+"""A trial run on whole filters, and the baselines in the clear."""

@@ -1,0 +1,117 @@
+"""How the blind profile fills the stages of the pipeline, from a fixed table of graded pairs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pprl.core.arrays import Floats, Integers
+from pprl.linkage.classification.calibration import Calibration
+from pprl.linkage.index import RecordIndex, SourcePair, SourceSlice
+from pprl.linkage.numbering import InPool
+from pprl.linkage.pair_table import PairTable, ScoreTable
+from pprl.linkage.pairs import Pairs, ScoredPairs
+from pprl.linkage.scorer import Model, ScorePairs, Scorer
+from pprl.linkage.settings import MAX_OWNERS
+from pprl.linkage.stages import Candidates, LikelyMatches, Stages
+from pprl.linkage.summary import BLIND_BLOCKING
+from pprl.schemes.match_keys.model.graded import GradedPairs
+from pprl.schemes.match_keys.model.mixture import Mixture
+
+_TEMPERATURE = 6
+"""A score is the logistic function of the log odds over this, so that sure pairs do not all land in one bin."""
+
+
+def score_of(log_odds: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-log_odds / _TEMPERATURE)), np.float32)
+
+
+def log_odds_of(scores: Floats) -> Floats:
+    return np.asarray(_TEMPERATURE * np.log(scores / (1 - scores)))
+
+
+def index_of(names: Sequence[str], duplicates: Sequence[bool], sizes: Sequence[int]) -> RecordIndex:
+    """The pool has the order of the sources, so the two numberings are the same."""
+    slices = []
+    start = 0
+    for number, (name, has_duplicates, size) in enumerate(zip(names, duplicates, sizes, strict=True)):
+        slices.append(SourceSlice(name, has_duplicates, number, start, size, np.arange(size, dtype=np.int32)))
+        start += size
+    return RecordIndex(slices)
+
+
+def in_pool(graded: GradedPairs) -> Pairs[InPool]:
+    return Pairs(graded.pairs.left, graded.pairs.right)
+
+
+@dataclass(frozen=True)
+class MixtureScorer:
+    mixture: Mixture
+    scores: ScorePairs
+
+    name = "latent class score"
+    certain_score = 0.8
+    fallback_threshold = 0.5
+    own_probabilities = None
+
+    @property
+    def model(self) -> Model:
+        return {"chances": self.mixture.chances, "weights": self.mixture.weights}
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        return self.scores(pairs)
+
+
+@dataclass(frozen=True)
+class TableStages:
+    """Generates, compares and calibrates. The join has done the costly part already."""
+
+    index: RecordIndex
+    graded: GradedPairs
+    learn: Callable[[PairTable], MixtureScorer]
+    """Is given the table of the graded pairs."""
+    calibration_of: Callable[[SourcePair, ScoredPairs, Mixture], Calibration]
+
+    compared = 0
+
+    def stages(self) -> Stages:
+        return Stages(self.index, self, self, self)
+
+    def first_pass(self, files: SourcePair) -> Candidates:
+        wanted = _source_pair_codes(np.array(min(files.sources)), np.array(max(files.sources)))
+        pairs = in_pool(self.graded)[self._source_pairs == wanted]
+        return Candidates(files, pairs, len(pairs), files.left.size, BLIND_BLOCKING, completeness=None)
+
+    def second_pass(self, pilot: Candidates, matches: LikelyMatches) -> Candidates:
+        """The join finds every candidate at once, so there is nothing more to find."""
+        return pilot
+
+    def learn_scorer(self, candidates: Pairs, compared: int) -> Scorer:
+        return self._scorer
+
+    def dice(self, pairs: Pairs) -> Floats:
+        return ScoreTable(self._table, self.graded.dice)(pairs)
+
+    def calibrate(self, candidates: Candidates, scored: ScoredPairs, scorer: Scorer) -> Calibration:
+        return self.calibration_of(candidates.files, scored, self._scorer.mixture)
+
+    def undeclared_duplicates(self, source: SourceSlice, scorer: Scorer) -> int:
+        """Only the owner can see those."""
+        return 0
+
+    @cached_property
+    def _table(self) -> PairTable:
+        return PairTable.of(in_pool(self.graded))
+
+    @cached_property
+    def _scorer(self) -> MixtureScorer:
+        return self.learn(self._table)
+
+    @cached_property
+    def _source_pairs(self) -> Integers:
+        return _source_pair_codes(self.index.owners[self.graded.pairs.left], self.index.owners[self.graded.pairs.right])
+
+
+def _source_pair_codes(lower: Integers, higher: Integers) -> Integers:
+    return lower.astype(np.int16) * MAX_OWNERS + higher.astype(np.int16)

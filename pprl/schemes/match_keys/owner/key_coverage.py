@@ -1,0 +1,52 @@
+"""Under the blind profile, a record can be linked only through a match-key that is whole and unique in its file."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pprl.core.arrays import Flags, Integers
+from pprl.records.extract import Extract
+from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.owner.file_rows import FileRows
+from pprl.schemes.match_keys.owner.key_groups import seed_holders
+from pprl.schemes.match_keys.owner.persons import examine_file
+from pprl.schemes.owner.keys import Keys
+
+_MAX_KEYLESS_SHARE = 0.05  # a choice, not a measurement: about this share of the matches is then out of reach
+
+
+@dataclass(frozen=True)
+class KeyCoverage:
+    records: int
+    """One for each ID."""
+    keyless: int
+    """Records of which no row has a real key."""
+
+    @classmethod
+    def of(cls, real: Flags, persons: Integers, holders: Integers) -> "KeyCoverage":
+        """`real` has a flag for each key and row, `persons` each row's person, and `holders` each person's handle."""
+        is_keyed = np.zeros(len(holders), np.bool_)
+        is_keyed[holders[persons[real.any(axis=0)]]] = True
+        return cls(records=len(holders), keyless=int(np.count_nonzero(~is_keyed[holders])))
+
+    @property
+    def keyless_share(self) -> float:
+        return self.keyless / self.records
+
+    @property
+    def is_poor(self) -> bool:
+        return self.keyless_share > _MAX_KEYLESS_SHARE
+
+    def describe(self) -> str:
+        text = f"Records with no real match-key, which no other file can link to: {self.keyless:,}"
+        text += f" ({self.keyless_share:.1%})."
+        if self.is_poor:
+            text += " Warning: that is many. They lack too many fields, or share their values with other records."
+        return text
+
+
+def measure_key_coverage(extract: Extract, *, duplicates_declared: bool) -> KeyCoverage:
+    file = FileRows.of(extract.fields, extract.persons(), BlindLayout.of(extract.schema), Keys.throwaway(0))
+    leaders = examine_file(file.rows, file.persons, duplicates=duplicates_declared)[0].leaders
+    holders = leaders if duplicates_declared else np.arange(len(leaders))
+    return KeyCoverage.of(seed_holders(file.rows, leaders[file.persons]), file.persons, holders)

@@ -1,0 +1,195 @@
+"""Which rows share the value of a match-key."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from pprl.core.arrays import Flags, Integers, in_parallel, inlined, jit_no_alloc
+from pprl.linkage.pairs import Pairs
+from pprl.schemes.match_keys.owner.rows import MISSING, ClearRows, TermColumns, mixed
+
+_Result = TypeVar("_Result")
+_KEYS_PER_PASS = 4
+"""Keys whose values are hashed in one pass over the rows. More would save little time and cost memory."""
+
+
+@dataclass(frozen=True)
+class KeyGroups:
+    """The rows that have a whole value of one key, sorted so that equal values stand together, in order of row."""
+
+    entries: Integers
+    """A hash of the value in the high bits, and the row in the low ones."""
+    row_bits: int
+
+
+def for_each_key(rows: ClearRows, work: Callable[[int, KeyGroups], _Result]) -> list[_Result]:
+    """The results of `work` for each key's number and groups, on all cores."""
+    keys = rows.layout.keys
+    row_bits = len(rows).bit_length()
+
+    def one_pass(first_key: int) -> list[_Result]:
+        batch = keys[first_key : first_key + _KEYS_PER_PASS]
+        starts = np.cumsum([0, *map(len, batch)])
+        entries = np.empty((len(batch), len(rows)), np.uint64)
+        counts = np.zeros(len(batch), np.int64)
+        columns = rows.columns_of([term for key in batch for term in key])
+        _hash_keys(rows.numbers, columns, starts, row_bits, entries, counts)
+        results = []
+        for nth, count in enumerate(counts):
+            complete = entries[nth, :count]
+            complete.sort()
+            results.append(work(first_key + nth, KeyGroups(complete, row_bits)))
+        return results
+
+    return [result for results in in_parallel(one_pass, range(0, len(keys), _KEYS_PER_PASS)) for result in results]
+
+
+def seed_holders(rows: ClearRows, persons: Integers) -> Flags:
+    """For each key and row, whether the row may take that key's real seed.
+
+    It may if its value is whole, no other person has that value, and no earlier row of its own person has.
+    """
+    holds = np.zeros((len(rows.layout.keys), len(rows)), np.bool_)
+    for_each_key(rows, lambda key, groups: _mark_holders(groups.entries, groups.row_bits, persons, holds[key]))
+    return holds
+
+
+def pairs_within_file(groups: KeyGroups, persons: Integers, most_persons: int) -> Pairs:
+    """Every two persons who share a value with at most so many in all, each by its first row with that value."""
+    firsts = np.empty(most_persons, np.int32)
+    nowhere = np.empty(0, np.int32)
+    count = _pair_persons(groups.entries, groups.row_bits, persons, firsts, nowhere, nowhere)
+    pairs: Pairs = Pairs(np.empty(count, np.int32), np.empty(count, np.int32))
+    _pair_persons(groups.entries, groups.row_bits, persons, firsts, pairs.left, pairs.right)
+    return pairs
+
+
+def pairs_across_files(groups: KeyGroups, persons: Integers, files: Integers) -> Pairs:
+    """Every two rows that would have the same tag. The files' rows follow each other, and `files` has each row's."""
+    holders = np.empty(int(files.max(initial=0)) + 1, np.int32)
+    # With two files, which is usual, this is room enough, and one pass does.
+    room = len(groups.entries) // 2
+    while True:
+        pairs: Pairs = Pairs(np.empty(room, np.int32), np.empty(room, np.int32))
+        count = _pair_holders(groups.entries, groups.row_bits, persons, files, holders, pairs.left, pairs.right)
+        if count <= room:
+            return pairs[:count]
+        room = count
+
+
+@jit_no_alloc
+def _hash_keys(
+    numbers: Integers, terms: TermColumns, starts: Integers, row_bits: int, entries: Integers, counts: Integers
+) -> None:
+    """Each key has the terms from its start to the next. Rows that lack a piece of a key get no entry for it."""
+    shift = np.uint64(row_bits)
+    for row in range(len(numbers)):
+        for key in range(len(counts)):
+            digest = np.uint64(1)
+            is_whole = True
+            for term in range(starts[key], starts[key + 1]):
+                first = numbers[row, terms.first[term]]
+                second = numbers[row, terms.second[term]]
+                lower = np.uint64(min(first, second))
+                is_whole &= lower != MISSING
+                digest = mixed(digest, lower << np.uint64(32) | np.uint64(max(first, second)))
+            entries[key, counts[key]] = mixed(digest, np.uint64(0)) >> shift << shift | np.uint64(row)
+            counts[key] += is_whole
+
+
+@inlined
+def _row_of(entry: np.uint64, row_bits: int) -> int:
+    return np.int64(entry) & ((1 << row_bits) - 1)  # type: ignore[return-value]
+
+
+@inlined
+def _end_of_group(entries: Integers, start: int, row_bits: int) -> int:
+    end = start + 1
+    while end < len(entries) and (entries[end] ^ entries[start]) >> np.uint64(row_bits) == 0:
+        end += 1
+    return end
+
+
+@jit_no_alloc
+def _mark_holders(entries: Integers, row_bits: int, persons: Integers, holds: Flags) -> None:
+    start = 0
+    while start < len(entries):
+        end = _end_of_group(entries, start, row_bits)
+        first_row = _row_of(entries[start], row_bits)
+        for place in range(start + 1, end):
+            if persons[_row_of(entries[place], row_bits)] != persons[first_row]:
+                break
+        else:
+            holds[first_row] = True
+        start = end
+
+
+@jit_no_alloc
+def _pair_persons(
+    entries: Integers, row_bits: int, persons: Integers, firsts: Integers, left: Integers, right: Integers
+) -> int:
+    """Returns the number of pairs, and writes those that there is room for. `firsts` is scratch."""
+    count = 0
+    start = 0
+    while start < len(entries):
+        end = _end_of_group(entries, start, row_bits)
+        held = 0
+        for place in range(start, end if end - start > 1 else start):
+            row = _row_of(entries[place], row_bits)
+            for earlier in range(held):
+                if persons[firsts[earlier]] == persons[row]:
+                    break
+            else:
+                if held == len(firsts):  # too many persons
+                    held = 0
+                    break
+                firsts[held] = row
+                held += 1
+        count = _write_all_pairs(firsts, held, left, right, count)
+        start = end
+    return count
+
+
+@jit_no_alloc
+def _pair_holders(
+    entries: Integers,
+    row_bits: int,
+    persons: Integers,
+    files: Integers,
+    holders: Integers,
+    left: Integers,
+    right: Integers,
+) -> int:
+    """Returns the number of pairs, and writes those that there is room for. `holders` is scratch."""
+    count = 0
+    start = 0
+    while start < len(entries):
+        end = _end_of_group(entries, start, row_bits)
+        held = 0
+        place = start if end - start > 1 else end
+        while place < end:
+            first_row = _row_of(entries[place], row_bits)
+            is_unique = True
+            place += 1
+            while place < end and files[_row_of(entries[place], row_bits)] == files[first_row]:
+                is_unique = is_unique and persons[_row_of(entries[place], row_bits)] == persons[first_row]
+                place += 1
+            if is_unique:
+                holders[held] = first_row
+                held += 1
+        count = _write_all_pairs(holders, held, left, right, count)
+        start = end
+    return count
+
+
+@inlined
+def _write_all_pairs(rows: Integers, held: int, left: Integers, right: Integers, count: int) -> int:
+    for later in range(1, held):
+        for earlier in range(later):
+            if count < len(left):
+                left[count] = rows[earlier]
+                right[count] = rows[later]
+            count += 1
+    return count

@@ -1,0 +1,1 @@
+"""The unit's join of equal tags."""
