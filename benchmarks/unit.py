@@ -5,6 +5,7 @@ columns, an update of 1% of one owner's records, and a full run on the updated r
 """
 
 import argparse
+import json
 import time
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from benchmarks.running import machine, owners_files, print_table, run_pprl
+from benchmarks.running import Measured, machine, owners_files, print_table, run_pprl
 from benchmarks.staging import Project, Unit, serving
 from pprl.core.arrays import in_parallel
 from pprl.synthetic.generate import SynthConfig, write_case
@@ -85,7 +86,7 @@ def one_large_project(unit: Unit, case: Path, profile: str) -> None:
     run_pprl("schema", files["a"], "--out", schema, "--profile", profile)
     project = Project.create(unit, "large", schema, _PAYLOAD_COLUMNS)
 
-    project.run("a", "submit", files["a"])
+    first_bytes = _bytes_sent(project.run("a", "submit", files["a"], "--json"))
     project.run("a", "release", files["payload_a"])
     submitting = project.run("b", "submit", files["b"]).seconds
     slowest_status = project.await_run()
@@ -95,7 +96,7 @@ def one_large_project(unit: Unit, case: Path, profile: str) -> None:
 
     for name in ("updated", "a", "updated"):  # the first update on a machine compiles, so the last is timed
         project.await_run()
-        updating = project.run("a", "submit", files[name]).seconds
+        updating = project.run("a", "submit", files[name], "--json")
     update = project.summary()
     updated_links = project.links()
 
@@ -111,10 +112,15 @@ def one_large_project(unit: Unit, case: Path, profile: str) -> None:
     print(f"\nOn {machine()}. The update took {_seconds(update) / _seconds(first_run):.3f} of the full run's time.")
     print(f"It agrees with a full run on {agreement:.3%} of {full_links.height:,} links.")
     print(f"The slowest status call during the full run took {slowest_status:.2f} s.")
-    print(f"A submission took {submitting:.1f} s, and that of the update {updating:.1f} s.")
+    print(f"A submission took {submitting:.1f} s, and that of the update {updating.seconds:.1f} s.")
+    print(f"The update sent {_bytes_sent(updating) / first_bytes:.2%} of the first submission's {first_bytes:,} bytes.")
     print(
         f"Releasing {released_rows:,} rows of ten columns took {releasing:.1f} s, and fetching them {fetching:.1f} s."
     )
+
+
+def _bytes_sent(submit: Measured) -> int:
+    return int(json.loads(submit.output)["bytes_sent"])
 
 
 def _seconds(summary: dict[str, Any]) -> float:
