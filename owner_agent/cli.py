@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from owner_agent.governance import commands as governance_commands
-from owner_agent.governance.commands import Offline, next_carry_parcel
+from owner_agent.commands import governance as governance_commands
+from owner_agent.commands.governance import Offline, next_carry_parcel
 from pprl.commands import tables
 from pprl.commands.console import (
     HERE,
@@ -226,9 +226,9 @@ def release(
 ) -> None:
     """Release the payload columns that the manifest approves, sealed to each study's researcher."""
     from owner_agent.releasing.release import guard_payloads, release_payloads
-    from owner_agent.releasing.serving import choose_studies
+    from owner_agent.releasing.study_choice import choose_studies
+    from owner_agent.submitting.opted_out import withdraw_opted_out
     from owner_agent.transport import open_transport
-    from owner_agent.withdrawal import withdraw_opted_out
 
     choice = _announce_opt_outs(folder, opt_out, confirmed=confirm_opt_out)
     member = membership(folder, Role.OWNER, project)
@@ -261,7 +261,7 @@ def amend(
     folder: Folder = HERE,
 ) -> None:
     """Read the amendment that the operator proposes. With its fingerprint, sign it."""
-    from owner_agent.amendments import describe_next_step, proposed_amendment, sign_amendment
+    from owner_agent.governance.amendments import describe_next_step, proposed_amendment, sign_amendment
     from owner_agent.transport import open_transport
     from pprl.agreement.disclosure import describe_amendment
     from pprl.agreement.invitation import format_fingerprint

@@ -9,6 +9,7 @@ import grpc
 from filelock import FileLock, Timeout
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from linkage_unit.jobs.queue import process_queue, requeue
 from linkage_unit.monitoring import Metrics, log
 from linkage_unit.projects.expiry import erase_all_expired
 from linkage_unit.rpc.access import SERVICE, AuthorisingHandler
@@ -16,7 +17,6 @@ from linkage_unit.rpc.refusals import Refusals
 from linkage_unit.rpc.service import Service
 from linkage_unit.rpc.throttle import Throttle
 from linkage_unit.rpc.uploads import clear_stale
-from linkage_unit.runs.queue import process_queue, requeue
 from linkage_unit.storage.store import Store
 from pprl.agreement.invitation import checked_address
 from pprl.core.diagnostics import locate_fault

@@ -13,10 +13,10 @@ from linkage_unit.rpc import uploads
 from linkage_unit.rpc.access import Caller
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.results import Results
-from linkage_unit.runs.study_view import StudyView
 from linkage_unit.storage import audit_log, blobs
 from linkage_unit.storage.models import Project, Submission
 from linkage_unit.storage.store import Store
+from linkage_unit.studies.study_view import StudyView
 from pprl.agreement.quality import Quality
 from pprl.agreement.status import waiting_for_releases
 from pprl.agreement.transfer.constants import KEY_BYTES, chunks

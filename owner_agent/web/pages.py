@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from owner_agent.amendments import describe_next_step, proposed_amendment, sign_amendment
+from owner_agent.governance.amendments import describe_next_step, proposed_amendment, sign_amendment
 from owner_agent.governance.leaving import is_still_a_party
 from owner_agent.transport import open_transport
 from owner_agent.web.governance import add_governance_pages

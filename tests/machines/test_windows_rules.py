@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from linkage_unit.jobs.worker import work
 from linkage_unit.rpc.uploads import receiving
-from linkage_unit.runs.worker import work
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError
 from pprl.linkage.resources import LOCAL
@@ -57,7 +57,7 @@ def own_unit(tmp_path, monkeypatch):
     worker = SimpleNamespace(
         process=SimpleNamespace(pid=0), link=lambda run: work(unit.store, run.id, LOCAL), is_dead_or_idle=bool, end=bool
     )
-    monkeypatch.setattr("linkage_unit.runs.queue._Worker", lambda *_: worker)
+    monkeypatch.setattr("linkage_unit.jobs.queue._Worker", lambda *_: worker)
     monkeypatch.setattr("pprl.schemes.match_keys.unit.spill.MEMORY_BYTES", 0)
     with unit:
         yield unit

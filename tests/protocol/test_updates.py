@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from linkage_unit.runs.worker import work
+from linkage_unit.jobs.worker import work
 from pprl.core.options import Profile
 from pprl.linkage.resources import LOCAL
 from pprl.synthetic.generate import SynthConfig, generate
@@ -55,7 +55,7 @@ def test_a_run_after_an_update_searches_the_projects_own_lsh_tables(unit, tmp_pa
         monkeypatch.setattr(f"pprl.schemes.filters.unit.methods.{module}.ALWAYS_EXHAUSTIVE", 0)
     monkeypatch.setattr("pprl.schemes.filters.unit.methods.kernel_search._FEWEST_SAMPLED_RECORDS", 1000)
     monkeypatch.setattr("pprl.schemes.filters.unit.methods.kernel_search._SAMPLED_PAIRS", 0)
-    monkeypatch.setattr("linkage_unit.runs.queue._Worker.link", lambda _, run: work(unit.store, run.id, LOCAL))
+    monkeypatch.setattr("linkage_unit.jobs.queue._Worker.link", lambda _, run: work(unit.store, run.id, LOCAL))
     tables = generate(SynthConfig(rows=8000))[0]
     project = Project(unit, tmp_path, schema=SCHEMA)
     with fixed_keys():

@@ -9,10 +9,10 @@ from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.releasing.payload import lacking_columns
 from owner_agent.releasing.payload_guard import Verdict
 from owner_agent.releasing.release import GuardedPayload, guard_payloads, joint_verdict
-from owner_agent.releasing.serving import choose_studies
+from owner_agent.releasing.study_choice import choose_studies
+from owner_agent.submitting.opted_out import count_opted_out
 from owner_agent.transport import Transport
 from owner_agent.web.release.choice import Choice, approved_columns
-from owner_agent.withdrawal import count_opted_out
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError, NotReadyError

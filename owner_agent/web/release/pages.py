@@ -4,6 +4,7 @@ import shutil
 
 from owner_agent.releasing.payload_guard import enforce_verdict
 from owner_agent.releasing.release import check_one_study_by_hand, release_payloads
+from owner_agent.submitting.opted_out import withdraw_opted_out
 from owner_agent.transport import Transport, open_transport
 from owner_agent.web.opt_out_pages import StoredList
 from owner_agent.web.reading import with_saved_settings
@@ -11,7 +12,6 @@ from owner_agent.web.release.checked_payload import CheckedPayload
 from owner_agent.web.release.choice import Choice, approved_columns
 from owner_agent.web.release.state import CarriedFile, ReleaseDraft, Releasing
 from owner_agent.web.session import OwnerSessions
-from owner_agent.withdrawal import withdraw_opted_out
 from pprl.agreement.studies.terms import FIELD_OF_FORM
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership

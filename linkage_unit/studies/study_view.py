@@ -13,10 +13,10 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from linkage_unit.runs.checkpoint import load_config, load_possible_matches
 from linkage_unit.runs.inclusion import changes_label, ever_included, included_clusters, is_founding
-from linkage_unit.runs.possible_matches import clusters_with_possible_match
 from linkage_unit.runs.results import CHANGE, Results
 from linkage_unit.storage.models import Project, Run
 from linkage_unit.storage.store import Store
+from linkage_unit.studies.possible_matches import clusters_with_possible_match
 from pprl.agreement.invitation import terms_digest
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.studies.continuity import began_at

@@ -1,0 +1,1 @@
+"""What each study is served of a published run."""
