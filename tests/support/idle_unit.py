@@ -3,8 +3,8 @@
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from linkage_unit.jobs import queue
 from linkage_unit.jobs.worker import work
-from linkage_unit.runs import queue
 from pprl.linkage.resources import LOCAL
 from tests.support.parties import Unit
 

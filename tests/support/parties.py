@@ -19,9 +19,9 @@ import psycopg
 import tomli_w
 import typer
 
+from linkage_unit.jobs import queue
 from linkage_unit.jobs.worker import work
 from linkage_unit.rpc.server import serving
-from linkage_unit.runs import queue
 from linkage_unit.runs.results import Results
 from linkage_unit.storage.store import Store
 from owner_agent.secret import settle_keys
