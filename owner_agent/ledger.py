@@ -29,7 +29,7 @@ from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.files import write_file
 from pprl.core.handles import HANDLE, Handles, handle_words
 from pprl.core.wording import Message
-from pprl.records.extract import Extract
+from pprl.records.extract import CleanRecords
 from pprl.schemes.owner.padding import DUMMY
 
 HANDLE_COLUMNS = ["handle start", "handle end"]
@@ -76,7 +76,7 @@ def has_trails_under(rows: pl.DataFrame, trail_key_id: bytes) -> bool:
 
 
 def build(
-    extract: Extract, row_digests: Integers, dummies: pl.DataFrame, handles: Handles, trail_key_id: bytes
+    extract: CleanRecords, row_digests: Integers, dummies: pl.DataFrame, handles: Handles, trail_key_id: bytes
 ) -> pl.DataFrame:
     """`handles` has an element for each row of the extract, and then for each row of the dummies."""
     persons = extract.persons()

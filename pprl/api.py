@@ -1,7 +1,7 @@
 """The Python interface. `docs/python.md` describes it."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,9 @@ import polars as pl
 from pprl.core.errors import InputError
 from pprl.core.options import Profile
 from pprl.core.progress import Progress
-from pprl.core.text import codec_name
 from pprl.evaluation.metrics import evaluate_tables
 from pprl.interchange.clks import encode_table
-from pprl.records.io.formats import from_frame, from_pandas
-from pprl.records.mapping.config import ColumnMapping
-from pprl.records.table import Table
+from pprl.records.frames import as_table, read_frame
 from pprl.schema.schema import Schema
 from pprl.schemes.owner.load import load_extracts
 from pprl.schemes.profiles import left_open
@@ -55,15 +52,13 @@ def link(
     mappings = mappings or {}
     if not frames or mappings.keys() - frames.keys():
         raise InputError("Give at least one frame, and mappings only under the frames' names.")
-    if profile not in (None, *Profile):
-        raise InputError(f"The profile is one of {', '.join(Profile)}.")
+    given_profile = Profile.named(profile)
     model_file = Path(model) if model else None
     choices = Choices.of(use or {}, model_file, threshold=threshold, precision=precision)
 
     notes: list[str] = []
-    tables = [_read(name, frame, mappings.get(name), notes.append) for name, frame in frames.items()]
+    tables = [read_frame(name, frame, mappings.get(name), notes.append) for name, frame in frames.items()]
     given_schema = Schema.load_toml(Path(schema)) if schema else None
-    given_profile = Profile(profile) if profile else None
     extracts = load_extracts(tables, given_schema, given_profile, notes.append, needing_filters=choices.needing_filters)
 
     sources = dict(zip(frames, extracts, strict=True))
@@ -77,32 +72,11 @@ def link(
 def encode(frame: Any, *, schema: str | Path, secret: bytes, mapping: Mapping[str, Any] | None = None) -> list[bytes]:
     """The filters that `pprl encode` would make. Rows that are left out and unusable cells are logged."""
     report = logging.getLogger("pprl").warning
-    table, column_mapping = _read("the frame", frame, mapping, report)
+    table, column_mapping = read_frame("the frame", frame, mapping, report)
     filters = encode_table(table, column_mapping, Path(schema), secret, report)
     return [row.tobytes() for row in filters]
 
 
 def evaluate(links: Any, truth: Any) -> dict[str, float]:
     """Judge links against the truth, as `pprl evaluate` does."""
-    return evaluate_tables(_as_table("the links", links), _as_table("the truth", truth), None)
-
-
-def _read(
-    name: str, frame: Any, settings: Mapping[str, Any] | None, report: Callable[[str], None]
-) -> tuple[Table, ColumnMapping]:
-    mapping = ColumnMapping.checked(dict(settings or {}), "The mapping is not valid")
-    if mapping.sheet or mapping.layout:
-        report(f"{name}: a frame has its columns already, so the mapping's sheet and layout are not used.")
-    table = _as_table(name, frame, codec_name(mapping.encoding) if mapping.encoding else None)
-    for note in table.notes:
-        report(note)
-    return table, mapping
-
-
-def _as_table(name: str, frame: Any, encoding: str | None = None) -> Table:
-    """`encoding` is that of any column of bytes."""
-    if isinstance(frame, pl.DataFrame):
-        return from_frame(name, frame, encoding)
-    if hasattr(frame, "notna"):  # pandas is no dependency, so its class cannot be asked for
-        return from_pandas(name, frame, encoding)
-    raise InputError(f"{name} is neither a Polars nor a pandas DataFrame.")
+    return evaluate_tables(as_table("the links", links), as_table("the truth", truth), None)

@@ -17,18 +17,18 @@ from pprl.commands.console import (
     offers_json,
     run,
     say,
-    showing_progress,
     warn,
 )
-from pprl.commands.parties import Project, Wait, add_party_commands, erase_own_side, membership, wait_until_ready
+from pprl.commands.parties import Project, Wait, add_party_commands, erase_own_side, in_terminal
 from pprl.core.extras import require
-from pprl.core.options import Format, Role
+from pprl.core.options import Format
+from researcher.researcher import Researcher
 
 if TYPE_CHECKING:
     from researcher.study import Study
 
 app = application("Receive linked payload under study IDs, with no identities.")
-add_party_commands(app, Role.RESEARCHER, "the owners submit and release; then run `pprl-researcher fetch`.")
+add_party_commands(app, Researcher, "the owners submit and release; then run `pprl-researcher fetch`.")
 
 _Out = Annotated[Path, typer.Option(help="The folder for the tables and the report.")]
 _Format = Annotated[Format, typer.Option(case_sensitive=False, help="dta is for Stata, and sav for SPSS.")]
@@ -48,20 +48,11 @@ def fetch(
     folder: Folder = HERE,
 ) -> None:
     """Write one table for each owner, ready to join on study_id, and a report on linkage error."""
-    from pprl.agreement.status import waiting_for_releases
     from researcher.outdated import notes_on_a_new_shift
-    from researcher.saved_study import save_study
-    from researcher.study import fetch_study
 
-    member = membership(folder, Role.RESEARCHER, project)
-    with showing_progress() as progress:
-        member = wait_until_ready(member, waiting_for_releases, progress, wait=wait)
-        study = fetch_study(member, sealed or [], progress)
-    save_study(member, study)
-    notes = notes_on_a_new_shift(member)
-    add_json(messages=notes)
-    for note in notes:
-        warn(note)
+    with in_terminal(Researcher, folder, project) as researcher:
+        study = researcher.fetch(wait=wait, sealed=sealed or [])
+    add_json(messages=notes_on_a_new_shift(researcher.member))
     _write_study(study, out, format, verbatim=verbatim, as_text=as_text)
 
 
@@ -83,7 +74,7 @@ def _reopened(folder: Path, project: str | None) -> "Study":
     from researcher.outdated import known_changes
     from researcher.saved_study import load_study
 
-    member = membership(folder, Role.RESEARCHER, project)
+    member = Researcher(folder, project).member
     study = load_study(member)
     changes = known_changes(study, member)
     add_json(outdated=changes)
@@ -148,8 +139,7 @@ def report(
 @offers_json
 def erase(yes: Yes = False, project: Project = None, folder: Folder = HERE) -> None:
     """Erase a project from your own folder."""
-    member = membership(folder, Role.RESEARCHER, project)
-    erase_own_side(member, "all that it keeps of the study", lambda member: member.erase(), yes=yes)
+    erase_own_side(Researcher(folder, project), "all that it keeps of the study", yes=yes)
 
 
 @app.command()

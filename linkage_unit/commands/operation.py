@@ -25,39 +25,33 @@ from pprl.commands.console import (
 from pprl.commands.parties import Protect, Unprotect, protected
 from pprl.core.errors import InputError
 from pprl.core.extras import require
+from pprl.core.options import LOOPBACK
+from pprl.core.progress import Listener
 
 if TYPE_CHECKING:
-    from linkage_unit.storage.store import Store
+    from linkage_unit.unit import Unit
 
 app = typer.Typer()
-LOOPBACK = "127.0.0.1:7443"
 _AUDIT_FIELDS = ("number", "time", "project", "actor", "action", "details")
 _Database = Annotated[
     str | None, typer.Option(metavar="URL", envvar="PPRL_UNIT_DATABASE", help="PostgreSQL, in place of SQLite.")
 ]
 
 
-def open_store(folder: Path) -> "Store":
-    """Open the unit, and erase what has expired. The store is imported only when a command runs."""
-    from linkage_unit.projects.expiry import erase_all_expired
-    from linkage_unit.storage.store import Store
+def unit_in(folder: Path) -> "Unit":
+    """The unit in this folder, which prints its messages. It is imported only when a command runs."""
+    from linkage_unit.unit import Unit
 
-    store = Store(folder)
-    erase_all_expired(store)
-    return store
+    return Unit(folder, listener=Listener(say, warn))
 
 
 @app.command()
 @offers_json
 def init(database: _Database = None, protect: Protect = False, folder: Folder = HERE) -> None:
     """Make the unit's certificate authority and its store."""
-    from linkage_unit.storage import audit_log
-    from linkage_unit.storage.store import Store
     from pprl.client.keystore import new_passphrase
 
-    passphrase = new_passphrase() if protect else None
-    store = Store.create(folder, database, passphrase)
-    audit_log.note(store, audit_log.OPERATOR, "init")
+    unit_in(folder).init(database=database, passphrase=new_passphrase() if protect else None)
     add_json(folder=folder.resolve())
     say(f"Made a unit in {folder.resolve()}. Keep that folder private, and back it up.")
     say("Next: run `pprl-unit serve`, collect a card from every party, and run `pprl-unit create`.")
@@ -74,14 +68,13 @@ def serve(
     folder: Folder = HERE,
 ) -> None:
     """Answer the parties, and link whenever all owners of a project have submitted."""
-    from linkage_unit.rpc.server import serving
     from pprl.linkage.resources import Resources
 
-    store = open_store(folder)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("linkage_unit").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, _exit_once)
-    with serving(store, listen, Resources(scheduler, scheduler_tls, memory), jobs, metrics) as address:
+    resources = Resources(scheduler, scheduler_tls, memory)
+    with unit_in(folder).serving(listen, resources=resources, jobs=jobs, metrics=metrics) as address:
         say(f"Serving on {address}\nNext: the owners submit. Stop with Ctrl-C; nothing is lost.")
         while True:
             time.sleep(0.5)
@@ -100,7 +93,7 @@ def set_passphrase(remove: Unprotect = False, folder: Folder = HERE) -> None:
     from linkage_unit.storage.authority import FILE_NAME
     from pprl.client.keystore import new_passphrase, save_keys
 
-    save_keys(open_store(folder).authority, folder / FILE_NAME, None if remove else new_passphrase())
+    save_keys(unit_in(folder).store.authority, folder / FILE_NAME, None if remove else new_passphrase())
     add_json(protected=not remove)
     say(protected(remove=remove))
 
@@ -111,7 +104,7 @@ def backup(out: Annotated[Path, typer.Argument(help="A new folder.")], folder: F
     """Copy the whole unit as it is at one moment. It may go on serving."""
     from linkage_unit.storage.backup import back_up
 
-    back_up(open_store(folder), out)
+    back_up(unit_in(folder).store, out)
     add_json(backup=out)
     say(f"Wrote and checked {out}. It holds the unit's key and every submission. Next: keep it as safe as the unit.")
 
@@ -133,7 +126,7 @@ def restore(
     if replace and keep_releases:
         raise InputError("--keep-releases is for moving a unit to a new --folder, and does not go with --replace.")
     if replace:
-        roll_back(backup, open_store(folder))
+        roll_back(backup, unit_in(folder).store)
     else:
         restore_as_new_unit(backup, folder, database, keep_releases=keep_releases)
         warn(
@@ -158,7 +151,7 @@ def audit(
     """Read the audit log of who did what, or verify it."""
     from linkage_unit.storage import audit_log
 
-    store = open_store(folder)
+    store = unit_in(folder).store
     if verify or noted:
         count, digest = audit_log.verify(store, noted)
         add_json(count=count, digest=digest)

@@ -1,17 +1,14 @@
 """Projects and their parties."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from linkage_unit.commands.operation import LOOPBACK, open_store
-from pprl.commands.console import HERE, Folder, add_json, offers_json, refuse_overwrite, say, warn
+from linkage_unit.commands.operation import unit_in
+from pprl.commands.console import HERE, Folder, add_json, offers_json, refuse_overwrite, say
 from pprl.core.errors import InputError
-from pprl.core.options import Profile, Role
-
-if TYPE_CHECKING:
-    from linkage_unit.storage.models import Project
+from pprl.core.options import LOOPBACK, Profile
 
 app = typer.Typer()
 _ADDRESS = typer.Option(metavar="HOST:PORT", help="Where the parties will reach this unit.")
@@ -36,23 +33,14 @@ def create(
     folder: Folder = HERE,
 ) -> None:
     """Create a project, and write an invitation for each party."""
-    from linkage_unit.projects import lifecycle as projects
     from pprl.agreement.disclosure import describe
-    from pprl.agreement.identity import Card
-    from pprl.agreement.invitation import format_fingerprint
-    from pprl.agreement.manifest import Policy
-    from pprl.schema.schema import Schema
 
-    store = open_store(folder)
-    terms = Policy.load_toml(policy) if policy else Policy()
-    parties = [Card.load(card) for card in cards]
-    encoding = Schema.load_toml(schema)
+    unit = unit_in(folder)
     out.mkdir(parents=True, exist_ok=True)
-    project = projects.create(store, name, parties, encoding, terms, address, profile=profile, report=warn)
-    fingerprint = format_fingerprint(bytes.fromhex(project.fingerprint))
-    add_json(project=project.name, fingerprint=fingerprint, manifest=project.manifest)
-    say(f"{describe(project.manifest)}\nFingerprint: {fingerprint}")
-    _list_invitations(projects.invite(store, project.name, None, out))
+    created = unit.create(name, cards, schema=schema, policy=policy, profile=profile, address=address)
+    add_json(**created)
+    say(f"{describe(created['manifest'])}\nFingerprint: {created['fingerprint']}")
+    _list_invitations(unit.invite(created["project"], out))
 
 
 @app.command()
@@ -64,15 +52,13 @@ def invite(
     folder: Folder = HERE,
 ) -> None:
     """Write a project's invitations again, with fresh certificates, any amendments and perhaps a new address."""
-    from linkage_unit.projects import lifecycle as projects
-
-    _list_invitations(projects.invite(open_store(folder), project, address, out))
+    _list_invitations(unit_in(folder).invite(project, out, address=address))
 
 
-def _list_invitations(invitations: list[Path]) -> None:
-    add_json(invitations=invitations)
+def _list_invitations(invitations: dict[str, Path]) -> None:
+    add_json(invitations=list(invitations.values()))
     say("Next: send each party its invitation. They compare the fingerprint with each other, and join.")
-    say("\n".join(f"  {path}" for path in invitations))
+    say("\n".join(f"  {path}" for path in invitations.values()))
 
 
 @app.command()
@@ -81,49 +67,10 @@ def status(
     project: Annotated[str | None, typer.Argument(help="Leave out to list all.")] = None, folder: Folder = HERE
 ) -> None:
     """List projects, and say whom each is waiting for."""
-    store = open_store(folder)
-    listed = [store.project(project)] if project else store.projects()
-    add_json(projects=[_facts(project) for project in listed])
-    say("\n".join(map(_described, listed)) or "There is no project yet. Next: run `pprl-unit create`.")
-
-
-def _facts(project: "Project") -> dict[str, object]:
-    from linkage_unit.runs import lifecycle as runs
-    from pprl.agreement.invitation import format_fingerprint
-    from pprl.agreement.status import status_facts
-
-    run = project.present_run
-    return {
-        "project": project.name,
-        "fingerprint": format_fingerprint(bytes.fromhex(project.fingerprint)),
-        "closed": project.closed,
-        **status_facts(runs.status(project)),
-        "records": {submission.owner: submission.records for submission in project.submissions},
-        "revoked": [status.party for status in project.party_statuses if status.revoked],
-        "run": {"number": run.number, "state": run.state, "failure": run.failure, "held_because": run.held_because}
-        if run
-        else None,
-        "lapsed_decisions": project.lapsed_decisions,
-    }
-
-
-def _described(project: "Project") -> str:
-    from linkage_unit.runs.decisions import describe_lapsed
-    from linkage_unit.runs.lifecycle import status_in_words
-
-    lines = [f"{project.name} ({project.fingerprint[:8]}): {status_in_words(project)}"]
-    for submission in project.submissions:
-        line = f"  {submission.owner}: {submission.records:,} records"
-        if submission.releases:
-            line += f", released to {', '.join(submission.releases)}"
-        lines.append(line)
-    lines += [f"  {status.party} is revoked" for status in project.party_statuses if status.revoked]
-    lines += [f"  {line}" for line in describe_lapsed(project)]
-    run = project.present_run
-    if run and run.failure:
-        lines.append(f"  {run.failure}")
-        lines.append(f"  Next: remove the cause, and run `pprl-unit rerun {project.name}`.")
-    return "\n".join(lines)
+    listed = unit_in(folder).status(project)
+    add_json(projects=listed)
+    if not listed:
+        say("There is no project yet. Next: run `pprl-unit create`.")
 
 
 @app.command()
@@ -152,15 +99,10 @@ def amend(
 ) -> None:
     """Propose a new policy, schema, profile, party, study or key. It takes every owner's signature."""
     from linkage_unit.projects import amendments
-    from linkage_unit.projects.proposals import Succession
     from linkage_unit.storage.store import Store
     from pprl.agreement.disclosure import describe
-    from pprl.agreement.governance.succession import signers
     from pprl.agreement.governance.wording import describe_new_keys
-    from pprl.agreement.identity import Card
-    from pprl.agreement.invitation import Invitation, format_fingerprint
-    from pprl.agreement.manifest import Policy
-    from pprl.schema.schema import Schema
+    from pprl.agreement.invitation import Invitation
 
     if recover:
         if add or end or policy or schema or profile or withdraw or replace or remove or new_secret:
@@ -170,31 +112,28 @@ def amend(
         add_json(recovered=count)
         say(f"Recovered {count} amendment(s). Next: the owners submit and release again.")
         return
-    store = open_store(folder)
+    unit = unit_in(folder)
     if withdraw:
-        amendments.withdraw(store, project)
+        amendments.withdraw(unit.store, project)
         say("No amendment is proposed now. Nothing is left to do.")
         return
-    cards = [Card.load(card) for card in add or []]
-    terms = Policy.load_toml(policy) if policy else None
-    new_cards = [Card.load(card) for card in replace or []]
-    ended = [study.lower() for study in end or []]
-    succession = Succession(new_cards, [owner.lower() for owner in remove or []], new_secret, ended)
-    present = store.project(project)
-    given = Schema.load_toml(schema) if schema else None
-    encoding = amendments.amended_schema(present.manifest, given, profile, terms or present.manifest.policy)
-    manifest, digest = amendments.propose(store, project, cards, terms, succession, encoding)
-    if present.cut and not amendments.keeps_threshold(present.manifest, manifest):
-        warn(f"Under the new terms, your score threshold of {present.cut} will no longer apply.")
-    add_json(fingerprint=format_fingerprint(digest), manifest=manifest)
-    for signer in signers(present.manifest, manifest):
-        if present.is_revoked(signer.name):
-            warn(f"{signer.name} is revoked, and cannot sign. Add `--remove {signer.name}`, or --replace its card.")
-    say("\n".join([describe(manifest), *describe_new_keys(present.manifest, manifest)]))
-    say(f"Amendment: {format_fingerprint(digest)}")
+    old = unit.store.project(project).manifest
+    proposed = unit.amend(
+        project,
+        add=add or [],
+        end=end or [],
+        policy=policy,
+        schema=schema,
+        profile=profile,
+        replace=replace or [],
+        remove=remove or [],
+        new_secret=new_secret,
+    )
+    add_json(**proposed)
+    manifest = proposed["manifest"]
+    say("\n".join([describe(manifest), *describe_new_keys(old, manifest), f"Amendment: {proposed['fingerprint']}"]))
     say("Next: every present owner runs `pprl-owner amend`.")
-    newcomers = [card.name for card in cards] + [card.name for card in new_cards if card.role is Role.RESEARCHER]
-    if newcomers:
+    if newcomers := amendments.needing_invitations(old, manifest):
         say(f"Then run `pprl-unit invite {project}`, and send an invitation to {', '.join(newcomers)}.")
     for owner in manifest.lost_keys:
         say(f"Then run `pprl-unit revoke {project} {owner} --undo`, and send {owner} a new invitation.")
@@ -209,9 +148,7 @@ def revoke(
     folder: Folder = HERE,
 ) -> None:
     """Refuse a party's calls and parcels, from this moment."""
-    from linkage_unit.projects import lifecycle as projects
-
-    projects.revoke(open_store(folder), project, party, revoked=not undo)
+    unit_in(folder).revoke(project, party, undo=undo)
     add_json(party=party, revoked=not undo)
     effect = "may call again" if undo else "is locked out. What it submitted stays, but no payload of it is served"
     say(f"{party} {effect}. Next: tell the parties.")
@@ -225,16 +162,15 @@ def close(
     folder: Folder = HERE,
 ) -> None:
     """End a project: erase its submissions, keys and results, and keep its audit log."""
-    from linkage_unit.projects import lifecycle as projects
+    from linkage_unit.projects.lifecycle import left_after_closing
 
-    store = open_store(folder)
+    unit = unit_in(folder)
+    closing = unit.store.project(project)
     if not erase:
-        raise InputError(
-            f"Closing {store.project(project).name} erases its submissions and study IDs for good. Add --erase."
-        )
-    projects.close(store, project)
-    add_json(project=store.project(project).name)
-    say(f"Closed and erased. Next: {projects.left_after_closing(store.project(project))}")
+        raise InputError(f"Closing {closing.name} erases its submissions and study IDs for good. Add --erase.")
+    unit.close(project)
+    add_json(project=closing.name)
+    say(f"Closed and erased. Next: {left_after_closing(closing)}")
 
 
 @app.command()
@@ -247,7 +183,7 @@ def receipts(
     from pprl.core.files import write_file
 
     refuse_overwrite([], out)
-    store = open_store(folder)
+    store = unit_in(folder).store
     lines = [receipt.to_line() for receipt in receipts_of(store, store.project(project), owner.lower())]
     write_file(out, b"".join(lines))
     add_json(file=out, receipts=len(lines))
@@ -260,7 +196,7 @@ def import_parcel(parcel: Path, folder: Folder = HERE) -> None:
     """Take in the parcel of an owner who has no network path."""
     from linkage_unit.rpc.offline import take_parcel
 
-    taken = take_parcel(open_store(folder), parcel)
+    taken = take_parcel(unit_in(folder).store, parcel)
     contents = "proposal of a shared secret" if taken.kind == "deal" else taken.kind
     add_json(project=taken.project, owner=taken.owner, contents=taken.kind)
     if taken.kind == "withdrawal":
@@ -281,6 +217,6 @@ def export(
     from linkage_unit.rpc.offline import make_parcel
 
     refuse_overwrite([], out)
-    has_links = make_parcel(open_store(folder), project, owner, out)
+    has_links = make_parcel(unit_in(folder).store, project, owner, out)
     add_json(parcel=out, has_links=has_links)
     say(f"Wrote {out}, {'with' if has_links else 'without'} link IDs. Next: {owner} runs `pprl-owner receive` on it.")

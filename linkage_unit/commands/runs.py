@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from linkage_unit.commands.operation import open_store
+from linkage_unit.commands.operation import unit_in
 from pprl.commands.console import HERE, Folder, add_json, offers_json, say
 
 app = typer.Typer()
@@ -28,7 +28,7 @@ def report(
     from pprl.core.files import write_file
     from pprl.reports.text import in_words
 
-    store = open_store(folder)
+    store = unit_in(folder).store
     present = runs.finished_run(store.project(project))
     figures = Results(store.results(present)).summary()
     page = store.report(present)
@@ -52,11 +52,7 @@ def publish(
     folder: Folder = HERE,
 ) -> None:
     """Let the parties fetch a run that waits for review."""
-    from linkage_unit.runs import lifecycle as runs
-
-    store = open_store(folder)
-    runs.publish(store, project, run)
-    add_json(run=runs.published_run(store.project(project)).number)
+    add_json(run=unit_in(folder).publish(project, run=run))
     say("Published. Next: the owners fetch and release.")
 
 
@@ -72,11 +68,7 @@ def rerun(
     folder: Folder = HERE,
 ) -> None:
     """Link the present submissions again, after a failure or to apply decisions."""
-    from linkage_unit.runs import lifecycle as runs
-
-    store = open_store(folder)
-    runs.rerun(store, project, full=full, threshold=cut, accept_loss=accept_loss)
-    add_json(run=store.project(project).last_run_number)
+    add_json(run=unit_in(folder).rerun(project, full=full, cut=cut, accept_loss=accept_loss))
     say("Queued. Next: the serving unit links it; follow with `pprl-unit status`.")
 
 
@@ -84,11 +76,7 @@ def rerun(
 @offers_json
 def cancel(project: str, folder: Folder = HERE) -> None:
     """Stop a run that is queued, linking or in review."""
-    from linkage_unit.runs import lifecycle as runs
-
-    store = open_store(folder)
-    runs.cancel(store, project)
-    add_json(run=store.project(project).last_run_number)
+    add_json(run=unit_in(folder).cancel(project))
     say(f"Cancelled. Next: `pprl-unit rerun {project}` or a new submission starts another.")
 
 
@@ -96,9 +84,7 @@ def cancel(project: str, folder: Folder = HERE) -> None:
 @offers_json
 def epoch(project: str, folder: Folder = HERE) -> None:
     """Erase all submissions, and have every owner submit afresh under new masks. Nothing needs this."""
-    from linkage_unit.projects.epochs import start_epoch
-
-    number = start_epoch(open_store(folder), project)
+    number = unit_in(folder).epoch(project)
     add_json(epoch=number)
     say(
         f"Epoch {number} has begun. The submissions and releases are erased. Study IDs and decisions stay.\n"
@@ -113,7 +99,7 @@ def review(project: str, limit: Annotated[int, typer.Option(min=1)] = 50, folder
     from linkage_unit.runs.decisions import describe_lapsed, short
     from linkage_unit.runs.review import queue
 
-    store = open_store(folder)
+    store = unit_in(folder).store
     decided, possible_matches = queue(store, project)
     for line in describe_lapsed(store.project(project)):
         say(line)
@@ -136,9 +122,7 @@ def review(project: str, limit: Annotated[int, typer.Option(min=1)] = 50, folder
 
 
 def _decide(folder: Path, project: str, records: tuple[str, str], reason: str, *, linked: bool) -> None:
-    from linkage_unit.runs.decisions import decide
-
-    number = decide(open_store(folder), project, records, linked=linked, reason=reason)
+    number = unit_in(folder).decide(project, *records, linked=linked, reason=reason)
     add_json(decision=number)
     say(f"That is decision {number}. Next: when you have made all, run `pprl-unit rerun {project}`.")
 
@@ -161,8 +145,6 @@ def forbid(project: str, one: _Record, other: _Record, reason: _Reason = "", fol
 @offers_json
 def undo(project: str, decision: int, folder: Folder = HERE) -> None:
     """Take a decision back."""
-    from linkage_unit.runs import decisions
-
-    decisions.undo(open_store(folder), project, decision)
+    unit_in(folder).undo(project, decision)
     add_json(decision=decision)
     say(f"Taken back. Next: run `pprl-unit rerun {project}`.")

@@ -15,6 +15,7 @@ from linkage_unit.runs.lifecycle import may_move_threshold, queue_run, restart_r
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import History, Project
 from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.governance.succession import replaced_cards
 from pprl.agreement.identity import Card
 from pprl.agreement.invitation import Amendment, Invitation, terms_digest
 from pprl.agreement.manifest import Manifest, Policy
@@ -82,6 +83,13 @@ def amended_schema(old: Manifest, given: Schema | None, profile: Profile | None,
     schema = given or old.encoding
     named = profile or schema.profile or old.encoding.profile
     return settle_profile(schema, named, needing_filters(policy.matching), report=print)
+
+
+def needing_invitations(old: Manifest, new: Manifest) -> list[str]:
+    """The parties whom an amendment adds, and the researchers whose cards it replaces."""
+    known = {card.name for card in old.cards}
+    new_researchers = [card for card in replaced_cards(old, new) if card.name in new.researcher_cards]
+    return [card.name for card in new.cards if card.name not in known or card in new_researchers]
 
 
 def _random_blanks() -> str:

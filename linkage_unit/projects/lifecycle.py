@@ -101,7 +101,7 @@ def invitation_name(project: Project, card: Card) -> str:
     return f"{project.name}.{card.name}.invitation.json"
 
 
-def invite(store: Store, name: str, address: str | None, folder: Path) -> list[Path]:
+def invite(store: Store, name: str, address: str | None, folder: Path) -> dict[str, Path]:
     """Write an invitation for each party that is not revoked and has not left, and return the paths."""
     store.authority  # noqa: B018 (a passphrase is asked for outside the transaction)
     with store.transaction() as session:
@@ -112,7 +112,7 @@ def invite(store: Store, name: str, address: str | None, folder: Path) -> list[P
         for card in cards:
             invitation(store, project, card).save(folder / invitation_name(project, card))
         audit_log.record(session, audit_log.OPERATOR, "invite", project.name, f"at {project.address}")
-    return [folder / invitation_name(project, card) for card in cards]
+    return {card.name: folder / invitation_name(project, card) for card in cards}
 
 
 def usable_address(address: str) -> str:

@@ -10,7 +10,7 @@ from linkage_unit.web.context import UnitContext
 from linkage_unit.web.drafting import Draft, detour, read_cards, read_policy
 from linkage_unit.web.terms_form import TermsForm, notes_on_commas
 from pprl.agreement.disclosure import describe_amendment
-from pprl.agreement.governance.succession import replaced_cards, signers
+from pprl.agreement.governance.succession import signers
 from pprl.agreement.identity import Card
 from pprl.agreement.invitation import format_fingerprint
 from pprl.core.options import Profile
@@ -106,8 +106,6 @@ def _proposal_values(project: Project) -> dict[str, object]:
     if history.proposed is None:
         return {"proposal": None}
     old, new = project.manifest, history.proposed.manifest
-    known = {card.name for card in old.cards}
-    new_researchers = [card for card in replaced_cards(old, new) if card.name in new.researcher_cards]
     return {
         "proposal": history.proposed,
         "fingerprint": format_fingerprint(
@@ -116,7 +114,7 @@ def _proposal_values(project: Project) -> dict[str, object]:
         "changes": describe_amendment(old, new),
         "signers": [card.name for card in signers(old, new)],
         "awaited": runs.status(project).yet_to_sign,
-        "newcomers": [card.name for card in new.cards if card.name not in known or card in new_researchers],
+        "newcomers": amendments.needing_invitations(old, new),
         "loses_threshold": project.cut and not amendments.keeps_threshold(old, new),
     }
 
@@ -138,7 +136,7 @@ def _read_parties(task: FormTask, draft: _AmendmentDraft, project: Project) -> N
         form = TermsForm.of(policy, cards, [] if task.file("policy") else [card.name for card in added])
     with task.about("schema"):
         path = task.file("schema")
-        profile = Profile(task.text("profile")) if task.text("profile") else None
+        profile = Profile.named(task.text("profile"))
         draft.schema = amendments.amended_schema(old, Schema.load_toml(path) if path else None, profile, policy)
     draft.added = added
     draft.succession = succession

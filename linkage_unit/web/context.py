@@ -1,31 +1,29 @@
 """The unit behind the pages, and what all pages of a project share."""
 
+from functools import cached_property
 from pathlib import Path
 
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.failures import present_failure
 from linkage_unit.storage.models import Project
-from linkage_unit.storage.store import Store, find_project, holds_unit
+from linkage_unit.storage.store import Store, find_project
+from linkage_unit.unit import Unit
 from linkage_unit.web.service import Service, ServiceState
 from pprl.core.errors import NotFoundError
 from pprl.web.site import Page
 
 
-class UnitContext:
+class UnitContext(Unit):
     def __init__(self, folder: Path, listen: str) -> None:
-        self.folder = folder
+        super().__init__(folder)
         self.service = Service(listen)
         self._store: Store | None = None
-
-    @property
-    def exists(self) -> bool:
-        return holds_unit(self.folder)
 
     @property
     def is_open(self) -> bool:
         return self._store is not None
 
-    @property
+    @cached_property
     def store(self) -> Store:
         if not self._store:
             raise NotFoundError("Set up the unit first.")

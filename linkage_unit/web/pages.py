@@ -6,8 +6,7 @@ from pathlib import Path
 
 from linkage_unit.projects import lifecycle as projects
 from linkage_unit.runs import lifecycle as runs
-from linkage_unit.storage import audit_log
-from linkage_unit.storage.store import Store
+from linkage_unit.storage.store import holds_unit
 from linkage_unit.web.amendments import add_amendment_pages
 from linkage_unit.web.context import UnitContext
 from linkage_unit.web.log import add_log_pages
@@ -26,7 +25,7 @@ from pprl.web.tasks import FormTask
 def add_pages(site: Site, folder: Path, listen: str) -> Iterator[None]:
     unit = UnitContext(folder, listen)
     try:
-        if unit.exists:
+        if holds_unit(folder):
             unit.open()
         _add_unit_pages(site, unit)
         _add_project_pages(site, unit)
@@ -53,8 +52,8 @@ def _add_unit_pages(site: Site, unit: UnitContext) -> None:
 
     @site.action("/setup")
     def set_up(task: FormTask) -> None:
-        if not unit.exists:
-            audit_log.note(Store.create(unit.folder), audit_log.OPERATOR, "init")
+        if not holds_unit(unit.folder):
+            unit.init()
         if not unit.is_open:
             unit.open()
         task.messages.append("The unit is set up. Keep its folder private, and back it up.")
@@ -85,5 +84,5 @@ def _add_project_pages(site: Site, unit: UnitContext) -> None:
     def close(task: FormTask) -> None:
         project = unit.store.project(task.route["name"])
         task.require_typed("confirm", project.name)
-        projects.close(unit.store, project.name)
+        unit.close(project.name)
         task.messages.append(f"Closed and erased. Now {projects.left_after_closing(project)}")

@@ -42,7 +42,7 @@ def add_party_pages(site: Site, unit: UnitContext) -> None:
         project = unit.open_project(task.route["name"])
         card = _card(project, task.route["party"])
         task.require_shown(card.digest, f"the card of {card.name}")
-        projects.revoke(unit.store, project.name, card.name)
+        unit.revoke(project.name, card.name)
         task.messages.append(f"{card.name} is locked out. Tell the parties.")
         return f"/projects/{project.name}"
 
@@ -51,7 +51,7 @@ def add_party_pages(site: Site, unit: UnitContext) -> None:
         project = unit.open_project(task.route["name"])
         card = _card(project, task.route["party"])
         task.require_shown(card.digest, f"the card of {card.name}")
-        projects.revoke(unit.store, project.name, card.name, revoked=False)
+        unit.revoke(project.name, card.name, undo=True)
         task.messages.append(f"{card.name} may call again.")
 
 

@@ -67,12 +67,10 @@ def add_new_project_pages(site: Site, unit: UnitContext) -> None:
         with task.about("address"):
             address = projects.usable_address(task.text("address"))
         policy = form.policy(task.about)
-        project = projects.create(
-            unit.store, name, draft.cards, schema, policy, address, profile=None, report=task.messages.append
-        )
+        unit.create(name, draft.cards, schema=schema, policy=policy, address=address)
         drafts.discard(key)
         task.messages += ["The project is created. Send each party its invitation.", *notes_on_commas(policy)]
-        return f"/projects/{project.name}"
+        return f"/projects/{name}"
 
 
 def _read_files(task: FormTask, draft: _ProjectDraft) -> None:
@@ -86,7 +84,7 @@ def _read_files(task: FormTask, draft: _ProjectDraft) -> None:
     with task.about("policy"):
         form = TermsForm.of(policy, cards)
     with task.about("profile"):  # settled here, so that the next page can name it
-        profile = Profile(task.text("profile")) if task.text("profile") else None
+        profile = Profile.named(task.text("profile"))
         draft.schema = settle_profile(schema, profile, needing_filters(policy.matching), task.messages.append)
     draft.cards = cards
     draft.begin_terms(task, form)

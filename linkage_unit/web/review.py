@@ -90,7 +90,7 @@ def add_review_pages(site: Site, unit: UnitContext) -> None:
         queue = _queue_of(unit.store, project)
         records = (task.text("one"), task.text("other"))
         linked = task.text("linked") == "yes"
-        number = decisions.decide(unit.store, project.name, records, linked=linked)
+        number = unit.decide(project.name, *records, linked=linked)
         verb = "forced" if linked else "forbade"
         one, other = map(decisions.short, records)
         task.messages.append(f"Decision {number}: {verb} {one} with {other}.")
@@ -102,6 +102,6 @@ def add_review_pages(site: Site, unit: UnitContext) -> None:
         project = unit.store.project(task.route["name"])
         task.require_shown(run_number(project), "the run")
         number = int(task.number("decision") or 0)
-        decisions.undo(unit.store, project.name, number)
+        unit.undo(project.name, number)
         task.messages.append(f"Decision {number} is taken back.")
         return _address(project, int(task.number("place") or 0))

@@ -1,6 +1,5 @@
 """A run's report and score threshold, and what the operator does with runs: repeat, cancel, publish, start afresh."""
 
-from linkage_unit.projects.epochs import start_epoch
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.results import Results
 from linkage_unit.storage.models import Project
@@ -54,11 +53,10 @@ def add_run_pages(site: Site, unit: UnitContext) -> None:
     def rerun(task: FormTask) -> str:
         project = unit.store.project(task.route["name"])
         task.require_shown([run_number(project), project.revision], "the run or a decision")
-        runs.rerun(
-            unit.store,
+        unit.rerun(
             project.name,
             full=bool(task.text(Control.FULL_RERUN)),
-            threshold=task.number("cut"),
+            cut=task.number("cut"),
             accept_loss=bool(task.text(Control.ACCEPT_LOSS)),
         )
         return f"/projects/{project.name}"
@@ -68,7 +66,7 @@ def add_run_pages(site: Site, unit: UnitContext) -> None:
         project = unit.store.project(task.route["name"])
         has_finished = runs.has_finished_run(project)
         task.require_shown([run_number(project), has_finished], "the run")
-        runs.cancel(unit.store, project.name)
+        unit.cancel(project.name)
 
     @site.action("/projects/{name}/publish")
     def publish(task: FormTask) -> str:
@@ -76,7 +74,7 @@ def add_run_pages(site: Site, unit: UnitContext) -> None:
         number = run_number(project)
         gives = _what_publishing_gives(project)
         task.require_shown([number, project.revision, gives], "the run, a decision or the terms")
-        runs.publish(unit.store, project.name, number)
+        unit.publish(project.name, run=number)
         task.messages += [f"Run {number} is published.", *gives]
         return f"/projects/{project.name}"
 
@@ -85,5 +83,5 @@ def add_run_pages(site: Site, unit: UnitContext) -> None:
         project = unit.store.project(task.route["name"])
         task.require_shown(project.epoch, "the epoch")
         task.require_typed("confirm_epoch", project.name)
-        number = start_epoch(unit.store, project.name)
+        number = unit.epoch(project.name)
         task.messages.append(f"Epoch {number} has begun. Ask every owner to submit and release again.")

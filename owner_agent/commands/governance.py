@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from owner_agent.owner import Owner
 from pprl.commands.console import HERE, Folder, Yes, add_json, confirm, offers_json, refuse_overwrite, say, warn
-from pprl.commands.parties import Project, erase_own_side, membership
-from pprl.core.options import Role
+from pprl.commands.parties import Project, erase_own_side
+from pprl.core.progress import Listener
 
 if TYPE_CHECKING:
     from pprl.client.party import Party
@@ -43,11 +44,10 @@ def agreement(
     """Write the parties, the terms, your privacy audit and your overrides on one page to sign. It calls nobody."""
     from owner_agent.governance.agreement import write_agreement
     from pprl.agreement.invitation import Invitation
-    from pprl.client.party import Party
     from pprl.schemes.audit.findings import Audit
 
     refuse_overwrite([invitation, audit], out)
-    party = Party.open(folder, Role.OWNER)
+    party = Owner(folder).party
     member = party.invited(Invitation.load(invitation)) if invitation else party.membership(project)
     write_agreement(out, member, Audit.load(audit) if audit else None)
     add_json(project=member.manifest.name, agreement=out)
@@ -66,7 +66,7 @@ def receipts(
     """Show when your data was linked, which study fetched it and what was erased, as the unit has signed it."""
     from owner_agent.governance.receipts import RECEIPTS_FILE, describe_receipt, fetch_receipts, take_receipts
 
-    member = membership(folder, Role.OWNER, project)
+    member = Owner(folder, project).member
     kept = take_receipts(member, file) if file else fetch_receipts(member)
     add_json(project=member.manifest.name, receipts=kept, file=member.folder / RECEIPTS_FILE)
     for receipt in kept:
@@ -81,12 +81,12 @@ def receipts(
 @offers_json
 def erase(yes: Yes = False, project: Project = None, folder: Folder = HERE) -> None:
     """Erase a project from your own folder, with its ledger. To erase at the unit, withdraw first."""
-    from owner_agent.governance.leaving import STILL_A_PARTY, erase_own_files, is_still_a_party
+    from owner_agent.governance.leaving import STILL_A_PARTY, is_still_a_party
 
-    member = membership(folder, Role.OWNER, project)
-    if is_still_a_party(member):
+    owner = Owner(folder, project)
+    if is_still_a_party(owner.member):
         warn(STILL_A_PARTY)
-    erase_own_side(member, "your ledger, so that you can no longer place link IDs", erase_own_files, yes=yes)
+    erase_own_side(owner, "your ledger, so that you can no longer place link IDs", yes=yes)
 
 
 @app.command()
@@ -98,21 +98,11 @@ def retract(
     folder: Folder = HERE,
 ) -> None:
     """Have the unit erase your release to one study. Your submission and your other releases stay."""
-    from owner_agent.governance import leaving
-
-    member = membership(folder, Role.OWNER, project)
     refuse_overwrite([], offline)
-    if not offline:
-        member = leaving.with_latest_terms(member)
-    study = leaving.study_to_retract_from(member, study)
-    erased = False
+    facts = Owner(folder, project, listener=Listener(say)).retract(study, parcel=offline)
+    add_json(**facts, parcel=offline)
     if offline:
-        leaving.write_retraction(member, study, offline)
         say(f"Nothing is erased until the unit has the parcel. {next_carry_parcel(offline)}")
-    else:
-        erased = leaving.retract_release(member, study)
-        say(leaving.describe_retraction(study, erased=erased))
-    add_json(project=member.manifest.name, study=study, erased=erased, parcel=offline)
     say("What it has already fetched cannot be called back. `pprl-owner receipts` shows its fetches, and the erasure.")
 
 
@@ -120,19 +110,18 @@ def retract(
 @offers_json
 def withdraw(yes: Yes = False, offline: Offline = None, project: Project = None, folder: Folder = HERE) -> None:
     """Leave a project for good. The unit erases your submission and releases, and links the rest again."""
-    from owner_agent.governance.leaving import withdraw_from_project
     from owner_agent.governance.receipts import RECEIPTS_FILE, fetch_receipts
 
-    member = membership(folder, Role.OWNER, project)
+    owner = Owner(folder, project)
     refuse_overwrite([], offline)
-    name = member.manifest.name
+    name = owner.member.manifest.name
     confirm(f"Withdrawing from {name} erases all that you sent the unit, and cannot be undone.", yes=yes)
-    member = withdraw_from_project(member, offline)
+    owner.withdraw(parcel=offline)
     add_json(project=name, parcel=offline)
     if offline:
         say(f"Nothing is erased until the unit has the parcel. {next_carry_parcel(offline)}")
     else:
         say(f"Withdrew from {name}. The other parties are told when they next call the unit.")
-        fetch_receipts(member)
-        say(f"The unit's signed receipt is in {member.folder / RECEIPTS_FILE}.")
+        fetch_receipts(owner.member)
+        say(f"The unit's signed receipt is in {owner.member.folder / RECEIPTS_FILE}.")
     say("What a researcher has already fetched cannot be called back. `pprl-owner erase` erases your own side.")

@@ -1,9 +1,12 @@
 """Read and sign the amendment that the unit's operator proposes."""
 
+from dataclasses import dataclass
+
 from owner_agent.secret import draw_secret, settle_keys
 from owner_agent.transport import Transport
+from pprl.agreement.disclosure import describe_amendment
 from pprl.agreement.identity import Identity
-from pprl.agreement.invitation import Amendment, matches_typed
+from pprl.agreement.invitation import Amendment, format_fingerprint, matches_typed
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.shared_secret import SealedSecret
 from pprl.agreement.studies.continuity import needing_releases
@@ -12,15 +15,74 @@ from pprl.core.errors import InputError, NotFoundError
 from pprl.schemes.owner.compatibility import Probes
 
 
-def proposed_amendment(transport: Transport) -> tuple[Amendment, bytes]:
-    """The amendment that awaits signatures, and its fingerprint."""
-    member = transport.member
-    amendment = _as_amendment(transport.proposal())
-    if not amendment.manifest_text:
-        raise NotFoundError("No amendment is proposed.")
-    amendment.check_follows(member.manifest, member.fingerprint)
-    _check_own_place(member.identity, amendment.manifest)
-    return amendment, amendment.digest(member.fingerprint, member.invitation.amendments)
+@dataclass(frozen=True, repr=False)
+class Proposal:
+    """The amendment that awaits signatures."""
+
+    transport: Transport
+    amendment: Amendment
+    digest: bytes
+
+    @classmethod
+    def of(cls, transport: Transport) -> "Proposal":
+        member = transport.member
+        amendment = _as_amendment(transport.proposal())
+        if not amendment.manifest_text:
+            raise NotFoundError("No amendment is proposed.")
+        amendment.check_follows(member.manifest, member.fingerprint)
+        _check_own_place(member.identity, amendment.manifest)
+        return cls(transport, amendment, amendment.digest(member.fingerprint, member.invitation.amendments))
+
+    @property
+    def fingerprint(self) -> str:
+        return format_fingerprint(self.digest)
+
+    @property
+    def terms(self) -> str:
+        return describe_amendment(self.transport.member.manifest, self.amendment.manifest)
+
+    @property
+    def next_step(self) -> str:
+        """What an owner who has signed must do under the new terms."""
+        member = self.transport.member
+        if not self.amendment.manifest.encodes_as(member.manifest):
+            return "Next: once every owner has, submit and release again."
+        if studies := needing_releases(member.manifest, self.amendment.manifest, member.identity.name):
+            return f"Next: once every owner has, release to {', '.join(studies)} under the new terms."
+        return "What you have released stays good. Nothing is left to do."
+
+    def sign(self, typed_fingerprint: str) -> None:
+        """The shared secret goes with the signature, sealed anew. A new card gets it only once all have signed."""
+        transport, amendment, digest = self.transport, self.amendment, self.digest
+        member = transport.member
+        if not matches_typed(digest, typed_fingerprint):
+            raise InputError(
+                "That is not this amendment's fingerprint, so nothing was signed. Compare it with the others."
+            )
+        keys, _ = settle_keys(transport)
+        request = wire.SignAmendmentRequest(digest=digest, signature=member.identity.sign(digest))
+
+        def others_have_signed(proposal: Amendment) -> bool:
+            return set(proposal.missing_signers(member.manifest, digest)) <= {member.identity.name}
+
+        if amendment.has_new_owner_cards(member.manifest) and not others_have_signed(amendment):
+            transport.sign(request)
+            # The others may have signed in the meantime, and each taken this owner for the last.
+            if not (transport.is_live and others_have_signed(_as_amendment(transport.proposal()))):
+                return
+        dealer = member.identity.as_listed(amendment.manifest.cards)
+        if amendment.manifest.secret_number == member.manifest.secret_number:
+            resealed = SealedSecret.of(
+                keys.secret,
+                Probes(amendment.manifest.encoding).tag(keys),
+                dealer,
+                amendment.manifest,
+                member.fingerprint,
+            )
+        else:
+            resealed = draw_secret(dealer, amendment.manifest, member.fingerprint)
+        request.deal = resealed.to_json()
+        transport.sign(request)
 
 
 def _check_own_place(owner: Identity, new: Manifest) -> None:
@@ -32,43 +94,6 @@ def _check_own_place(owner: Identity, new: Manifest) -> None:
             f"This amendment gives {owner.name} a card that this folder did not make, so it cannot be signed here. "
             "Tell the other owners."
         )
-
-
-def sign_amendment(transport: Transport, typed_fingerprint: str) -> None:
-    """The shared secret goes with the signature, sealed anew. It is sealed to a new card only once all have signed."""
-    member = transport.member
-    amendment, digest = proposed_amendment(transport)
-    if not matches_typed(digest, typed_fingerprint):
-        raise InputError("That is not this amendment's fingerprint, so nothing was signed. Compare it with the others.")
-    keys, _ = settle_keys(transport)
-    request = wire.SignAmendmentRequest(digest=digest, signature=member.identity.sign(digest))
-
-    def others_have_signed(proposal: Amendment) -> bool:
-        return set(proposal.missing_signers(member.manifest, digest)) <= {member.identity.name}
-
-    if amendment.has_new_owner_cards(member.manifest) and not others_have_signed(amendment):
-        transport.sign(request)
-        # The others may have signed in the meantime, and each taken this owner for the last.
-        if not (transport.is_live and others_have_signed(_as_amendment(transport.proposal()))):
-            return
-    dealer = member.identity.as_listed(amendment.manifest.cards)
-    if amendment.manifest.secret_number == member.manifest.secret_number:
-        resealed = SealedSecret.of(
-            keys.secret, Probes(amendment.manifest.encoding).tag(keys), dealer, amendment.manifest, member.fingerprint
-        )
-    else:
-        resealed = draw_secret(dealer, amendment.manifest, member.fingerprint)
-    request.deal = resealed.to_json()
-    transport.sign(request)
-
-
-def describe_next_step(owner: str, old: Manifest, new: Manifest) -> str:
-    """What an owner who has signed must do under the new terms."""
-    if not new.encodes_as(old):
-        return "Next: once every owner has, submit and release again."
-    if studies := needing_releases(old, new, owner):
-        return f"Next: once every owner has, release to {', '.join(studies)} under the new terms."
-    return "What you have released stays good. Nothing is left to do."
 
 
 def _as_amendment(proposal: wire.GetAmendmentResponse) -> Amendment:

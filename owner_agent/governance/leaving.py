@@ -1,5 +1,6 @@
 """Retract a release, withdraw from a project, and erase it from the owner's own folder."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,24 +39,22 @@ def study_to_retract_from(member: Membership, named: str | None) -> str:
     return named.lower()
 
 
-def retract_release(member: Membership, study: str) -> bool:
-    """Have the unit erase the release to this study. False if it held none."""
+def retract_release(member: Membership, study: str, parcel: Path | None, say: Callable[[str], None]) -> bool:
+    """Have the unit erase the release to this study. False if it held none, or if the request goes by parcel."""
     request = wire.RetractRequest(study=study)
-    return member.call(lambda unit: unit.Retract(request, timeout=CALL_SECONDS)).erased
+    if parcel:
+        write_dispatch(member, parcel, wire.Dispatch(retraction=request))
+        return False
+    erased = member.call(lambda unit: unit.Retract(request, timeout=CALL_SECONDS)).erased
+    if erased:
+        say(f"The unit has erased your release to {study}, which can fetch nothing until you release again.")
+    else:
+        say(f"The unit holds no release of yours to {study}.")
+    return erased
 
 
-def write_retraction(member: Membership, study: str, parcel: Path) -> None:
-    write_dispatch(member, parcel, wire.Dispatch(retraction=wire.RetractRequest(study=study)))
-
-
-def describe_retraction(study: str, *, erased: bool) -> str:
-    if not erased:
-        return f"The unit holds no release of yours to {study}."
-    return f"The unit has erased your release to {study}, which can fetch nothing until you release again."
-
-
-def withdraw_from_project(member: Membership, parcel: Path | None) -> Membership:
-    """It can be repeated, as for a unit that was restored from a backup. Returns the member who signed."""
+def withdraw_from_project(member: Membership, parcel: Path | None) -> None:
+    """It can be repeated, as for a unit that was restored from a backup."""
     if parcel is None:
         member = with_latest_terms(member)
     owner = member.identity.name
@@ -65,7 +64,6 @@ def withdraw_from_project(member: Membership, parcel: Path | None) -> Membership
     else:
         member.hand_in(request)
     keep_withdrawals(member.folder, member.invitation, {owner: request.signature})
-    return member
 
 
 def is_still_a_party(member: Membership) -> bool:

@@ -1,8 +1,7 @@
 """An owner's table under the owner's settings: its column mapping, and without those who opted out."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -10,17 +9,13 @@ import polars as pl
 from owner_agent import ledger
 from owner_agent.reading.opt_out_file import is_among, read_opt_outs
 from owner_agent.reading.opt_outs import OptOuts, describe_unmatched, refuse_doubtful
-from owner_agent.reading.saved_mapping import saved_mapping_for
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError, NotReadyError
-from pprl.records.extract import Extract
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.mapping.roles import ids_by_role
 from pprl.records.table import Table
 from pprl.schema.schema import Schema
-from pprl.schemes.owner.load import load_extracts
-from pprl.schemes.profiles import settle_profile
 
 
 @dataclass(frozen=True)
@@ -41,6 +36,24 @@ class OptOutChoice:
             kept.keep_earlier()
         return cls(kept, file, confirmed)
 
+    def settle(
+        self, id_column: str, mapping: ColumnMapping, row_ids: list[pl.Series], member: Membership | None
+    ) -> tuple[pl.Series, list[str]]:
+        """The IDs to leave out, and what to tell the owner. A new list is compared with the known IDs, and saved."""
+        nobody = pl.Series(dtype=pl.String)
+        if not self.file:
+            return self.kept.ids() if self.kept else nobody, []
+        known_ids = pl.concat([*row_ids, _submitted_ids(member)]).drop_nulls()
+        listed = read_opt_outs(self.file, id_column, mapping, known_ids)
+        notes = [*listed.notes, *describe_unmatched(listed, self.file.name, known_ids)]
+        if self.kept:
+            notes += self.kept.replace(listed, self.file.name, known_ids, confirmed=self.confirmed)
+            return self.kept.ids(), notes
+        if not self.confirmed:
+            refuse_doubtful(listed, self.file.name, known_ids, earlier=nobody)
+        notes.append("This is no owner's folder, so the opt-out list was not saved. Give it again when you submit.")
+        return listed.ids, notes
+
 
 @dataclass(frozen=True)
 class Intake:
@@ -51,28 +64,12 @@ class Intake:
     rows_left_out: int
     notes_on_list: list[str]
 
-    def extract(self, schema: Schema | None, report: Callable[[str], None]) -> Extract:
-        """The clean fields, under a proposed schema if none is given. `report` hears of unusable cells."""
-        (extract,) = load_extracts([(self.table, self.mapping)], schema, None, report)
-        if extract.schema.profile is None:
-            return replace(extract, schema=settle_profile(extract.schema, None, [], report))
-        return extract
-
     def opt_out_notes(self) -> list[str]:
         """What to tell the owner about the opt-out list, which is nothing if there is none."""
         if self.opt_outs.is_empty():
             return self.notes_on_list
         left_out = f"Left out {self.rows_left_out:,} row(s), for an opt-out list of {len(self.opt_outs):,} ID(s)."
         return [*self.notes_on_list, left_out]
-
-    def check_list_is_current(self, member: Membership) -> None:
-        """Call this just before sending. A page may have been open for days."""
-        kept = OptOuts.of(member)
-        kept.keep()
-        if not is_among(kept.ids(), self.opt_outs).all():
-            raise NotReadyError(
-                "The opt-out list has grown since the file was read, so nothing was sent. Read it again."
-            )
 
 
 def take_in(
@@ -82,49 +79,15 @@ def take_in(
     choice: OptOutChoice,
     schema: Schema | None = None,
 ) -> Intake:
-    """Apply the given settings, and for the rest those saved. A new opt-out list is saved here.
-
-    `schema` replaces the project's.
-    """
-    saved = saved_mapping_for(table, member.folder if member else None)
-    return take_in_as_mapped(table, mapping.over(saved), member, choice, schema)
-
-
-def take_in_as_mapped(
-    table: Table,
-    mapping: ColumnMapping,
-    member: Membership | None,
-    choice: OptOutChoice,
-    schema: Schema | None = None,
-) -> Intake:
-    """As `take_in`, with no saved setting added. A page shows the whole mapping, so what it leaves out is not meant."""
+    """Leave out those who opted out. A new opt-out list is saved here. `schema` replaces the project's."""
     if schema is None and member:
         schema = member.manifest.encoding
     id_column = find_id_column(table, mapping, schema.id_column if schema else None)
     row_ids = ids_by_role(table, mapping, id_column)
 
-    opt_outs = pl.Series(dtype=pl.String)
-    notes = []
-    if choice.file:
-        known_ids = with_submitted_ids(row_ids, member)
-        listed = read_opt_outs(choice.file, id_column, mapping, known_ids)
-        notes = [*listed.notes, *describe_unmatched(listed, choice.file.name, known_ids)]
-        if choice.kept:
-            notes += choice.kept.replace(listed, choice.file.name, known_ids, confirmed=choice.confirmed)
-        else:
-            if not choice.confirmed:
-                refuse_doubtful(listed, choice.file.name, known_ids, earlier=opt_outs)
-            opt_outs = listed.ids
-            notes.append("This is no owner's folder, so the opt-out list was not saved. Give it again when you submit.")
-    if choice.kept:
-        opt_outs = choice.kept.ids()
+    opt_outs, notes = choice.settle(id_column, mapping, row_ids, member)
     remaining = _without(table, row_ids, opt_outs)
     return Intake(remaining, mapping, opt_outs, rows_left_out=len(table) - len(remaining), notes_on_list=notes)
-
-
-def with_submitted_ids(row_ids: list[pl.Series], member: Membership | None) -> pl.Series:
-    """The IDs with which an opt-out list is compared."""
-    return pl.concat([*row_ids, _submitted_ids(member)]).drop_nulls()
 
 
 def _submitted_ids(member: Membership | None) -> pl.Series:

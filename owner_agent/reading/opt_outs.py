@@ -16,7 +16,7 @@ from filelock import FileLock
 from owner_agent.reading.opt_out_file import Listed, is_among
 from pprl.client.membership import Membership
 from pprl.core.documents import Document
-from pprl.core.errors import DamagedError, InputError
+from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.files import write_file
 from pprl.core.wording import Control, Message
 from pprl.records.table import row_numbers
@@ -95,6 +95,14 @@ class OptOuts:
         with FileLock(self.folder / _LOCK_FILE):
             if not (self.folder / _KEPT_FILE).exists():
                 self._save(self.ids())
+
+    def check_not_grown(self, left_out: pl.Series) -> None:
+        """Call this just before sending, with the list under which the file was read. A page may be open for days."""
+        self.keep()
+        if not is_among(self.ids(), left_out).all():
+            raise NotReadyError(
+                "The opt-out list has grown since the file was read, so nothing was sent. Read it again."
+            )
 
     def keep_apart_from(self, member: Membership) -> None:
         """Call this before a project's folder is erased, since that may hold the only copy of a list."""

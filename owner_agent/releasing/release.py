@@ -21,6 +21,8 @@ from owner_agent.releasing.payload_guard import (
     inspect_payloads,
     record_overrides,
 )
+from owner_agent.releasing.study_choice import choose_studies
+from owner_agent.submitting.opted_out import withdraw_opted_out
 from owner_agent.transport import Transport
 from pprl.agreement.sealing import cells
 from pprl.agreement.sealing.payload import as_lines
@@ -32,7 +34,7 @@ from pprl.client.membership import Membership
 from pprl.core.arrays import Bytes, spans
 from pprl.core.errors import InputError, NotReadyError
 from pprl.core.files import replacing
-from pprl.core.progress import Progress
+from pprl.core.progress import Listener, Progress
 from pprl.core.wording import Message
 from pprl.records.mapping.account import listed_headers
 
@@ -46,40 +48,57 @@ class GuardedPayload:
     intake: Intake
     payload: Payload
     verdict: Verdict
+    passed_over: list[str]
+    """Why the file is not released to each of the owner's other studies."""
 
 
 def guard_payloads(
     transport: Transport, intake: Intake, studies: Sequence[str], withheld: Sequence[str], progress: Progress
 ) -> list[GuardedPayload]:
-    """One for each study."""
+    """One for each study that is named, or with none for each study that the file has all columns for."""
+    chosen = choose_studies(transport.member, intake, studies, withheld)
     with progress.stage("guard"):
-        payloads = gather_payloads(transport, intake, studies, withheld)
+        payloads = gather_payloads(transport, intake, chosen.names, withheld)
         verdicts = inspect_payloads([payload.rows for payload in payloads], transport.member.manifest.encoding)
-    return [GuardedPayload(intake, payload, verdict) for payload, verdict in zip(payloads, verdicts, strict=True)]
+    return [
+        GuardedPayload(intake, payload, verdict, chosen.notes)
+        for payload, verdict in zip(payloads, verdicts, strict=True)
+    ]
+
+
+@dataclass(frozen=True)
+class Released:
+    studies: list[str]
+    messages: list[str]
 
 
 def release_payloads(
     transport: Transport,
-    guarded: Sequence[GuardedPayload],
-    progress: Progress,
+    guard: Callable[[Transport], tuple[Sequence[GuardedPayload], Sequence[str]]],
+    listener: Listener,
     *,
-    overrides: list[str],
     reason: str | None,
     by_hand: Path | None = None,
-) -> list[str]:
-    """Release all that came from one file if the guard's verdicts allow, or else none. Returns what to tell the owner.
+) -> Released:
+    """Take out those who have opted out, and then release all of one file if the guard's verdicts allow, or else none.
 
-    With `by_hand`, the sealed file is written there and only the keys go to the unit.
+    `guard` gives the payloads for the submission that then remains, and the keys of the findings that the owner
+    overrides. With `by_hand`, the sealed file is written there and only the keys go to the unit.
     """
+    progress = listener.progress
+    transport, withdrawn = withdraw_opted_out(transport, progress)
+    for message in withdrawn:  # now, since the guard may yet refuse the release
+        listener.say(message)
+    guarded, overrides = guard(transport)
     member = transport.member
     first = guarded[0]
     file_name = first.payload.rows.file_name
     if by_hand:
         check_one_study_by_hand(guarded)
-    first.intake.check_list_is_current(member)
+    OptOuts.of(member).check_not_grown(first.intake.opt_outs)
     _refuse_while_opted_out_link(member, first.payload)
     verdict = joint_verdict(guarded)
-    enforce_verdict(verdict, file_name, overrides, reason)
+    enforce_verdict(verdict, file_name, list(overrides), reason)
     if verdict.findings:
         record_overrides(member.folder, file_name, verdict.findings, reason)
     for one in guarded:
@@ -95,7 +114,10 @@ def release_payloads(
             _send(transport, [_seal(member, payload, progress)], progress)
     else:
         _send(transport, [_seal(member, payload, progress) for payload in payloads], progress)
-    return _describe_releases(member, guarded)
+    messages = _describe_releases(member, guarded)
+    for message in messages:
+        listener.say(message)
+    return Released([payload.researcher.name for payload in payloads], [*withdrawn, *messages])
 
 
 def check_one_study_by_hand(guarded: Sequence[GuardedPayload]) -> None:
@@ -141,7 +163,7 @@ def _describe_releases(member: Membership, guarded: Sequence[GuardedPayload]) ->
             f"Sealed {len(one.payload.rows):,} rows with {columns} for {one.payload.researcher.name}. "
             "The researcher can open only those that the policy includes."
         )
-    return messages
+    return messages + first.passed_over
 
 
 def _on_unreleased_columns(guarded: Sequence[GuardedPayload]) -> list[str]:

@@ -13,6 +13,7 @@ from pprl.agreement.transfer.listing import Marks
 from pprl.core.errors import DamagedError, NotReadyError
 from pprl.core.handles import HANDLE, Handles
 from pprl.core.row_blocks import WORD
+from pprl.schemes.owner.keys import Keys
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +30,11 @@ class Held:
         handles = np.frombuffer(b"".join(response.handles for response in responses), HANDLE)
         marks = np.frombuffer(b"".join(response.marks for response in responses), WORD)
         return cls(transport, Marks(Handles(handles), marks), responses[0].base if responses else b"")
+
+    @property
+    def owner_keys(self) -> Keys:
+        member = self.transport.member
+        return Keys(member.identity.handle_key, member.fingerprint)
 
     @property
     def has_submitted(self) -> bool:

@@ -1,7 +1,5 @@
 """Take people who have opted out since the last submission out of the unit, with no need for that extract."""
 
-import polars as pl
-
 from owner_agent import ledger
 from owner_agent.reading.opt_out_file import is_among
 from owner_agent.reading.opt_outs import OptOuts
@@ -12,9 +10,7 @@ from owner_agent.transport import Transport, open_transport
 from pprl.core.columns import DictionaryColumn
 from pprl.core.errors import InputError
 from pprl.core.progress import Progress
-from pprl.records.extract import Extract
-from pprl.records.mapping.resolve import ResolvedColumns
-from pprl.schema.schema import Schema
+from pprl.records.extract import CleanRecords
 
 
 def withdraw_opted_out(transport: Transport, progress: Progress) -> tuple[Transport, list[str]]:
@@ -34,7 +30,12 @@ def withdraw_opted_out(transport: Transport, progress: Progress) -> tuple[Transp
         raise InputError("Everyone whom you submitted has opted out. Ask the unit's operator to close the project.")
 
     held = Held.of(transport)
-    remaining = _as_extract(submitted.filter(~leaves), member.manifest.encoding)
+    schema = member.manifest.encoding
+    rows = submitted.filter(~leaves)
+    fields = {entry.name: DictionaryColumn.of(rows[ledger.field_column(entry.name)]) for entry in schema.fields}
+    remaining = CleanRecords(
+        name="The last submission", schema=schema, ids=rows["id"], fields=fields, ids_may_repeat=True
+    )
     submission = prepare_submission(held, remaining, None, progress)
     with progress.stage("withdraw") as advance:
         send_submission(held, submission, advance)
@@ -49,18 +50,3 @@ def count_opted_out(transport: Transport) -> int:
         return 0
     ids = ledger.load(transport.member, transport.status.submission, ["id"])["id"].drop_nulls()
     return ids.filter(is_among(ids, opted_out)).n_unique()
-
-
-def _as_extract(rows: pl.DataFrame, schema: Schema) -> Extract:
-    """A ledger has the clean values, and nothing of the file that they came from."""
-    return Extract(
-        name="The last submission",
-        schema=schema,
-        mapping=ResolvedColumns(id_column="id", origins={}),
-        ids=rows["id"],
-        rows=pl.int_range(rows.height, eager=True),
-        fields={entry.name: DictionaryColumn.of(rows[ledger.field_column(entry.name)]) for entry in schema.fields},
-        typed={},
-        conventions={},
-        ids_may_repeat=True,
-    )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from owner_agent.reading.checked import Checked
 from owner_agent.reading.opt_out_file import is_among
 from owner_agent.submitting.held import Held
 from pprl.core.errors import InputError
@@ -33,10 +34,12 @@ class Removals:
     likely_cause: str = ""
 
     @classmethod
-    def of(cls, held: Held, ids: pl.Series, opt_outs: pl.Series, owner_keys: Keys) -> "Removals":
-        """`ids` are those of the extract. Without a ledger, the unit's handles show how many would go."""
+    def of(cls, held: Held, checked: Checked) -> "Removals":
+        """Without a ledger, the unit's handles show how many would go."""
+        ids = checked.extract.persons().ids
+        opt_outs = checked.intake.opt_outs
         if held.ledger is None:
-            return cls._by_handles(held, ids, opt_outs, owner_keys)
+            return cls._by_handles(held, ids, opt_outs, held.owner_keys)
         submitted = held.ledger["id"].drop_nulls().str.strip_chars().unique()
         ids = ids.str.strip_chars()
         leaving = _without(submitted, ids)

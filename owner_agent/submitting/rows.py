@@ -19,7 +19,7 @@ from pprl.core.columns import DictionaryColumn
 from pprl.core.handles import Handles, handle_words
 from pprl.core.progress import Progress
 from pprl.core.row_blocks import RowShape
-from pprl.records.extract import Extract
+from pprl.records.extract import CleanRecords
 from pprl.schema.schema import Schema
 from pprl.schemes.interface import Draft, DraftRequest, owner_side
 from pprl.schemes.owner.handles import derive_handles, dummy_handles
@@ -66,12 +66,12 @@ class Submission:
         ]
 
 
-def prepare_submission(held: Held, extract: Extract, pad_to: int | None, progress: Progress) -> Submission:
+def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, progress: Progress) -> Submission:
     """Settle the shared secret, and decide every row. No record is sent."""
     member = held.transport.member
     epoch = held.transport.status.epoch
     side = owner_side(extract.schema, member.manifest.policy.matching)
-    owner_keys = Keys(member.identity.handle_key, member.fingerprint)
+    owner_keys = held.owner_keys
     padding = settle_padding(held, extract.schema, pad_to, owner_keys)
     shared_keys, sealed_secret = settle_keys(held.transport)
 

@@ -18,7 +18,6 @@ from pprl.core.arrays import cores
 from pprl.core.errors import DamagedError, NotReadyError
 from pprl.core.handles import ABSENT, Handles, find_handles
 from pprl.core.row_blocks import RowParts
-from pprl.schemes.owner.keys import Keys
 
 _MOST_BLOCKS_AHEAD = 4  # each takes some 35 MB to make, and one connection carries no more than so many cores make
 
@@ -50,7 +49,7 @@ def send_submission(held: Held, submission: Submission, advance: Callable[[float
     transport = held.transport
     member = transport.member
     digest = submission.header.digest
-    earlier = earlier_listing(held, member.manifest.encoding, Keys(member.identity.handle_key, member.fingerprint))
+    earlier = earlier_listing(held, member.manifest.encoding, held.owner_keys)
 
     def send(base: bytes, marks: Marks) -> Sent:
         upload = _upload(submission, base, marks, earlier)

@@ -52,25 +52,25 @@ def _add_accounting_pages(site: Site, sessions: OwnerSessions) -> None:
 def _add_leaving_actions(site: Site, sessions: OwnerSessions) -> None:
     @site.action("/projects/{project}/retract")
     def retract(task: FormTask) -> None:
-        member = leaving.with_latest_terms(sessions.member(task.route["project"]))
-        study = leaving.study_to_retract_from(member, task.text("study"))
-        task.messages.append(leaving.describe_retraction(study, erased=leaving.retract_release(member, study)))
-        _refresh_receipts(member)
+        owner = sessions.owner(task.route["project"], task)
+        owner.retract(task.text("study"))
+        _refresh_receipts(owner.member)
 
     @site.action("/projects/{project}/withdraw")
     def withdraw(task: FormTask) -> None:
-        member = sessions.member(task.route["project"])
+        owner = sessions.owner(task.route["project"])
+        member = owner.member
         task.require_typed("confirm_withdrawal", member.manifest.name)
-        member = leaving.withdraw_from_project(member, parcel=None)
+        owner.withdraw()
         sessions.forget(member)
         task.messages.append(f"You have withdrawn from {member.manifest.name}, and the unit has erased what you sent.")
-        _refresh_receipts(member)
+        _refresh_receipts(owner.member)
 
     @site.action("/projects/{project}/erase")
     def erase(task: FormTask) -> str:
         member = sessions.member(task.route["project"])
         task.require_typed("confirm_erasure", member.manifest.name)
-        leaving.erase_own_files(member)
+        sessions.owner(task.route["project"]).erase()
         sessions.forget(member)
         task.messages.append(
             f"{member.manifest.name} is erased from your folder, but for the receipts. Now delete the tables that you "

@@ -1,6 +1,5 @@
 """The page on which an owner downloads its link IDs."""
 
-from owner_agent.links import fetch_links
 from owner_agent.web.session import OwnerSessions
 from pprl.agreement.status import EARLIER_RUN, waiting_for
 from pprl.web.joining import standing
@@ -24,4 +23,4 @@ def add_link_pages(site: Site, sessions: OwnerSessions) -> None:
 
     @site.page("/projects/{project}/links/{kind}")
     def download_links(project: str, kind: str) -> Answer:
-        return download(site, fetch_links(sessions.member(project)), "links", kind)
+        return download(site, sessions.owner(project).links(), "links", kind)

@@ -2,22 +2,18 @@
 
 from dataclasses import dataclass, field
 
-from owner_agent.reading.check import DataCheck, check_extract
-from owner_agent.reading.intake import Intake, OptOutChoice, take_in_as_mapped
+from owner_agent.reading.checked import Checked, clean_and_check
+from owner_agent.reading.intake import OptOutChoice, take_in
 from owner_agent.reading.opt_outs import OptOuts
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError
-from pprl.core.progress import Progress
-from pprl.records.extract import Extract
+from pprl.core.progress import Listener, Progress
 from pprl.web.mapped_file import MappedFile
 from pprl.web.shown import new_stamp
 
 
 @dataclass(frozen=True, repr=False)
-class CheckedFile:
-    intake: Intake
-    extract: Extract
-    check: DataCheck
+class CheckedFile(Checked):
     notes: list[str]
     """On the columns that were used and left out, and on unusable cells."""
     terms_digest: bytes
@@ -42,11 +38,8 @@ class OpenedFile:
             return cls(file, problem=file.unreadable)
         notes: list[str] = []
         try:
-            with progress.stage("cleaning the values"):
-                intake = take_in_as_mapped(file.table, file.mapping, member, OptOutChoice(OptOuts.of(member)))
-                extract = intake.extract(member.manifest.encoding, notes.append)
-            with progress.stage("checking"):
-                check = check_extract(extract, duplicates_declared=member.terms.duplicates)
+            intake = take_in(file.table, file.mapping, member, OptOutChoice(OptOuts.of(member)))
+            read = clean_and_check(intake, member, Listener(warn=notes.append, progress=progress))
         except (InputError, DamagedError) as error:
             return cls(file, problem=str(error))
-        return cls(file, CheckedFile(intake, extract, check, notes, member.invitation.terms_digest))
+        return cls(file, CheckedFile(intake, read.extract, read.check, notes, member.invitation.terms_digest))

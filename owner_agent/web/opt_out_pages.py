@@ -7,9 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from owner_agent import ledger
-from owner_agent.reading.intake import with_submitted_ids
-from owner_agent.reading.opt_out_file import read_opt_outs
-from owner_agent.reading.opt_outs import OptOuts, describe_unmatched
+from owner_agent.reading.intake import OptOutChoice
+from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.web.session import OwnerSession, OwnerSessions
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError
@@ -92,7 +91,5 @@ def _accept(path: Path, member: Membership, session: OwnerSession, *, confirmed:
                 f"The list cannot be compared with {table.name} until that file's ID column is settled. "
                 "Do that in step 2, and then give the list again."
             ) from None
-    known_ids = with_submitted_ids(row_ids, member)
-    listed = read_opt_outs(path, id_column, mapping, known_ids)
-    notes = [*listed.notes, *describe_unmatched(listed, path.name, known_ids)]
-    return notes + OptOuts.of(member).replace(listed, path.name, known_ids, confirmed=confirmed)
+    _, notes = OptOutChoice(OptOuts.of(member), path, confirmed).settle(id_column, mapping, row_ids, member)
+    return notes

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from owner_agent.governance.amendments import describe_next_step, proposed_amendment, sign_amendment
 from owner_agent.governance.leaving import is_still_a_party
-from owner_agent.transport import open_transport
+from owner_agent.owner import Owner
 from owner_agent.web.governance import add_governance_pages
 from owner_agent.web.link_pages import add_link_pages
 from owner_agent.web.opt_out_pages import add_opt_out_pages
@@ -12,17 +11,15 @@ from owner_agent.web.reading import add_reading_pages
 from owner_agent.web.release.pages import add_release_pages
 from owner_agent.web.session import OwnerSessions
 from owner_agent.web.submitting import add_check_pages, add_submission_pages
-from pprl.agreement.disclosure import describe, describe_amendment
-from pprl.agreement.invitation import format_fingerprint
+from pprl.agreement.disclosure import describe
 from pprl.core.errors import NotFoundError
-from pprl.core.options import Role
 from pprl.web.joining import Joining, standing
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask
 
 
 def add_pages(site: Site, folder: Path) -> None:
-    sessions = OwnerSessions(Joining(site, folder, Role.OWNER))
+    sessions = OwnerSessions(Joining(site, folder, Owner))
     _add_project_pages(site, sessions)
     add_reading_pages(site, sessions)
     add_opt_out_pages(site, sessions)
@@ -49,29 +46,25 @@ def _add_project_pages(site: Site, sessions: OwnerSessions) -> None:
 
     @site.page("/projects/{project}/amendment")
     def show_amendment(project: str) -> Answer:
-        transport = open_transport(sessions.member(project))
         try:
-            amendment, digest = proposed_amendment(transport)
+            proposal = sessions.owner(project).amendment()
         except NotFoundError:  # it has come into force, or was withdrawn
             return f"/projects/{project}"
-        member = transport.member
         return sessions.page(
             project,
             "amendment.html",
             "A proposed amendment",
-            terms=describe_amendment(member.manifest, amendment.manifest),
-            fingerprint=format_fingerprint(digest),
-            yet_to_sign=list(transport.status.yet_to_sign),
+            terms=proposal.terms,
+            fingerprint=proposal.fingerprint,
+            yet_to_sign=list(proposal.transport.status.yet_to_sign),
         )
 
     @site.action("/projects/{project}/amendment")
     def sign(task: FormTask) -> str:
         project = task.route["project"]
-        transport = open_transport(sessions.member(project))
-        member = transport.member
-        amendment, digest = proposed_amendment(transport)
-        task.require_shown(format_fingerprint(digest), "the amendment")
+        proposal = sessions.owner(project).amendment()
+        task.require_shown(proposal.fingerprint, "the amendment")
         with task.about("fingerprint"):
-            sign_amendment(transport, task.text("fingerprint"))
-        task.messages.append(f"Signed. {describe_next_step(member.identity.name, member.manifest, amendment.manifest)}")
+            proposal.sign(task.text("fingerprint"))
+        task.messages.append(f"Signed. {proposal.next_step}")
         return f"/projects/{project}"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from owner_agent.owner import Owner
 from owner_agent.submitting.removals import Removals
 from owner_agent.submitting.rows import Submission
 from owner_agent.web.opened_file import CheckedFile, OpenedFile
@@ -54,12 +55,10 @@ class OwnerSession:
 class OwnerSessions:
     """A session for each project that the owner has joined. `project` is the name in a page's address."""
 
-    def __init__(self, joining: Joining) -> None:
-        self._joining = joining
+    def __init__(self, joining: Joining[Owner]) -> None:
+        self.member = joining.member
+        self.owner = joining.acting
         self._by_fingerprint: dict[bytes, OwnerSession] = {}
-
-    def member(self, project: str) -> Membership:
-        return self._joining.member(project)
 
     def session(self, project: str) -> OwnerSession:
         return self._session_of(self.member(project))

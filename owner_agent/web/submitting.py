@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from owner_agent.submitting.held import Held
 from owner_agent.submitting.padding import last_total
+from owner_agent.submitting.removals import Removals
 from owner_agent.submitting.rows import prepare_submission
-from owner_agent.submitting.submission import count_removals, enforce_check, send_and_save_settings
+from owner_agent.submitting.submission import send_checked
 from owner_agent.transport import open_transport
 from owner_agent.web.opened_file import CheckedFile
 from owner_agent.web.opt_out_pages import StoredList
@@ -71,10 +72,10 @@ def add_submission_pages(site: Site, sessions: OwnerSessions) -> None:
         shown = checked.stamp, last_total(transport.member)
         task.require_shown(shown, "the file, its columns, the opt-out list, the padding or the terms")
         pad_to = _new_total(task)
-        enforce_check(checked.check, despite_check=bool(task.text(Control.DESPITE_CHECK)))
+        checked.enforce(despite_check=bool(task.text(Control.DESPITE_CHECK)))
         held = Held.of(transport)
         submission = prepare_submission(held, checked.extract, pad_to, task.progress)
-        session.encoded = EncodedFile(submission, count_removals(held, checked.extract, checked.intake))
+        session.encoded = EncodedFile(submission, Removals.of(held, checked))
         return f"/projects/{project}/send"
 
     @site.page("/projects/{project}/send")
@@ -100,11 +101,11 @@ def add_submission_pages(site: Site, sessions: OwnerSessions) -> None:
         checked = _require_checked(session)
         held = Held.of(transport)
         shown = session.encoded.removals
-        session.encoded = replace(session.encoded, removals=count_removals(held, checked.extract, checked.intake))
+        session.encoded = replace(session.encoded, removals=Removals.of(held, checked))
         is_confirmed = bool(task.text(Control.CONFIRM_REMOVALS)) and session.encoded.removals == shown
         session.encoded.removals.enforce(confirmed=is_confirmed)
         try:
-            sent = send_and_save_settings(held, session.encoded.submission, checked.intake, task.progress)
+            sent = send_checked(held, checked, session.encoded.submission, task.progress).sent
         except NotReadyError:  # as after a new epoch: only a new encoding can be sent
             session.encoded = None
             raise

@@ -207,6 +207,13 @@ def showing_progress() -> Iterator[Progress]:
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
     )
-    with bar:
-        task = bar.add_task("", total=_UNREACHABLE_TOTAL)
-        yield Progress(lambda stage, done: bar.update(task, description=stage, completed=done))
+    task = bar.add_task("", total=_UNREACHABLE_TOTAL)
+
+    def show(stage: str, done: float) -> None:
+        bar.start()  # not before the first stage, or it would draw over the prompt for a passphrase
+        bar.update(task, description=stage, completed=done)
+
+    try:
+        yield Progress(show)
+    finally:
+        bar.stop()

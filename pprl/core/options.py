@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Self
 
+from pprl.core.errors import InputError
+
 
 class Choice(StrEnum):
     """A word that people type. Its case does not matter, and `_` is as good as `-`."""
@@ -20,6 +22,13 @@ class Profile(Choice):
     STANDARD = "standard"
     FIELDS = "fields"
     HARDENED = "hardened"
+
+    @classmethod
+    def named(cls, name: str | None) -> "Profile | None":
+        """The profile that a program or a form has named, if it has named one."""
+        if name and name not in list(cls):
+            raise InputError(f"The profile is one of {', '.join(cls)}.")
+        return cls(name) if name else None
 
 
 class DateOrder(Choice):
@@ -66,3 +75,7 @@ class Format(Choice):
     PARQUET = "parquet"
     DTA = "dta"
     SAV = "sav"
+
+
+LOOPBACK = "127.0.0.1:7443"
+"""Where a unit serves unless it is told otherwise."""

@@ -1,9 +1,13 @@
 """Long work says which stage it is in and how far it has come."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+_log = logging.getLogger("pprl")
 
 
 class Progress:
@@ -25,3 +29,12 @@ class Progress:
         self._listener(name, 0)
         yield lambda done: self._listener(name, done)
         self._seconds[name] += time.perf_counter() - start
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Whoever asked a role for a step: a terminal, a page, or by default a program's log."""
+
+    say: Callable[[str], None] = _log.info
+    warn: Callable[[str], None] = _log.warning
+    progress: Progress = field(default_factory=Progress)

@@ -25,26 +25,43 @@ from pprl.records.table import Table, row_numbers
 from pprl.schema.schema import Field, Kind, Schema
 
 
+@dataclass(frozen=True, kw_only=True)
+class CleanRecords:
+    """Local IDs with their clean values, which are all that a submission is made from."""
+
+    name: str
+    """What messages call the table."""
+    schema: Schema
+    ids: pl.Series = field(repr=False)
+    fields: dict[str, DictionaryColumn]
+    """For each field's name, its clean values: one for each distinct cell, so two may be equal."""
+    ids_may_repeat: bool = False
+
+    def __len__(self) -> int:
+        """The number of rows, further ones included."""
+        return len(self.ids)
+
+    def persons(self) -> Persons:
+        return Persons.by_id(self.ids) if self.ids_may_repeat else Persons.one_per_row(self.ids)
+
+    def frame(self) -> pl.DataFrame:
+        """The clean values of every row."""
+        return pl.DataFrame({name: column.expanded() for name, column in self.fields.items()})
+
+
 @dataclass(frozen=True)
-class Extract:
+class Extract(CleanRecords):
     """Its rows are the table's records, and after them a further row for each further value, such as a maiden name.
 
     A further row has the ID and the row number of the record that it was made from.
     """
 
-    name: str
-    """What messages call the table."""
-    schema: Schema
     mapping: ResolvedColumns
-    ids: pl.Series = field(repr=False)
     rows: pl.Series
     """Each row's number, as a spreadsheet would show it."""
-    fields: dict[str, DictionaryColumn]
-    """For each field's name, its clean values: one for each distinct cell, so two may be equal."""
     typed: dict[str, pl.Series] = field(repr=False)
-    """For each field's name, the distinct cells that those values were cleaned from."""
+    """For each field's name, the distinct cells that its values were cleaned from."""
     conventions: dict[str, Conventions]
-    ids_may_repeat: bool = False
     further_rows: int = 0
     placeholders: list[Placeholder] = field(default_factory=list, repr=False)
     """The values that were made missing."""
@@ -93,21 +110,10 @@ class Extract:
             table_notes=column_notes(table, mapping, resolved),
         )
 
-    def __len__(self) -> int:
-        """The number of rows, further ones included."""
-        return len(self.ids)
-
     @property
     def records(self) -> int:
         """The number of rows that are not further ones. They come first."""
         return len(self) - self.further_rows
-
-    def persons(self) -> Persons:
-        return Persons.by_id(self.ids) if self.ids_may_repeat else Persons.one_per_row(self.ids)
-
-    def frame(self) -> pl.DataFrame:
-        """The clean values of every row."""
-        return pl.DataFrame({name: column.expanded() for name, column in self.fields.items()})
 
     def notes(self) -> list[str]:
         """A message for each column whose cells could not all be used in full, and one on placeholders."""

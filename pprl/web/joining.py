@@ -1,7 +1,7 @@
 """The pages that owners and researchers share: make a card, and join a project."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from pprl.agreement.disclosure import describe_invitation
 from pprl.agreement.invitation import Invitation, format_fingerprint
@@ -9,22 +9,24 @@ from pprl.agreement.status import describe_status
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.keystore import check_passphrase
 from pprl.client.membership import Membership, check_invitation
+from pprl.client.participant import Participant
 from pprl.client.party import Party
 from pprl.core.errors import InputError, NotFoundError, PprlError
-from pprl.core.options import Role
 from pprl.web.shown import Drafts, StaleError
 from pprl.web.site import Answer, Page, Site
 from pprl.web.tasks import FormTask
 
+_Role = TypeVar("_Role", bound=Participant)
 
-class Joining:
+
+class Joining(Generic[_Role]):
     """The party in `folder`, once it exists. Making one of these adds the pages to `site`."""
 
-    def __init__(self, site: Site, folder: Path, role: Role) -> None:
+    def __init__(self, site: Site, folder: Path, kind: type[_Role]) -> None:
         self._site = site
         self._folder = folder
-        self._role = role
-        self._party = Party.open(folder, role) if Party.exists(folder) else None
+        self._kind = kind
+        self._party = Party.open(folder, kind.role) if Party.exists(folder) else None
         self._invitations: Drafts[Invitation] = Drafts()
         site.page("/")(self._home_page)
         site.action("/card")(self._make_card)
@@ -42,6 +44,12 @@ class Joining:
     def member(self, project: str) -> Membership:
         return self.party.membership(project)
 
+    def acting(self, project: str, task: FormTask | None = None) -> _Role:
+        """The role's public class, under the keys that the pages have opened. Its messages go to the task."""
+        participant = self._kind(self._folder, project, listener=task.listener if task else None)
+        participant.party = self.party
+        return participant
+
     def _home_page(self) -> Answer:
         if not self._party:
             return Page("card.html", "Make your card", {"folder": self._folder.resolve()})
@@ -56,7 +64,7 @@ class Joining:
     def _make_card(self, task: FormTask) -> str:
         passphrase = _chosen_passphrase(task)
         with task.about("name"):
-            self._party = Party.create(self._folder, task.text("name"), self._role, passphrase)
+            self._party = Party.create(self._folder, task.text("name"), self._kind.role, passphrase)
         protection = "under your passphrase" if passphrase else "with no passphrase"
         task.messages.append(
             f"Your keys are in {self._folder.resolve()}, {protection}. Keep that folder private, and back it up."

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pprl.core.diagnostics import explain_error
 from pprl.core.errors import InputError
-from pprl.core.progress import Progress
+from pprl.core.progress import Listener, Progress
 from pprl.core.wording import Need, needs_of
 from pprl.web.shown import StaleError, new_stamp, stamp_of
 
@@ -55,6 +55,10 @@ class FormTask:
     @cached_property
     def progress(self) -> Progress:
         return Progress(self._record_progress)
+
+    @property
+    def listener(self) -> Listener:
+        return Listener(self.messages.append, self.messages.append, self.progress)
 
     def text(self, name: str) -> str:
         """What was typed into an input, without the spaces around it. Empty if the form had no such input."""

@@ -8,7 +8,7 @@ from pprl.agreement.invitation import format_fingerprint
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError, NotFoundError
 from pprl.core.files import write_file
-from pprl.core.options import Format, Role
+from pprl.core.options import Format
 from pprl.core.wording import Control
 from pprl.web.joining import Joining
 from pprl.web.shown import StaleError
@@ -17,10 +17,9 @@ from pprl.web.tasks import FormTask
 from researcher.account.account import ReleasedColumn, released_columns
 from researcher.account.report import report_values, write_report
 from researcher.changes import CHANGES_TABLE
-from researcher.outdated import notes_on_a_new_shift
 from researcher.quality_note import NOTE_FILE, quality_note
-from researcher.saved_study import save_study
-from researcher.study import Study, fetch_study
+from researcher.researcher import Researcher
+from researcher.study import Study
 from researcher.web.fetched import FetchedStudies, FetchedStudy
 from researcher.web.present import Present
 from researcher.writing.files import REPORT_FILE, save_table, table_as
@@ -38,11 +37,11 @@ _EVERY_COLUMN = "all"
 
 
 def add_pages(site: Site, folder: Path) -> None:
-    _StudyPages(site, Joining(site, folder, Role.RESEARCHER)).add_routes()
+    _StudyPages(site, Joining(site, folder, Researcher)).add_routes()
 
 
 class _StudyPages:
-    def __init__(self, site: Site, joining: Joining) -> None:
+    def __init__(self, site: Site, joining: Joining[Researcher]) -> None:
         self._site = site
         self._joining = joining
         self._studies = FetchedStudies()
@@ -65,11 +64,9 @@ class _StudyPages:
         return _page("study.html", "Tables", present, formats=_FORMAT_NAMES, changes_table=CHANGES_TABLE)
 
     def _fetch(self, task: FormTask) -> None:
-        member = self._joining.member(task.route["project"])
-        member = member.up_to_date(member.status())
-        study = fetch_study(member, task.files.get(Control.SEALED, []), task.progress)
-        save_study(member, study)
-        task.messages += [f"Fetched {study.run_in_words}.", *notes_on_a_new_shift(member)]
+        researcher = self._joining.acting(task.route["project"], task)
+        study = researcher.fetch(sealed=task.files.get(Control.SEALED, []))
+        task.messages.insert(0, f"Fetched {study.run_in_words}.")
 
     def _account_page(self, project: str, by: str) -> Answer:
         present = self._present(project)

@@ -4,12 +4,11 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from owner_agent.reading.intake import Intake, OptOutChoice, take_in_as_mapped
+from owner_agent.reading.intake import Intake, OptOutChoice, take_in
 from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.releasing.payload import lacking_columns
 from owner_agent.releasing.payload_guard import Verdict
 from owner_agent.releasing.release import GuardedPayload, guard_payloads, joint_verdict
-from owner_agent.releasing.study_choice import choose_studies
 from owner_agent.submitting.opted_out import count_opted_out
 from owner_agent.transport import Transport
 from owner_agent.web.release.choice import Choice, approved_columns
@@ -47,7 +46,7 @@ class CheckedPayload:
         if file.table is None:
             return replace(checked, problem=file.unreadable)
         try:
-            intake = take_in_as_mapped(file.table, file.mapping, member, OptOutChoice(OptOuts.of(member)))
+            intake = take_in(file.table, file.mapping, member, OptOutChoice(OptOuts.of(member)))
             lacking = {study: lacking_columns(member, intake, study, withheld=[]) for study in member.studies}
             choice = choice or _all_that_can_be_served(member, lacking)
             checked = replace(checked, intake=intake, lacking=lacking, choice=choice)
@@ -83,9 +82,7 @@ def _guard(transport: Transport, intake: Intake, choice: Choice, progress: Progr
     studies = choice.open_studies(member)
     if member.studies and not studies:
         raise InputError("Tick at least one study.")
-    withheld = choice.withheld(member)
-    chosen = choose_studies(member, intake, studies, withheld)
-    return guard_payloads(transport, intake, chosen.names, withheld, progress)
+    return guard_payloads(transport, intake, studies, choice.withheld(member), progress)
 
 
 def _is_present_list(opt_outs: pl.Series, member: Membership) -> bool:

@@ -3,8 +3,7 @@
 import shutil
 
 from owner_agent.releasing.payload_guard import enforce_verdict
-from owner_agent.releasing.release import check_one_study_by_hand, release_payloads
-from owner_agent.submitting.opted_out import withdraw_opted_out
+from owner_agent.releasing.release import GuardedPayload, check_one_study_by_hand, release_payloads
 from owner_agent.transport import Transport, open_transport
 from owner_agent.web.opt_out_pages import StoredList
 from owner_agent.web.reading import with_saved_settings
@@ -137,23 +136,20 @@ class _ReleasePages:
         _accepted_findings(draft)  # a release that is refused must send nothing, not even opt-outs
         if draft.by_hand:
             check_one_study_by_hand(draft.checked.guarded)
-        if draft.checked.opted_out:
-            transport, withdrawn = withdraw_opted_out(transport, task.progress)
-            task.messages += withdrawn
-            draft.checked = CheckedPayload.of(transport, draft.checked.file, draft.checked.choice, task.progress)
 
-        checked = draft.checked
-        overrides = _accepted_findings(draft)
-        studies = [one.payload.researcher.name for one in checked.guarded]
-        path = self._site.fresh_path(f"{checked.member.identity.name}.{studies[0]}.sealed") if draft.by_hand else None
-        task.messages += release_payloads(
-            transport, checked.guarded, task.progress, overrides=overrides, reason=draft.reason, by_hand=path
-        )
+        def guard(present: Transport) -> tuple[list[GuardedPayload], list[str]]:
+            if present.status.submission != draft.checked.submission_digest:
+                draft.checked = CheckedPayload.of(present, draft.checked.file, draft.checked.choice, task.progress)
+            return draft.checked.guarded, _accepted_findings(draft)
+
+        study = draft.checked.guarded[0].payload.researcher.name
+        path = self._site.fresh_path(f"{transport.member.identity.name}.{study}.sealed") if draft.by_hand else None
+        released = release_payloads(transport, guard, task.listener, reason=draft.reason, by_hand=path)
         carried = self._releasing(task.route["project"]).carried
-        for study in studies:
-            carried.pop(study, None)
+        for name in released.studies:
+            carried.pop(name, None)
         if path:
-            carried[studies[0]] = CarriedFile(path, checked.submission_digest)
+            carried[study] = CarriedFile(path, draft.checked.submission_digest)
 
     def _settings_page(self, project: str, draft: str) -> Answer:
         drafts = self._releasing(project).drafts

@@ -1,0 +1,39 @@
+"""Where a project stands, as its operator sees it: as facts for a program, and in words."""
+
+from linkage_unit.runs import lifecycle as runs
+from linkage_unit.runs.decisions import describe_lapsed
+from linkage_unit.storage.models import Project
+from pprl.agreement.invitation import format_fingerprint
+from pprl.agreement.status import status_facts
+
+
+def project_facts(project: Project) -> dict[str, object]:
+    run = project.present_run
+    return {
+        "project": project.name,
+        "fingerprint": format_fingerprint(bytes.fromhex(project.fingerprint)),
+        "closed": project.closed,
+        **status_facts(runs.status(project)),
+        "records": {submission.owner: submission.records for submission in project.submissions},
+        "revoked": [status.party for status in project.party_statuses if status.revoked],
+        "run": {"number": run.number, "state": run.state, "failure": run.failure, "held_because": run.held_because}
+        if run
+        else None,
+        "lapsed_decisions": project.lapsed_decisions,
+    }
+
+
+def describe_project(project: Project) -> str:
+    lines = [f"{project.name} ({project.fingerprint[:8]}): {runs.status_in_words(project)}"]
+    for submission in project.submissions:
+        line = f"  {submission.owner}: {submission.records:,} records"
+        if submission.releases:
+            line += f", released to {', '.join(submission.releases)}"
+        lines.append(line)
+    lines += [f"  {status.party} is revoked" for status in project.party_statuses if status.revoked]
+    lines += [f"  {line}" for line in describe_lapsed(project)]
+    run = project.present_run
+    if run and run.failure:
+        lines.append(f"  {run.failure}")
+        lines.append(f"  Next: remove the cause, and run `pprl-unit rerun {project.name}`.")
+    return "\n".join(lines)

@@ -1,0 +1,153 @@
+"""The operator's public class, which the commands and the pages call too. `docs/python.md` describes it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from linkage_unit.projects import amendments, expiry
+from linkage_unit.projects import lifecycle as projects
+from linkage_unit.projects.epochs import start_epoch
+from linkage_unit.projects.proposals import Succession
+from linkage_unit.projects.standing import describe_project, project_facts
+from linkage_unit.runs import decisions
+from linkage_unit.runs import lifecycle as runs
+from linkage_unit.storage import audit_log
+from linkage_unit.storage.store import Store
+from pprl.agreement.governance.succession import signers
+from pprl.agreement.identity import Card
+from pprl.agreement.invitation import format_fingerprint
+from pprl.agreement.manifest import Policy
+from pprl.core.options import LOOPBACK, Profile
+from pprl.core.progress import Listener
+from pprl.schema.schema import Schema
+
+_Document = TypeVar("_Document", Card, Policy, Schema)
+
+
+class Unit:
+    """In each step, `project` is a name or a fingerprint. Cards, schemas and policies may be given by their paths."""
+
+    def __init__(self, folder: str | Path, *, listener: Listener | None = None) -> None:
+        self.folder = Path(folder)
+        self.listener = listener or Listener()
+
+    @cached_property
+    def store(self) -> Store:
+        """Opening the store erases what has expired."""
+        store = Store(self.folder)
+        expiry.erase_all_expired(store)
+        return store
+
+    def init(self, *, database: str | None = None, passphrase: str | None = None) -> None:
+        """Make the unit's certificate authority and its store."""
+        audit_log.note(Store.create(self.folder, database, passphrase), audit_log.OPERATOR, "init")
+
+    def serving(self, listen: str = LOOPBACK, **options: Any) -> AbstractContextManager[str]:
+        """Answer the parties and link while the block runs. It is given the address, with the port that was bound."""
+        from linkage_unit.rpc.server import serving  # here, since only this step needs the matcher
+
+        return serving(self.store, listen, **options)
+
+    def create(
+        self,
+        name: str,
+        cards: Sequence[str | Path | Card],
+        *,
+        schema: str | Path | Schema,
+        policy: str | Path | Policy | None = None,
+        profile: str | None = None,
+        address: str = LOOPBACK,
+    ) -> dict[str, Any]:
+        """Create a project. `address` is where the parties will reach this unit."""
+        store = self.store
+        terms = _loaded(policy or Policy(), Policy.load_toml)
+        parties = [_loaded(card, Card.load) for card in cards]
+        encoding = _loaded(schema, Schema.load_toml)
+        project = projects.create(
+            store, name, parties, encoding, terms, address, profile=Profile.named(profile), report=self.listener.warn
+        )
+        fingerprint = format_fingerprint(bytes.fromhex(project.fingerprint))
+        return {"project": project.name, "fingerprint": fingerprint, "manifest": project.manifest}
+
+    def invite(self, project: str, out: str | Path, *, address: str | None = None) -> dict[str, Path]:
+        """Write each party's invitation into the folder `out`, and return the paths by party."""
+        return projects.invite(self.store, project, address, Path(out))
+
+    def status(self, project: str | None = None) -> list[dict[str, Any]]:
+        """Say whom this project is waiting for, or each project."""
+        listed = [self.store.project(project)] if project else self.store.projects()
+        for each in listed:
+            self.listener.say(describe_project(each))
+        return [project_facts(each) for each in listed]
+
+    def amend(
+        self,
+        project: str,
+        *,
+        add: Sequence[str | Path] = (),
+        end: Sequence[str] = (),
+        policy: str | Path | None = None,
+        schema: str | Path | None = None,
+        profile: str | None = None,
+        replace: Sequence[str | Path] = (),
+        remove: Sequence[str] = (),
+        new_secret: bool = False,
+    ) -> dict[str, Any]:
+        """Propose an amendment, in place of any earlier one. It takes every owner's signature."""
+        cards = [Card.load(Path(card)) for card in add]
+        terms = Policy.load_toml(Path(policy)) if policy else None
+        new_cards = [Card.load(Path(card)) for card in replace]
+        ended = [study.lower() for study in end]
+        succession = Succession(new_cards, [owner.lower() for owner in remove], new_secret, ended)
+        present = self.store.project(project)
+        given = Schema.load_toml(Path(schema)) if schema else None
+        encoding = amendments.amended_schema(
+            present.manifest, given, Profile.named(profile), terms or present.manifest.policy
+        )
+        manifest, digest = amendments.propose(self.store, project, cards, terms, succession, encoding)
+        warn = self.listener.warn
+        if present.cut and not amendments.keeps_threshold(present.manifest, manifest):
+            warn(f"Under the new terms, your score threshold of {present.cut} will no longer apply.")
+        for signer in signers(present.manifest, manifest):
+            if present.is_revoked(signer.name):
+                warn(f"{signer.name} is revoked, and cannot sign. Add `--remove {signer.name}`, or --replace its card.")
+        return {"fingerprint": format_fingerprint(digest), "manifest": manifest}
+
+    def publish(self, project: str, *, run: int | None = None) -> int:
+        """Publish the run that waits for review, and return its number. `run` is the one whose report was read."""
+        runs.publish(self.store, project, run)
+        return runs.published_run(self.store.project(project)).number
+
+    def rerun(self, project: str, *, full: bool = False, cut: float | None = None, accept_loss: bool = False) -> int:
+        """Queue a run on the present submissions, and return its number."""
+        runs.rerun(self.store, project, full=full, threshold=cut, accept_loss=accept_loss)
+        return self.store.project(project).last_run_number
+
+    def cancel(self, project: str) -> int:
+        """Stop the run that is queued, linking or in review, and return its number."""
+        runs.cancel(self.store, project)
+        return self.store.project(project).last_run_number
+
+    def decide(self, project: str, one: str, other: str, *, linked: bool, reason: str = "") -> int:
+        """Link two records in every later run, or keep them apart. Returns the decision's number."""
+        return decisions.decide(self.store, project, (one, other), linked=linked, reason=reason)
+
+    def undo(self, project: str, decision: int) -> None:
+        decisions.undo(self.store, project, decision)
+
+    def epoch(self, project: str) -> int:
+        """Erase all submissions, and return the number of the epoch in which the owners submit afresh."""
+        return start_epoch(self.store, project)
+
+    def revoke(self, project: str, party: str, *, undo: bool = False) -> None:
+        projects.revoke(self.store, project, party, revoked=not undo)
+
+    def close(self, project: str) -> None:
+        """End a project: erase its submissions, keys and results for good, and keep its audit log."""
+        projects.close(self.store, project)
+
+
+def _loaded(given: str | Path | _Document, load: Callable[[Path], _Document]) -> _Document:
+    return load(Path(given)) if isinstance(given, str | Path) else given

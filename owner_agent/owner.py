@@ -1,0 +1,202 @@
+"""The owner's public class, which the commands and the pages call too. `docs/python.md` describes it.
+
+Each step imports what it needs when it runs, so that no command waits for the encoder unless it encodes.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pprl.client.participant import Participant
+from pprl.commands.console import refuse_overwrite
+from pprl.commands.tables import Reading
+from pprl.core.errors import DeniedError
+from pprl.core.options import OwnersLearn, Role
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from owner_agent.governance.amendments import Proposal
+    from owner_agent.reading.checked import Checked
+    from owner_agent.reading.intake import Intake, OptOutChoice
+    from owner_agent.releasing.release import Released
+    from owner_agent.submitting.submission import Submitted
+    from pprl.agreement.wire.linkage_pb2 import Delivery
+    from pprl.client.membership import Membership
+    from pprl.schema.schema import Schema
+
+_Settings = Mapping[str, Any] | Reading | None
+"""How to read the records: the keys of a mapping file, or a command's options."""
+_File = str | Path | None
+
+
+class Owner(Participant):
+    """In each step, `records` is a Polars or pandas frame, or the path of a file."""
+
+    role = Role.OWNER
+
+    def check(
+        self,
+        records: Any,
+        *,
+        mapping: _Settings = None,
+        opt_out: _File = None,
+        confirm_opt_out: bool = False,
+        schema: _File = None,
+        outputs: Sequence[Path | None] = (),
+    ) -> "Checked":
+        """Clean and check the records, and send nothing. `outputs` are files that the caller means to write."""
+        from owner_agent.reading.checked import clean_and_check
+        from pprl.schema.schema import Schema
+
+        choice = self._announce(opt_out, confirmed=confirm_opt_out)
+        refuse_overwrite([_path(records), _path(schema), choice.file], *outputs)
+        member = self.member if self.project or (self.folder / "projects").exists() else None
+        given = Schema.load_toml(Path(schema)) if schema else None
+        return clean_and_check(self._take_in(records, mapping, member, choice, given), member, self.listener, given)
+
+    def submit(
+        self,
+        records: Any,
+        *,
+        mapping: _Settings = None,
+        opt_out: _File = None,
+        confirm_opt_out: bool = False,
+        despite_check: bool = False,
+        confirm_removals: bool = False,
+        pad_to: int | None = None,
+        parcel: _File = None,
+    ) -> "Submitted":
+        """Check the records, encode their identifying fields, and send the unit what it does not hold yet."""
+        from owner_agent.reading.checked import clean_and_check
+        from owner_agent.submitting.held import Held
+        from owner_agent.submitting.removals import Removals
+        from owner_agent.submitting.rows import prepare_submission
+        from owner_agent.submitting.submission import send_checked
+        from owner_agent.transport import open_transport
+
+        choice = self._announce(opt_out, confirmed=confirm_opt_out)
+        refuse_overwrite([_path(records), choice.file], _path(parcel))
+        intake = self._take_in(records, mapping, self.member, choice)
+        held = Held.of(open_transport(self.member, _path(parcel)))
+        checked = clean_and_check(intake, held.transport.member, self.listener, measure_keys=False)
+        checked.enforce(despite_check=despite_check)
+        Removals.of(held, checked).enforce(confirmed=confirm_removals)
+        submission = prepare_submission(held, checked.extract, pad_to, self.listener.progress)
+        return send_checked(held, checked, submission, self.listener.progress)
+
+    def links(self, *, wait: bool = False) -> "pl.DataFrame":
+        """Fetch a link ID for every submitted ID."""
+        from owner_agent.links import fetch_links
+        from pprl.agreement.status import waiting_for
+
+        member = self.member
+        if member.up_to_date(member.status()).manifest.policy.owners_learn is OwnersLearn.NOTHING:
+            raise DeniedError("Under this project's policy, owners get no link IDs.")
+        member = self._when_ready(waiting_for, wait=wait)
+        with self.listener.progress.stage("fetch"):
+            return fetch_links(member)
+
+    def release(
+        self,
+        records: Any,
+        *,
+        mapping: _Settings = None,
+        opt_out: _File = None,
+        confirm_opt_out: bool = False,
+        studies: Sequence[str] = (),
+        withhold: Sequence[str] = (),
+        override: Sequence[str] = (),
+        reason: str | None = None,
+        by_hand: _File = None,
+        parcel: _File = None,
+    ) -> "Released":
+        """Release the payload columns that the terms approve, sealed to each study's researcher."""
+        from owner_agent.releasing.release import guard_payloads, release_payloads
+        from owner_agent.transport import open_transport
+
+        choice = self._announce(opt_out, confirmed=confirm_opt_out)
+        refuse_overwrite([_path(records), choice.file], _path(by_hand), _path(parcel))
+        intake = self._take_in(records, mapping, self.member, choice)
+        return release_payloads(
+            open_transport(self.member, _path(parcel)),
+            lambda transport: (guard_payloads(transport, intake, studies, withhold, self.listener.progress), override),
+            self.listener,
+            reason=reason,
+            by_hand=_path(by_hand),
+        )
+
+    def receive(self, parcel: Path) -> "tuple[Delivery, pl.DataFrame | None]":
+        """Open a parcel from the unit's operator. Returns what it holds, and the link IDs if they are among that."""
+        from owner_agent import ledger, transport
+        from owner_agent.links import links_by_local_id
+        from owner_agent.locking import locked
+
+        member = self.member
+        delivery = transport.receive(member, parcel, self.listener.warn)
+        links = links_by_local_id(member, delivery.links) if delivery.links else None
+        held_digest = delivery.status.submission
+        with locked(member):
+            if held_digest and held_digest == ledger.latest_digest(member):
+                ledger.delete_others(member, held_digest)
+        return delivery, links
+
+    def amendment(self, *, parcel: _File = None) -> "Proposal":
+        """The amendment that the operator proposes, to read and to sign."""
+        from owner_agent.governance.amendments import Proposal
+        from owner_agent.transport import open_transport
+
+        return Proposal.of(open_transport(self.member, _path(parcel)))
+
+    def retract(self, study: str | None = None, *, parcel: _File = None) -> dict[str, Any]:
+        """Have the unit erase the release to one study."""
+        from owner_agent.governance import leaving
+
+        member = self.member if parcel else leaving.with_latest_terms(self.member)
+        study = leaving.study_to_retract_from(member, study)
+        erased = leaving.retract_release(member, study, _path(parcel), self.listener.say)
+        return {"project": member.manifest.name, "study": study, "erased": erased}
+
+    def withdraw(self, *, parcel: _File = None) -> None:
+        """Leave the project for good. The unit erases the submission and the releases."""
+        from owner_agent.governance.leaving import withdraw_from_project
+
+        withdraw_from_project(self.member, _path(parcel))
+
+    def erase(self) -> None:
+        from owner_agent.governance.leaving import erase_own_files
+
+        erase_own_files(self.member)
+
+    def _announce(self, opt_out: _File, *, confirmed: bool) -> "OptOutChoice":
+        from owner_agent.reading.intake import OptOutChoice
+        from owner_agent.reading.opt_outs import OptOuts
+        from pprl.client.party import Party
+
+        kept = OptOuts(self.folder) if Party.exists(self.folder) else None
+        return OptOutChoice.announced(kept, None if opt_out is None else Path(opt_out), confirmed=confirmed)
+
+    def _take_in(
+        self,
+        records: Any,
+        settings: _Settings,
+        member: "Membership | None",
+        choice: "OptOutChoice",
+        schema: "Schema | None" = None,
+    ) -> "Intake":
+        """Read the records under the given settings, and for the rest under those of the last submission."""
+        from owner_agent.reading.intake import take_in
+        from owner_agent.reading.saved_mapping import saved_mapping_for
+        from pprl.records.frames import read_records
+
+        with self.listener.progress.stage("read"):
+            if isinstance(settings, Reading):
+                ((table, mapping),) = settings.tables([records])
+            else:
+                table, mapping = read_records(records, settings, self.listener.warn)
+            saved = saved_mapping_for(table, member.folder if member else None)
+            return take_in(table, mapping.over(saved), member, choice, schema)
+
+
+def _path(given: object) -> Path | None:
+    return Path(given) if isinstance(given, str | Path) else None

@@ -1,0 +1,115 @@
+"""What the public classes of the owner and the researcher share. Each step imports what it needs when it runs."""
+
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pprl.core.errors import NotReadyError, PprlError
+from pprl.core.options import Role
+from pprl.core.progress import Listener
+from pprl.core.wording import Message
+
+if TYPE_CHECKING:
+    from pprl.agreement.wire.linkage_pb2 import GetStatusResponse
+    from pprl.client.membership import Membership
+    from pprl.client.party import Party
+
+# The pause between polls grows slowly, so that a short wait ends promptly and a long one spares the unit.
+_FIRST_PAUSE_SECONDS = 0.1
+_PAUSE_GROWTH = 1.02
+_LONGEST_PAUSE_SECONDS = 10
+
+
+class Participant:
+    role: ClassVar[Role]
+
+    def __init__(self, folder: str | Path, project: str | None = None, *, listener: Listener | None = None) -> None:
+        """`project` is a name or the start of a fingerprint, for a folder that has joined several."""
+        self.folder = Path(folder)
+        self.project = project
+        self.listener = listener or Listener()
+
+    @cached_property
+    def party(self) -> "Party":
+        from pprl.client.party import Party
+
+        return Party.open(self.folder, self.role)
+
+    @property
+    def member(self) -> "Membership":
+        """The membership is read anew each time, since any call may bring an amendment."""
+        return self.party.membership(self.project)
+
+    def init(self, name: str, *, passphrase: str | None = None) -> Path:
+        """Make the private keys, and return the path of the public card for the unit's operator."""
+        from pprl.client.party import Party
+
+        self.party = Party.create(self.folder, name, self.role, passphrase)
+        return self.party.card_path
+
+    def join(self, invitation: str | Path, fingerprint: str | None = None) -> dict[str, Any]:
+        """Read an invitation. With the fingerprint, as another party gave it, accept the invitation."""
+        from pprl.agreement.disclosure import describe_invitation
+        from pprl.agreement.invitation import Invitation, format_fingerprint
+
+        party = self.party
+        invited = Invitation.load(Path(invitation))
+        member = party.invited(invited) if fingerprint is None else party.join(invited, fingerprint)
+        return {
+            "project": member.manifest.name,
+            "fingerprint": format_fingerprint(member.fingerprint),
+            "joined": fingerprint is not None,
+            "manifest": member.manifest,
+            "terms": describe_invitation(invited),
+        }
+
+    def status(self) -> dict[str, Any]:
+        """Ask the unit whom the project is waiting for."""
+        from pprl.agreement.status import describe_status, status_facts
+
+        member = self.member
+        status = member.status()
+        member.up_to_date(status)  # takes up new amendments, and renews an ageing certificate
+        self.listener.say(describe_status(status))
+        return {"project": member.manifest.name, **status_facts(status)}
+
+    def erase(self) -> None:
+        """Erase the project from this folder. Nothing is erased at the unit."""
+        self.member.erase()
+
+    def _when_ready(self, obstacle: Callable[["GetStatusResponse"], str | None], *, wait: bool) -> "Membership":
+        """Poll the unit until `obstacle` gives no reason to wait, and return the member under the terms of that time.
+
+        Without `wait`, a reason is an error.
+        """
+        from pprl.agreement.status import EARLIER_RUN, departures
+        from pprl.agreement.wire.linkage_pb2 import PHASE_CANCELLED, PHASE_FAILED, PHASE_LINKING
+
+        member = self.member
+        last_reason = None
+        pause = _FIRST_PAUSE_SECONDS
+        while True:
+            status = member.status(first=last_reason is None)
+            reason = obstacle(status)
+            if wait and not reason and status.phase == PHASE_LINKING:
+                reason = "Waiting for the linkage unit to finish a rerun."
+            if not reason:
+                if status.serves_earlier_run:
+                    self.listener.say(EARLIER_RUN)
+                for departure in departures(status):
+                    self.listener.warn(departure)
+                return member.up_to_date(status)
+            if status.phase in (PHASE_FAILED, PHASE_CANCELLED):
+                member.up_to_date(status)  # keeps any withdrawal
+                raise PprlError(" ".join([reason, *departures(status)]))
+            if not wait:
+                raise NotReadyError(f"{reason} Try again later" + Message(", or add --wait.", "."))
+            if reason != last_reason:
+                self.listener.say(reason)
+                last_reason = reason
+            pause = min(_LONGEST_PAUSE_SECONDS, pause * _PAUSE_GROWTH)
+            with self.listener.progress.stage(status.stage or "wait") as advance:
+                advance(status.progress)
+                time.sleep(pause)
