@@ -26,8 +26,7 @@ from pprl.core.errors import InputError, NotFoundError
 from pprl.core.options import Profile
 from pprl.core.wording import Message
 from pprl.schema.schema import Schema
-from pprl.schemes.filters.settings import needing_filters
-from pprl.schemes.profiles import settle_profile
+from pprl.schemes.profiles import needing_filters, settle_profile
 
 _PROPOSAL_BITS = 64
 

@@ -19,8 +19,8 @@ from pprl.agreement.unit_keys import NONCE_BYTES, unit_digest
 from pprl.core.errors import DeniedError, InputError, LimitError
 from pprl.core.options import Profile
 from pprl.schema.schema import Schema
-from pprl.schemes.filters.settings import needing_filters
-from pprl.schemes.profiles import settle_profile
+from pprl.schemes.interface import disclosure_of
+from pprl.schemes.profiles import needing_filters, settle_profile
 
 _PARCEL_SEED_BYTES = 32
 
@@ -70,7 +70,8 @@ def create(
 
 
 def check_unit_can_link(store: Store, manifest: Manifest) -> None:
-    if manifest.encoding.profile is not Profile.BLIND and manifest.encoding.length > store.settings.limits.filter_bits:
+    schema = manifest.encoding
+    if disclosure_of(schema.profile).shows_whole_filters and schema.length > store.settings.limits.filter_bits:
         raise LimitError(f"This unit takes filters of at most {store.settings.limits.filter_bits:,} bits.")
     manifest.policy.matching.methods.check_installed()
 

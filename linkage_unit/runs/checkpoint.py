@@ -15,9 +15,8 @@ from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.pipeline import Linkage
 from pprl.linkage.settings import Settings
+from pprl.linkage.stages import SearchPlan
 from pprl.linkage.updates.checkpoint import Checkpoint
-from pprl.schemes.filters.unit.search.lsh_tables import LshTables
-from pprl.schemes.filters.unit.search.plan import SearchPlan
 
 # These names, and the keys of the arrays below, are part of the stored format.
 _CONFIG_FILE = "terms.json"
@@ -66,7 +65,7 @@ def save_checkpoint(results: Results, checkpoint: Checkpoint) -> None:
     for number, (rule, plan) in enumerate(zip(linkage.rules, linkage.plans, strict=True)):
         arrays[f"rule {number}"] = np.array([*rule.sources, rule.threshold, rule.lowest_kept, plan.floor])
         arrays[f"curve {number}"] = rule.probabilities
-        arrays[f"tables {number}"] = plan.tables.positions if plan.tables else _NO_TABLES
+        arrays[f"tables {number}"] = _NO_TABLES if plan.tables is None else plan.tables
     stream = io.BytesIO()
     np.savez(stream, allow_pickle=False, **arrays)
     blobs.put(results.folder / _ARRAYS_FILE, [stream.getbuffer()])
@@ -112,6 +111,6 @@ def load_checkpoint(results: Results, records_of_owners: list[np.ndarray]) -> Ch
         one, other, threshold, lowest_kept, floor = arrays[f"rule {number}"].tolist()
         rules.append(DecisionRule((int(one), int(other)), arrays[f"curve {number}"], threshold, lowest_kept))
         positions = arrays[f"tables {number}"]
-        plans.append(SearchPlan(LshTables(positions, cost=0) if len(positions) else None, floor))
+        plans.append(SearchPlan(positions if len(positions) else None, floor))
     linkage = Linkage(clustering, results.summary(), rules, plans, under(_MODEL_PREFIX))
     return Checkpoint(linkage, arrays["drift"], arrays["curated"], under(_LISTS_PREFIX))

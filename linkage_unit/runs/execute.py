@@ -8,12 +8,11 @@ import numpy as np
 from linkage_unit.runs.checkpoint import RunConfig, load_checkpoint, load_config, save_checkpoint, save_config
 from linkage_unit.runs.decisions import numbered_pairs
 from linkage_unit.runs.following import keep_listings
-from linkage_unit.runs.identifiers import IdAssignment, StudyScope, assign_ids, one_record_each
 from linkage_unit.runs.inclusion import changes_label, included_clusters
 from linkage_unit.runs.lost_links import describe_lost_links
 from linkage_unit.runs.published import Inheritance, inheritance
 from linkage_unit.runs.records import EarlierRecords, RunRecords
-from linkage_unit.runs.results import CHANGE, RESULT, Results
+from linkage_unit.runs.results import RESULT, Results
 from linkage_unit.runs.review import ReviewPair, save_review_pairs
 from linkage_unit.storage.models import Decision, Project, Run
 from linkage_unit.storage.store import Store
@@ -26,6 +25,7 @@ from pprl.core.progress import Progress
 from pprl.linkage.clustering.constraints import LinkConstraints
 from pprl.linkage.clustering.result import Clustering
 from pprl.linkage.clustering.review import ReviewTable, review_table
+from pprl.linkage.identifiers import CHANGE, IdAssignment, StudyScope, assign_ids, one_record_each
 from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.resources import Resources

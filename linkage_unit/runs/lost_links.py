@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from linkage_unit.runs.identifiers import PublishedRun
 from pprl.core.arrays import Flags, Integers
+from pprl.linkage.identifiers import PublishedRun
 
 # Ordinary corrections and departures undo a few links in a hundred. Both limits must be passed.
 _MOST_SHARE = 0.25

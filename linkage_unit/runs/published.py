@@ -8,7 +8,6 @@ import numpy as np
 from linkage_unit.runs.checkpoint import load_config
 from linkage_unit.runs.failures import loss_of_study_ids
 from linkage_unit.runs.following import people_since_run
-from linkage_unit.runs.identifiers import PublishedRun
 from linkage_unit.runs.inclusion import changes_label, ever_included
 from linkage_unit.runs.records import EarlierRecords, RunRecords
 from linkage_unit.runs.results import Results
@@ -23,6 +22,7 @@ from pprl.core.arrays import Flags, Integers
 from pprl.core.errors import DamagedError, PprlError
 from pprl.core.handles import StudyIds
 from pprl.core.options import Inclusion
+from pprl.linkage.identifiers import PublishedRun
 
 _LOSS = (
     "The last published results were damaged, so some people may have new study IDs, and the list of changes may be "

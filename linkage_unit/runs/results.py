@@ -9,6 +9,7 @@ import numpy as np
 from linkage_unit.storage import blobs
 from pprl.agreement.transfer.listing import LISTED_ROW
 from pprl.core.handles import HANDLE, LINK_ID, STUDY_ID
+from pprl.linkage.identifiers import CHANGE
 from pprl.linkage.summary import Summary
 
 RESULT = np.dtype(
@@ -24,9 +25,6 @@ RESULT = np.dtype(
     ]
 )
 """A row for each submitted record, in order of handle."""
-
-CHANGE = np.dtype([("run", "<u8"), ("old", STUDY_ID), ("new", STUDY_ID), ("kind", "u1")])
-"""What became of a study ID. The kinds are those of the wire's `Change`."""
 
 
 @dataclass(frozen=True)

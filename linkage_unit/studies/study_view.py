@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from linkage_unit.runs.checkpoint import load_config, load_possible_matches
 from linkage_unit.runs.inclusion import changes_label, ever_included, included_clusters, is_founding
-from linkage_unit.runs.results import CHANGE, Results
+from linkage_unit.runs.results import Results
 from linkage_unit.storage.models import Project, Run
 from linkage_unit.storage.store import Store
 from linkage_unit.studies.possible_matches import clusters_with_possible_match
@@ -25,6 +25,7 @@ from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Flags, Floats, Integers
 from pprl.core.handles import STUDY_ID, StudyIds
 from pprl.core.options import Inclusion
+from pprl.linkage.identifiers import CHANGE
 
 
 @dataclass(frozen=True)

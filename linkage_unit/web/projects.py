@@ -13,8 +13,7 @@ from pprl.core.documents import Part
 from pprl.core.errors import InputError
 from pprl.core.options import Profile, Role
 from pprl.schema.schema import Schema
-from pprl.schemes.filters.settings import needing_filters
-from pprl.schemes.profiles import settle_profile
+from pprl.schemes.profiles import needing_filters, settle_profile
 from pprl.web.shown import Drafts
 from pprl.web.site import Answer, Page, Site
 from pprl.web.tasks import FormTask

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from owner_agent.releasing.payload_guard import OVERRIDES_FILE
-from pprl.agreement.disclosure import describe_encoding, describe_invitation
+from pprl.agreement.disclosure import describe_invitation
 from pprl.agreement.governance.mandate import today
 from pprl.agreement.invitation import format_fingerprint
 from pprl.client.membership import Membership
@@ -15,6 +15,7 @@ from pprl.core.errors import InputError
 from pprl.core.wording import Message
 from pprl.reports.html import write_page
 from pprl.schemes.audit.findings import Audit
+from pprl.schemes.profiles import describe_encoding
 
 
 class _Override(Document):

@@ -3,25 +3,20 @@
 The limits in this module were set by trial.
 """
 
-import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from pprl.core.columns import DictionaryColumn
-from pprl.core.options import Profile
 from pprl.core.wording import Control, Message, Need
+from pprl.linkage.settings import Settings
 from pprl.records.cleaning.shape import Shape
 from pprl.records.extract import Extract
 from pprl.records.mapping.origins import Origin
 from pprl.records.placeholders import Placeholder
 from pprl.records.table import row_numbers
 from pprl.schema.schema import MARKS, NAMES, SWAPPABLE, Field, Kind, Schema
-from pprl.schemes.filters.owner.encoder import Encoder
-from pprl.schemes.match_keys.owner.key_coverage import KeyCoverage, measure_key_coverage
-from pprl.schemes.owner.keys import Keys
+from pprl.schemes.interface import Fitness, owner_side
 
 _PLACEHOLDERS = [
     "baby",
@@ -52,21 +47,11 @@ _PLACEHOLDERS_SHOWN = 30
 _MIN_ROWS_TO_JUDGE = 50  # a share of fewer rows says little
 _MIN_FIELDS_OF_A_PERSON = 3  # with fewer name and birth date fields, a duplicate must agree in every field
 _MAX_DUPLICATE_SHARE = 0.2  # unless the project declares duplicates
-_MAX_FILL = 0.75  # fuller filters all look alike
-_FILL_SAMPLE = 1000  # records encoded to measure the fill
 
 
 class FrequentValue(NamedTuple):
     typed: str
     rows: int
-
-
-class Fill(NamedTuple):
-    """The share of a filter's bits that are set, at the 5th, 50th and 95th percentile."""
-
-    low: float
-    median: float
-    high: float
 
 
 @dataclass(frozen=True)
@@ -94,10 +79,8 @@ class DataCheck:
     duplicate_rows: str
     empty: int
     """Records with no usable field."""
-    fill: Fill | None
-    """None under the blind profile, which has no filter of a whole record."""
-    key_coverage: KeyCoverage | None
-    """Only under the blind profile."""
+    fitness: Fitness
+    """How well the records suit the profile."""
     stops: list[str]
     """What would spoil the linkage, and so stops a submission. These hold no value."""
 
@@ -135,14 +118,9 @@ def check_extract(extract: Extract, *, duplicates_declared: bool, measure_keys: 
     if duplicates > _MAX_DUPLICATE_SHARE * max(extract.records, _MIN_ROWS_TO_JUDGE) and not duplicates_declared:
         stops.append(f"{duplicates:,} rows repeat a person, but the project does not declare duplicates for this owner")
 
-    fill = None
-    key_coverage = None
-    if extract.schema.profile is not Profile.BLIND:
-        fill = _measure_fill(frame, extract.schema)
-        if fill.median > _MAX_FILL:
-            stops.append(f"the filters are {fill.median:.0%} full, so all would look alike; lower the schema's bits")
-    elif measure_keys:
-        key_coverage = measure_key_coverage(extract, duplicates_declared=duplicates_declared)
+    side = owner_side(extract.schema, Settings())
+    fitness = side.fitness(extract, duplicates=duplicates_declared, thorough=measure_keys)
+    stops += fitness.stops
 
     placeholders = sorted(extract.placeholders, key=lambda placeholder: -placeholder.rows)
     return DataCheck(
@@ -155,8 +133,7 @@ def check_extract(extract: Extract, *, duplicates_declared: bool, measure_keys: 
         duplicates=duplicates,
         duplicate_rows=row_numbers(duplicate_rows),
         empty=frame.select(pl.all_horizontal(pl.all().is_null()).sum()).item(),
-        fill=fill,
-        key_coverage=key_coverage,
+        fitness=fitness,
         stops=stops,
     )
 
@@ -175,16 +152,6 @@ def _is_new_for_its_person(values: pl.Series, persons: pl.Series) -> pl.Series:
     if persons.is_empty() or persons[-1] == len(persons) - 1:  # each person has one row
         return pl.repeat(True, len(persons), eager=True)
     return pl.DataFrame({"value": values, "person": persons}).to_struct().is_first_distinct()
-
-
-def _measure_fill(frame: pl.DataFrame, schema: Schema) -> Fill:
-    """On evenly spaced records, and without hardening, which would hide a filter that is too full."""
-    sample = frame.gather_every(math.ceil(frame.height / _FILL_SAMPLE))
-    columns = {values.name: DictionaryColumn.of(values) for values in sample}
-    unhardened = schema.model_copy(update={"hardening": None})
-    filters = Encoder(unhardened, Keys.throwaway(0)).encode(columns)
-    set_bits = np.bitwise_count(filters).sum(axis=1)
-    return Fill(*np.quantile(set_bits / unhardened.length, [0.05, 0.5, 0.95]).tolist())
 
 
 def _check_field(extract: Extract, schema_field: Field, values: pl.Series, persons: pl.Series) -> FieldCheck:
@@ -261,13 +228,9 @@ def describe_check(check: DataCheck) -> str:
     lines += [
         f"Likely duplicates: {check.duplicates:,}{where}.",
         f"Records with no usable field: {check.empty:,}.",
+        *check.fitness.warnings,
+        *check.fitness.notes,
     ]
-    if fill := check.fill:
-        lines.append(
-            f"Filters are {fill.median:.0%} full, and nine in ten lie between {fill.low:.0%} and {fill.high:.0%}."
-        )
-    if check.key_coverage:
-        lines.append(check.key_coverage.describe())
     return "\n".join(lines)
 
 

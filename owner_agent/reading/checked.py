@@ -1,6 +1,6 @@
 """The last step of reading: clean the values of the rows that remain, and check them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from owner_agent.reading.check import DataCheck, check_extract
 from owner_agent.reading.intake import Intake
@@ -11,7 +11,6 @@ from pprl.core.wording import Control, Message
 from pprl.records.extract import Extract
 from pprl.schema.schema import Schema
 from pprl.schemes.owner.load import load_extracts
-from pprl.schemes.profiles import settle_profile
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,8 +43,6 @@ def clean_and_check(
         schema = member.manifest.encoding
     with listener.progress.stage("cleaning the values"):
         (extract,) = load_extracts([(intake.table, intake.mapping)], schema, None, listener.warn)
-        if extract.schema.profile is None:
-            extract = replace(extract, schema=settle_profile(extract.schema, None, [], listener.warn))
     may_repeat = member is None or member.terms.duplicates  # outside a project, nothing forbids duplicates
     with listener.progress.stage("checking"):
         check = check_extract(extract, duplicates_declared=may_repeat, measure_keys=measure_keys)

@@ -8,10 +8,10 @@ from owner_agent.submitting.rows import Submission
 from owner_agent.web.opened_file import CheckedFile, OpenedFile
 from owner_agent.web.release.state import Releasing
 from pprl.client.membership import Membership
-from pprl.core.options import Profile
 from pprl.core.progress import Progress
 from pprl.records.table import Table
 from pprl.schemes.audit.findings import Audit
+from pprl.schemes.interface import disclosure_of
 from pprl.web.joining import Joining
 from pprl.web.mapped_file import MappedFile
 from pprl.web.shown import new_stamp
@@ -78,7 +78,7 @@ class OwnerSessions:
             "base": base,
             "session": session,
             "member": member,
-            "is_blind": member.manifest.encoding.profile is Profile.BLIND,
+            "disclosure": disclosure_of(member.manifest.encoding.profile),
         }
         return Page(template, title, shared | values)
 

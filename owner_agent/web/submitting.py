@@ -12,11 +12,9 @@ from owner_agent.web.opened_file import CheckedFile
 from owner_agent.web.opt_out_pages import StoredList
 from owner_agent.web.session import EncodedFile, OwnerSession, OwnerSessions
 from pprl.core.errors import InputError, NotReadyError
-from pprl.core.options import Profile
 from pprl.core.wording import Control
 from pprl.reports.html import write_page
-from pprl.schemes.audit.findings import run_audit
-from pprl.schemes.filters.audit.attack_input import Adversary
+from pprl.schemes.audit.findings import Adversary, run_audit
 from pprl.web.shown import StaleError
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask
@@ -47,7 +45,7 @@ def add_check_pages(site: Site, sessions: OwnerSessions) -> None:
         checked = _require_checked(session)
         task.require_shown(checked.stamp, "the file, its columns, the opt-out list or the terms")
         extract = checked.extract
-        asked = {} if extract.schema.profile is Profile.BLIND else {"sample": task.text("sample")}
+        asked = {"sample": task.text("sample")} if task.text("sample") else {}
         adversary = Adversary.checked(asked, "Cannot run the privacy audit")
         session.privacy_audit = run_audit(extract, adversary, None, task.progress)
 

@@ -8,10 +8,11 @@ from pprl.agreement.invitation import Invitation, format_fingerprint
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.studies.study import Study
 from pprl.agreement.studies.terms_in_words import describe_new_shift, describe_terms
-from pprl.core.options import Inclusion, OwnersLearn, Profile, Publication, Role
+from pprl.core.options import Inclusion, OwnersLearn, Publication, Role
 from pprl.core.wording import Message, joined, on_page
 from pprl.schema.schema import Schema
-from pprl.schemes.profiles import STANDARD_LEAK
+from pprl.schemes.interface import disclosure_of
+from pprl.schemes.profiles import describe_encoding
 
 _OWNERS_LEARN = {
     OwnersLearn.LINK_IDS: "a link ID for each of its rows, and not which of them matched",
@@ -24,22 +25,6 @@ _INCLUDED = {
     Inclusion.COHORT: "all of {cohort}'s people",
     Inclusion.ALL: "EVERY record, linked or not",
 }
-_LEAKS = {
-    Profile.STANDARD: STANDARD_LEAK,
-    Profile.FIELDS: "Each field has its own filter, which LEAKS MORE: the unit sees which records share a value, "
-    "and can guess common values by counting.",
-    Profile.HARDENED: "Diffusion hides how alike all but near-equal records are, and the known attacks then "
-    "re-identify few. That is no proof of safety.",
-}
-_BLIND_LEAKS = (
-    "It can compare two records only if they share a match-key that nobody else in either file has, and then sees "
-    "how well each field agrees. One owner's entries, taken alone, look like random bytes.",
-    "It sees which records could be compared and how many keys they share, which hints at how rare a person's values "
-    "are. Each owner also sends comparisons of its own people with each other, without handles: these show how "
-    "common twins and housemates are in its file.",
-    "A unit that holds lists of two owners' people can re-identify some of them from the comparisons. One that "
-    "gets the secret from an owner can try every name.",
-)
 _SEVERAL_STUDIES = (
     "Each study has its own study IDs. Researchers who put their tables together CAN STILL JOIN them on values that "
     "both got."
@@ -167,17 +152,6 @@ def _marking_changes(old_terms: str, new_terms: str) -> str:
     return "\n".join(lines)
 
 
-def describe_encoding(schema: Schema) -> str:
-    """The profile and any hardening, as in "the hardened profile (8,192 bits; diffusion 26)"."""
-    steps = []
-    for setting, value in schema.steps.model_dump(exclude_defaults=True).items():
-        name = setting.replace("_", " ")
-        steps.append(name if value is True else f"{name} {value}")
-    if not steps:
-        return f"the {schema.profile} profile"
-    return f"the {schema.profile} profile ({schema.length:,} bits; {', '.join(steps)})"
-
-
 def _describe_party(card: Card, manifest: Manifest) -> str:
     description = f"{card.role} {card.name}"
     if manifest.policy.terms(card.name).duplicates:
@@ -196,37 +170,6 @@ def _what_duplicates_show(manifest: Manifest) -> Iterator[str]:
         )
 
 
-def _what_the_unit_learns(schema: Schema) -> Iterator[str]:
-    if schema.profile is Profile.BLIND:
-        yield (
-            "The unit learns comparisons of candidate pairs, row counts, scores and clusters, "
-            "and no filter, secret, ID, name or payload."
-        )
-        leaks = list(_BLIND_LEAKS)
-    else:
-        yield "The unit learns filters, row counts, scores and clusters, and no secret, ID, name or payload."
-        leaks = list(_leaks_of_filters(schema))
-    for leak in [*leaks, _AUDIT_ADVICE]:
-        yield "  " + leak
-
-
-def _leaks_of_filters(schema: Schema) -> Iterator[str]:
-    """What the unit could work out from filters under this schema."""
-    if _has_the_usual_hardening(schema):
-        yield _LEAKS[Profile.HARDENED]
-    else:
-        yield _LEAKS[Profile.FIELDS if schema.profile is Profile.FIELDS else Profile.STANDARD]
-        if schema.hardening:
-            yield "This hardening is not that of the hardened profile, and may not prevent it."
-    if schema.steps.flip:
-        yield f"Bit flipping has an epsilon of {schema.epsilon:,.0f} for each filter; privacy would need about 1."
-    if schema.steps.diffusion:
-        yield "Blocking seldom finds diffused pairs, so the time to link grows with the product of the files' sizes."
-
-
-def _has_the_usual_hardening(schema: Schema) -> bool:
-    """Whether the settings are those that the hardened profile would choose, whatever the profile is called."""
-    if not schema.hardening:
-        return False
-    usual = schema.model_copy(update={"profile": Profile.STANDARD}).under(Profile.HARDENED)
-    return usual.hardening == schema.hardening and usual.length == schema.length
+def _what_the_unit_learns(schema: Schema) -> list[str]:
+    heading, *details = disclosure_of(schema.profile).describe(schema)
+    return [heading, *("  " + detail for detail in [*details, _AUDIT_ADVICE])]

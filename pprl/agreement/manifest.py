@@ -12,12 +12,11 @@ from pprl.agreement.studies.study import MAX_STUDIES, Study, check_cohort
 from pprl.agreement.unit_keys import NONCE_BYTES, covers_a_unit, nonce_covers
 from pprl.core.documents import Document, Label, Part
 from pprl.core.errors import InputError
-from pprl.core.options import Inclusion, OwnersLearn, Profile, Publication, Role
+from pprl.core.options import Inclusion, OwnersLearn, Publication, Role
 from pprl.linkage.methods.blocking_keys import BlockKeys
 from pprl.linkage.settings import MAX_OWNERS, Settings
 from pprl.schema.schema import LATEST_ENCODING_VERSION, Schema
-from pprl.schemes.filters.settings import needing_filters
-from pprl.schemes.profiles import check_blind
+from pprl.schemes.profiles import needing_filters, rules_of
 
 
 class OwnerTerms(Part):
@@ -123,8 +122,8 @@ class Manifest(Document):
                 yield f"the policy names '{name}', who has no owner's card"
         duplicates = any(terms.duplicates for terms in self.policy.owners.values())
         try:
-            if self.encoding.profile is Profile.BLIND:
-                check_blind(self.encoding, needing_filters(self.policy.matching))
+            if self.encoding.profile:
+                rules_of(self.encoding.profile).check(self.encoding, needing_filters(self.policy.matching))
             self.policy.matching.methods.check_fits(duplicates=duplicates)
             if self.block_keys:
                 self.block_keys.groups(self.encoding)  # refuses keys that the schema cannot supply

@@ -43,8 +43,7 @@ def audit(
 ) -> None:
     """Attack what a linkage unit would see of your own file. This works offline and sends nothing."""
     from pprl.reports.html import write_page
-    from pprl.schemes.audit.findings import in_words, run_audit
-    from pprl.schemes.filters.audit.attack_input import Adversary
+    from pprl.schemes.audit.findings import Adversary, in_words, run_audit
 
     refuse_overwrite([file, schema], summary, report)
     options = {"sample": sample, "overlap": overlap, "errors": errors}
@@ -71,7 +70,7 @@ def _read(
 ) -> "Extract":
     """Only filters can be sampled. So where no profile is named, a file that is too large for blind gets standard."""
     from pprl.schema.schema import Schema
-    from pprl.schemes.blind.audit.attack import MOST_ROWS
+    from pprl.schemes.blind.audit.side import MOST_ROWS
     from pprl.schemes.owner.load import load_extracts
 
     ((table, mapping),) = reading.tables([file])

@@ -64,8 +64,8 @@ def demo(
     all_links = count_links(links)
     if all_links > run_summary.links:
         say(
-            f"\nThe owners' tables hold {all_links:,} links. The unit counted {run_summary.links:,}, because under the "
-            "blind profile an owner finds its own sure duplicates, and sends them as one record."
+            f"\nThe owners' tables hold {all_links:,} links. The unit counted {run_summary.links:,}, because under "
+            "this profile an owner finds its own sure duplicates, and sends them as one record."
         )
     run_summary = run_summary.model_copy(update={"links": all_links})
     add_json(links=out / LINKS_FILE, summary=run_summary)

@@ -25,8 +25,8 @@ from pprl.core.progress import Progress
 
 if TYPE_CHECKING:
     from pprl.schema.schema import Schema
+    from pprl.schemes.trial import TrialFile
     from pprl.trial.choices import Choices
-    from pprl.trial.run import TrialFile
 
 _COLUMNS_WITHOUT_SCORES = ("source", "id", "link_id")
 

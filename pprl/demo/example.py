@@ -7,20 +7,14 @@ import numpy as np
 import polars as pl
 
 from pprl.core.arrays import Bytes
-from pprl.core.options import Profile
 from pprl.core.row_blocks import RowShape
 from pprl.demo.folder import PEOPLE, RESEARCHER, UNIT
 from pprl.demo.scenario import Owner, Scenario
 from pprl.evaluation.metrics import evaluate_links
 from pprl.linkage.settings import Settings
 from pprl.schemes.interface import unit_side
-from pprl.schemes.match_keys.layout import TAG_BYTES
 
-# So much of a handle and of a filter or an entry fits on one line together.
-_HANDLE_DIGITS = 8
-_FILTER_DIGITS = 40
-_TAG_DIGITS = 8
-_BODY_DIGITS = 24
+_HANDLE_DIGITS = 8  # so many fit on a line with the start of a row
 
 
 @dataclass(frozen=True)
@@ -64,11 +58,8 @@ def describe_one_person(folder: Path, scenario: Scenario, links: pl.DataFrame) -
         for row in study.filter(study_id=f"S{at_unit.study_id.hex()}").rows():
             researcher_lines.append(f"  from {owner.name}: {', '.join(row)}")
 
-    shape = unit_side(scenario.schema, Settings()).shape
-    if scenario.schema.profile is Profile.BLIND:
-        unit_lines = _describe_entries(held, shape)
-    else:
-        unit_lines = ["The unit saw:", *(_describe_filter(record, shape) for record in held)]
+    side = unit_side(scenario.schema, Settings())
+    unit_lines = side.show({record.heading: _rows_of(record, side.shape) for record in held})
     return "\n".join(["\nOne person, as each party saw them", *owner_lines, *unit_lines, *researcher_lines, quality])
 
 
@@ -105,34 +96,6 @@ def _find_at_unit(folder: Path, owner: Owner, local_id: str) -> _AtUnit:
         handle=result["handle"].tobytes(),
         study_id=result["study_id"].tobytes(),
     )
-
-
-def _describe_filter(record: _AtUnit, shape: RowShape) -> str:
-    head, _ = _rows_of(record, shape)[0]
-    return f"{record.heading}, filter {head.tobytes().hex()[:_FILTER_DIGITS]}..."
-
-
-def _describe_entries(records: list[_AtUnit], shape: RowShape) -> list[str]:
-    """Two linked records, each by its entry under one tag that they share."""
-    keys = shape.head_bytes // TAG_BYTES
-    left, right = (
-        {
-            tag.tobytes(): body.tobytes()
-            for tags, bodies in _rows_of(record, shape)
-            for tag, body in zip(tags.reshape(keys, -1), bodies.reshape(keys, -1), strict=True)
-        }
-        for record in records
-    )
-    common_tags = sorted(left.keys() & right.keys())
-    lines = [f"The unit saw no filter, but {keys} masked entries for each row, such as:"]
-    for record, entries in zip(records, (left, right), strict=True):
-        tag = common_tags[0]
-        body = entries[tag].hex()[:_BODY_DIGITS]
-        lines.append(f"{record.heading}, tag {tag.hex()[:_TAG_DIGITS]}..., masked fields {body}...")
-    lines.append(
-        f"  They share {len(common_tags)} tag(s), under which the masks cancel to show how well each field agrees."
-    )
-    return lines
 
 
 def _rows_of(record: _AtUnit, shape: RowShape) -> list[tuple[Bytes, Bytes]]:

@@ -20,6 +20,7 @@ from pprl.linkage.pairs import Pairs
 from pprl.linkage.resources import Resources
 from pprl.linkage.scorer import Scorer
 from pprl.records.extract import Extract
+from pprl.schemes.filters.trial.side import Side, sources_of
 from pprl.schemes.filters.unit.methods import weighting
 from pprl.schemes.filters.unit.methods.candidates import blocks_of, from_blocks
 from pprl.schemes.filters.unit.methods.generator import blocking_input
@@ -30,8 +31,10 @@ from pprl.schemes.filters.unit.scoring import classifier
 from pprl.schemes.filters.unit.scoring.select import choose_scorer
 from pprl.schemes.filters.unit.scoring.similarity import ScoringInput
 from pprl.schemes.filters.unit.search.engine import search_here
+from pprl.schemes.owner.keys import Keys
+from pprl.schemes.trial import TrialSetup
 from pprl.trial.choices import DEFAULTS
-from pprl.trial.run import Trial, link_extracts
+from pprl.trial.run import Trial, run_trial
 
 _FEWEST_OF_EACH_KIND = 3
 _INVERSE_REGULARISATION = 3
@@ -64,10 +67,15 @@ class ActiveLearner:
     def from_trial_run(
         cls, extracts: dict[str, Extract], seed: int | None, progress: Progress, *, duplicates: bool
     ) -> "ActiveLearner":
-        resources = Resources(candidates=True)
-        trial = link_extracts(extracts, DEFAULTS, seed, progress, duplicates=duplicates, resources=resources)
         schema = next(iter(extracts.values())).schema
-        records = ScoringInput(FilterPool.of(trial.sources), schema, model=trial.linkage.model)
+        side = Side(TrialSetup(schema, DEFAULTS.settings, None, progress))
+        files = dict(zip(extracts, side.encode(list(extracts.values()), Keys.throwaway(seed)), strict=True))
+        duplicates = duplicates or len(files) == 1
+        trial = run_trial(
+            files, schema, DEFAULTS, progress, duplicates=duplicates, resources=Resources(candidates=True)
+        )
+        pool = FilterPool.of(sources_of(files, duplicates=duplicates))
+        records = ScoringInput(pool, schema, model=trial.linkage.model)
         return cls(trial, records, choose_scorer(records, DEFAULTS.settings))
 
     def learn(

@@ -20,9 +20,9 @@ from pprl.records.table import Table, row_numbers
 from pprl.schema.schema import MAX_FILTER_BITS, Field, Kind, Schema
 from pprl.schemes.filters.owner.encoder import Encoder
 from pprl.schemes.filters.owner.hardening import flipped
+from pprl.schemes.filters.trial.side import Encoded
 from pprl.schemes.owner.keys import Keys
 from pprl.schemes.owner.load import load_extracts
-from pprl.trial.run import Encoded
 
 _SHORTEST_SECRET = 16
 _MIN_FILTER_BITS = 64

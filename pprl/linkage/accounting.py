@@ -48,7 +48,7 @@ def summarise(
             records=len(source.rows),
             empty=source.empty,
             declared_duplicates=source.duplicates,
-            undeclared_duplicates=stages.calibrator.undeclared_duplicates(source, scorer),
+            undeclared_duplicates=stages.survey.undeclared_duplicates(source, scorer) if stages.survey else 0,
         )
         for source in stages.index.as_given
     ]
@@ -66,7 +66,7 @@ def summarise(
         score=scorer.name,
         reason=_reason_for_threshold(settings),
         estimated_missed_links=round(float((counts * probabilities)[possible].sum())),
-        pairs_compared=pilots_compared + stages.calibrator.compared + searched,
+        pairs_compared=pilots_compared + searched + (stages.survey.compared if stages.survey else 0),
         owners=tuple(owners),
         relations=tuple(sorted(relations, key=lambda relation: relation.owners)),
         histogram=tuple(map(int, counts.sum(axis=0))),

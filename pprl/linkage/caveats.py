@@ -6,12 +6,13 @@ import numpy as np
 
 from pprl.linkage.classification.calibration import Basis
 from pprl.linkage.settings import Settings
-from pprl.linkage.summary import BLIND_BLOCKING, OwnerSummary, RelationSummary
-from pprl.schemes.filters.unit.search.plan import ALWAYS_EXHAUSTIVE
+from pprl.linkage.summary import BY_MATCH_KEYS, OwnerSummary, RelationSummary
 
 _SHARE_OF_LOOKALIKES = 0.002
 """Twins and namesakes alone can make up this share of a file. Fewer duplicates or links may be only those."""
 _FEW_LINKS = 10
+_MANY_PAIRS = 4_000_000_000
+"""Comparing more than these takes seconds, and soon far longer."""
 _GOOD_ENOUGH = 0.95
 """A precision or a completeness under this is worth a warning."""
 
@@ -102,13 +103,13 @@ def _on_cluster_sizes(cluster_sizes: dict[int, int], owners: int) -> Iterator[st
 
 
 def _on_blocking(relation: RelationSummary) -> Iterator[str]:
-    if relation.blocking == "exhaustive" and relation.pairs_compared > 2 * ALWAYS_EXHAUSTIVE:
+    if relation.blocking == "exhaustive" and relation.pairs_compared > _MANY_PAIRS:
         yield (
             f"{_named(relation)}: all {relation.pairs_compared:,} pairs were compared, "
             "with no blocking. Files twice as large would take four times as long."
         )
     completeness = relation.estimated_pairs_completeness
-    if completeness is None and relation.blocking != BLIND_BLOCKING:
+    if completeness is None and relation.blocking != BY_MATCH_KEYS:
         yield f"{_named(relation)}: a sample held too few matches to measure what blocking misses."
     elif completeness is not None and completeness < _GOOD_ENOUGH:
         yield f"{_named(relation)}: blocking missed about {1 - completeness:.0%} of the matches."

@@ -8,7 +8,7 @@ from pprl.core.arrays import one_blas_thread
 from pprl.core.progress import Progress
 from pprl.linkage.accounting import SourcePairResult, summarise
 from pprl.linkage.classification.assignment import one_to_one
-from pprl.linkage.classification.calibration import Calibration, pooled
+from pprl.linkage.classification.calibration import Calibration
 from pprl.linkage.classification.thresholds import (
     LIKELY,
     DecisionRule,
@@ -23,9 +23,8 @@ from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import NO_PAIRS, NO_RATINGS, Pairs, Ratings, ScoredPairs
 from pprl.linkage.scorer import Model, Scorer
 from pprl.linkage.settings import Settings
-from pprl.linkage.stages import Candidates, LikelyMatches, Stages
+from pprl.linkage.stages import Candidates, LikelyMatches, SearchPlan, Stages, Survey
 from pprl.linkage.summary import Summary
-from pprl.schemes.filters.unit.search.plan import SearchPlan
 
 
 @dataclass(frozen=True)
@@ -55,7 +54,7 @@ def link(
     index = stages.index
 
     # Candidates. Where a search of two files is costly, this first pass is only a pilot.
-    first_passes = [stages.generator.first_pass(files) for files in index.source_pairs()]
+    first_passes = [stages.first_pass(files) for files in index.source_pairs()]
 
     # Comparison. One scorer serves all files, and learns from their candidates what is common and what is telling.
     with progress.stage("rescore"):
@@ -71,14 +70,14 @@ def link(
     while first_passes:
         candidates = first_passes.pop(0)
         scored = _score(candidates, scorer, progress)
-        calibration = stages.calibrator.calibrate(candidates, scored, scorer)
-        if candidates.is_pilot:
+        calibration = stages.calibrate(candidates, scored, scorer)
+        if candidates.second_pass:
             pilots_compared += candidates.compared
             matches = _likely_matches(candidates, scored, calibration, settings)
-            candidates = stages.generator.second_pass(candidates, matches)
+            candidates = candidates.second_pass(matches)
             scored = _score(candidates, scorer, progress)
             if candidates.has_runners_up:
-                calibration = stages.calibrator.calibrate(candidates, scored, scorer)
+                calibration = stages.calibrate(candidates, scored, scorer)
             else:  # the pilot's probabilities stand
                 calibration = replace(calibration, counts=linkable_counts(candidates.files, scored))
         if calibration.own_estimate:
@@ -88,7 +87,8 @@ def link(
             candidates = replace(candidates, pairs=NO_PAIRS)
         results.append(SourcePairResult(candidates, calibration, edges))
         del scored
-    results = _with_pooled_estimate(results, of_small_files, scorer, settings)
+    if stages.survey:
+        results = _with_pooled_estimate(stages.survey, results, of_small_files, scorer, settings)
 
     # Clusters, under one threshold for each source pair.
     with progress.stage("cluster"):
@@ -118,13 +118,17 @@ def link(
 
 
 def _with_pooled_estimate(
-    results: list[SourcePairResult], of_small_files: dict[int, ScoredPairs], scorer: Scorer, settings: Settings
+    survey: Survey,
+    results: list[SourcePairResult],
+    of_small_files: dict[int, ScoredPairs],
+    scorer: Scorer,
+    settings: Settings,
 ) -> list[SourcePairResult]:
     """Source pairs that are each too small for an estimate may be enough together. They are given by their places."""
     small = [results[place] for place in of_small_files]
     sources = [source for result in small for source in (result.candidates.files.left, result.candidates.files.right)]
     records = sum({source.number: source.size for source in sources}.values())
-    calibrations = pooled([result.calibration for result in small], records, scorer)
+    calibrations = survey.pooled([result.calibration for result in small], records, scorer)
     results = list(results)
     for (place, scored), calibration in zip(of_small_files.items(), calibrations, strict=True):
         edges = scored.from_score(lowest_kept_score(calibration, settings)).pairs

@@ -1,14 +1,36 @@
-"""What a profile gives the pipeline. Nothing here needs the matcher to hold a filter."""
+"""What a scheme gives the pipeline. Nothing here needs the matcher to hold a filter."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from pprl.core.arrays import Floats
+from pprl.core.arrays import Floats, Integers
 from pprl.linkage.classification.calibration import Calibration
 from pprl.linkage.index import RecordIndex, SourcePair, SourceSlice
 from pprl.linkage.pairs import Pairs, ScoredPairs
 from pprl.linkage.scorer import Scorer
-from pprl.schemes.filters.unit.search.plan import EVERY_PAIR, SearchPlan
+
+
+@dataclass(frozen=True)
+class SearchPlan:
+    """How two files were searched. A run searches as the run before it did, so that no links flicker."""
+
+    tables: Integers | None = None
+    """A row of bit positions for each hash table, or None if the search used no tables."""
+    floor: float = 0
+    """No pair under this Dice value is listed."""
+    cost: float = 0
+    """What the tables cost, in pairs that an exhaustive search would compare in the same time."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of tables, and of bits in each."""
+        if self.tables is None:
+            return 0, 0
+        return self.tables.shape[0], self.tables.shape[1]
+
+
+EVERY_PAIR = SearchPlan()
 
 
 @dataclass(frozen=True)
@@ -23,8 +45,8 @@ class Candidates:
     """How many of the left file's records were searched for."""
     blocking: str
     """The methods' names, for the summary."""
-    is_pilot: bool = False
-    """A pilot only shows what matches look like, and the real search must follow."""
+    second_pass: "Callable[[LikelyMatches], Candidates] | None" = None
+    """Set if these are only a pilot. It finds all candidates, in a way that keeps enough of the pilot's matches."""
     has_runners_up: bool = True
     """Whether each record's second-best partners are among the pairs. A calibration needs them."""
     completeness: float | None = 1.0
@@ -39,14 +61,6 @@ class LikelyMatches:
     """The chance that each is a match."""
 
 
-class CandidateGenerator(Protocol):
-    def first_pass(self, files: SourcePair) -> Candidates:
-        """All candidates where that is cheap, or else a pilot."""
-
-    def second_pass(self, pilot: Candidates, matches: LikelyMatches) -> Candidates:
-        """All candidates, found in a way that keeps enough of the pilot's matches."""
-
-
 class Comparator(Protocol):
     def learn_scorer(self, candidates: Pairs, compared: int) -> Scorer:
         """What compares two records and scores them, learned from candidates that were the best of `compared` pairs."""
@@ -55,21 +69,26 @@ class Comparator(Protocol):
         """The plain similarity that users are shown beside a probability."""
 
 
-class Calibrator(Protocol):
+class Survey(Protocol):
+    """What a matcher can add if it may compare any two records, also within one file."""
+
     @property
     def compared(self) -> int:
         """How many pairs were compared to find known non-matches."""
 
-    def calibrate(self, candidates: Candidates, scored: ScoredPairs, scorer: Scorer) -> Calibration:
-        """The probability of a match at each score."""
-
     def undeclared_duplicates(self, source: SourceSlice, scorer: Scorer) -> int:
         """About how many of an owner's records repeat another, although it declared none."""
+
+    def pooled(self, calibrations: list[Calibration], records: int, scorer: Scorer) -> list[Calibration]:
+        """One curve for pairs of small files, from their own estimates, if the files hold enough `records` in all."""
 
 
 @dataclass(frozen=True)
 class Stages:
     index: RecordIndex
-    generator: CandidateGenerator
+    first_pass: Callable[[SourcePair], Candidates]
+    """Finds all candidates where that is cheap, or else a pilot."""
     comparator: Comparator
-    calibrator: Calibrator
+    calibrate: Callable[[Candidates, ScoredPairs, Scorer], Calibration]
+    """Gives the probability of a match at each score."""
+    survey: Survey | None = None

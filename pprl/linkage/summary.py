@@ -7,8 +7,8 @@ from pydantic import Field
 from pprl.core.documents import Document, Part
 from pprl.core.options import Profile
 
-BLIND_BLOCKING = "unique match-keys"
-"""Under it no pair but the candidates can be compared, so what it misses cannot be measured."""
+BY_MATCH_KEYS = "unique match-keys"
+"""Under this blocking no pair but the candidates can be compared, so what it misses cannot be measured."""
 
 
 class OwnerSummary(Part):

@@ -5,6 +5,8 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pprl.core.files import write_file
+from pprl.core.options import Profile
+from pprl.schemes.interface import disclosure_of
 
 TEMPLATES = Environment(
     loader=PackageLoader("pprl.reports"),
@@ -14,6 +16,7 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters |= {"count": "{:,}".format, "share": "{:.1%}".format}
+TEMPLATES.globals |= {"profiles": list(Profile), "disclosure_of": disclosure_of}
 
 
 def write_page(path: Path, template: str, *, private: bool = False, **values: object) -> None:

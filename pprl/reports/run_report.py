@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pprl.core.options import Profile
 from pprl.linkage.summary import Summary
 from pprl.reports.charts import Axis, Chart
 from pprl.reports.html import write_page
 from pprl.reports.run_setup import RunSetup
-from pprl.reports.run_terms import BASES, PROFILES, meaning_of_score
+from pprl.reports.run_terms import BASES, meaning_of_score
+from pprl.schemes.interface import disclosure_of
 
 # The histogram's axis is logarithmic. It starts below 1, so that a bin with a single pair still has a bar.
 _FEWEST_PAIRS = 0.5
@@ -32,15 +32,16 @@ def write_run_report(
 
 def report_values(summary: Summary, setup: RunSetup | None = None, *, at_unit: bool = False) -> dict[str, Any]:
     """The variables of the template `run_body.html`."""
+    had_filters = summary.profile is None or disclosure_of(summary.profile).shows_whole_filters
     return {
         "run": summary,
         "setup": setup,
-        "profiles": PROFILES,
         "bases": BASES,
         "meaning_of_score": meaning_of_score(summary.score),
         "histogram": _score_histogram(summary),
         "curve": _precision_curve(summary),
-        "sees_records": not (at_unit and summary.profile is Profile.BLIND),
+        "had_filters": had_filters,
+        "sees_records": had_filters or not at_unit,
     }
 
 

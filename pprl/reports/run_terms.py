@@ -1,14 +1,6 @@
 """The matcher's terms, in words that a reader of the run report needs no manual for."""
 
-from pprl.core.options import Profile
 from pprl.linkage.classification.calibration import Basis
-
-PROFILES = {
-    Profile.BLIND: "Only records that share a unique match-key are compared, and the unit sees no filter.",
-    Profile.STANDARD: "The unit holds a whole filter of each record.",
-    Profile.FIELDS: "The unit holds a filter of each field.",
-    Profile.HARDENED: "The unit holds whole filters, scrambled against known attacks.",
-}
 
 _SCORES = {
     "whitened cosine": "Here it measures what their filters share, and a common name or town counts for little.",

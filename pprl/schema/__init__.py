@@ -1,1 +1,1 @@
-"""Internal. What goes into a filter. The unit may know all of this."""
+"""Internal. Which fields are linked on, and how. The unit may know all of this."""

@@ -1,4 +1,4 @@
-"""The pieces of fields from which the blind profile builds its match-keys and equality tests."""
+"""The pieces of fields from which match-keys and equality tests are built."""
 
 from dataclasses import dataclass
 from enum import StrEnum

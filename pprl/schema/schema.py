@@ -1,9 +1,7 @@
 """The schema: which fields go into a filter, and how much of it each may fill."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from statistics import mean
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field as Setting
@@ -21,9 +19,6 @@ MIN_FILTER_BITS = 64
 DEFAULT_FILTER_BITS = 1024
 MAX_FILTER_BITS = 8192
 MAX_FIELDS = 24
-
-SEGMENT_BITS = 32
-"""Under the fields profile, each field's stretch of the filter is a multiple of this."""
 
 
 class Kind(Choice):
@@ -86,14 +81,7 @@ HALF_FULL = 695
 _MAX_DRAWS_PER_BIT = 2
 """Two draws for each bit already set 86% of a filter."""
 
-_MIN_DIFFUSION = 2
-_MAX_DIFFUSION = 64
-_HARDENED_BITS = 8192
-_HARDENED_DIFFUSION = 26
-"""For fields whose bits add up to `HALF_FULL`. Sparser filters need more terms to diffuse as much."""
-
-_DATE_EXTRA_DRAWS = 6
-"""A date of birth can overdraw its budget, since the share of each of its six digits is rounded up."""
+MAX_DIFFUSION = 64
 
 
 class Field(Part):
@@ -138,7 +126,7 @@ class Hardening(Part):
     """How many times the filter's halves are XORed together."""
     rule_90: bool = False
     """Replace each bit with the XOR of its two neighbours."""
-    diffusion: Annotated[int, Setting(ge=0, le=_MAX_DIFFUSION)] = 0
+    diffusion: Annotated[int, Setting(ge=0, le=MAX_DIFFUSION)] = 0
     """How many secretly chosen bits are XORed into each bit."""
     balance: bool = False
     """Add the filter's complement, so that every filter has the same number of ones."""
@@ -165,17 +153,6 @@ class Schema(Document):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _spell_out_the_profile(cls, values: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """A manifest then binds the very settings, whatever a later release means by `hardened`."""
-        schema = validate(values)
-        if schema.profile is not Profile.HARDENED or schema.hardening:
-            return schema
-        diffusion = _HARDENED_DIFFUSION * HALF_FULL // schema._total_bits
-        hardening = Hardening(diffusion=min(_MAX_DIFFUSION, max(_MIN_DIFFUSION, diffusion)))
-        return validate(dict(schema) | {"filter_bits": _HARDENED_BITS, "hardening": hardening})
-
-    @model_validator(mode="wrap")
-    @classmethod
     def _leave_the_profile_open(cls, values: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
         """TOML has no null, so an open profile is written as none at all."""
         states_version = isinstance(values, Mapping) and "version" in values
@@ -199,22 +176,14 @@ class Schema(Document):
             yield "a suffix or a birth order needs encoding_version = 2"
         if self.id_column and self.id_column.casefold() in names:
             yield "the ID column cannot also be a field"
-        if self._total_bits > _MAX_DRAWS_PER_BIT * self.filter_bits:
+        if self.total_bits > _MAX_DRAWS_PER_BIT * self.filter_bits:
             yield (
-                f"the fields' {self._total_bits} bits would fill nearly all of a {self.filter_bits}-bit filter; "
+                f"the fields' {self.total_bits} bits would fill nearly all of a {self.filter_bits}-bit filter; "
                 f"aim for {self.filter_bits * HALF_FULL // DEFAULT_FILTER_BITS} in all"
             )
-        if self.profile is Profile.FIELDS and self.filter_bits < SEGMENT_BITS * len(self.fields):
-            yield f"the fields profile needs {SEGMENT_BITS} filter bits for each field"
 
     def _problems_with_hardening(self) -> Iterator[str]:
         steps = self.steps
-        if self.profile is Profile.FIELDS and steps != NO_HARDENING:
-            yield "the fields profile keeps each field's bits apart, so it takes no hardening"
-        if self.profile is Profile.BLIND and steps != NO_HARDENING:
-            yield "the blind profile sends no whole filter, so it takes no hardening"
-        if self.profile is Profile.HARDENED and self.hardening == NO_HARDENING:
-            yield "the hardened profile needs some hardening; leave that table out for the usual one"
         if steps.salt and steps.salt not in (field.name for field in self.fields):
             yield f"the salt '{steps.salt}' is not the name of a field"
         folded_bits, left_over = divmod(self.filter_bits, 2**steps.fold)
@@ -224,22 +193,9 @@ class Schema(Document):
                 f"and it must end with {MIN_FILTER_BITS} to {MAX_FILTER_BITS:,} bits"
             )
 
-    def segments(self) -> list[range]:
-        """The bits that each field may set: all of them, or under the fields profile a stretch of its own."""
-        if self.profile is not Profile.FIELDS:
-            return [range(self.filter_bits)] * len(self.fields)
-        segments = []
-        start = 0
-        for units in _share_out(self.filter_bits // SEGMENT_BITS, self.fields):
-            segments.append(range(start, start + units * SEGMENT_BITS))
-            start = segments[-1].stop
-        return segments
-
-    def under(self, profile: Profile) -> "Schema":
-        """The same fields under another profile. The hardened profile has its own length and hardening."""
-        values = {**dict(self), "profile": profile}
-        if profile is not self.profile and Profile.HARDENED in (profile, self.profile):
-            values |= {"hardening": None, "filter_bits": DEFAULT_FILTER_BITS}
+    def under(self, profile: Profile, **settings: object) -> "Schema":
+        """The same fields under another profile's name. Only `settle_profile` sees to it that they suit the profile."""
+        values = {**dict(self), "profile": profile, **settings}
         return Schema.checked(values, f"The schema does not suit the {profile} profile")
 
     @property
@@ -254,47 +210,5 @@ class Schema(Document):
         return self.hardening or NO_HARDENING
 
     @property
-    def epsilon(self) -> float:
-        """The privacy loss under bit flipping, for one submission of a record against any other that is not empty."""
-        flip = self.steps.flip
-        if not flip:
-            return math.inf
-        return self._most_differing_bits() * math.log((1 - flip) / flip)
-
-    def _most_differing_bits(self) -> int:
-        """A bound on the bits in which two records' filters differ, before any are flipped."""
-        steps = self.steps
-        if steps.match_keys:
-            return self.length
-        dates = sum(field.kind is Kind.DATE_OF_BIRTH for field in self.fields)
-        draws = self._total_bits + dates * _DATE_EXTRA_DRAWS
-        differing = 2 * draws  # the two records may share no bit
-        if steps.rule_90:
-            differing *= 2
-        if steps.diffusion:
-            differing *= steps.diffusion
-        if steps.balance:
-            differing *= 2
-        return min(self.length, differing)
-
-    @property
-    def _total_bits(self) -> int:
+    def total_bits(self) -> int:
         return sum(field.bits for field in self.fields)
-
-
-def _share_out(available: int, fields: tuple[Field, ...]) -> list[int]:
-    """Each field's units of the filter: one to start with, and each further one to the most crowded field."""
-    # The swappable names grow together, since only stretches of equal length can be compared crosswise.
-    groups = [[index] for index, field in enumerate(fields) if field.kind not in SWAPPABLE]
-    names = [index for index, field in enumerate(fields) if field.kind in SWAPPABLE]
-    if names:
-        groups.append(names)
-    units = [1] * len(fields)
-
-    def crowding(group: list[int]) -> float:
-        return mean(fields[index].bits / units[index] for index in group)
-
-    while fitting := [group for group in groups if sum(units) + len(group) <= available]:
-        for index in max(fitting, key=crowding):
-            units[index] += 1
-    return units

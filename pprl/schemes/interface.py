@@ -1,7 +1,14 @@
 """What every scheme provides, and which scheme each profile has.
 
-A scheme's folder has `owner/side.py` with a class `Side` that is an `OwnerSide`, and `unit/side.py` with one that is a
-`UnitSide`. They are loaded by name and only when asked for, so that the unit never loads an owner's code.
+A scheme's folder has these modules. They are loaded by name and only when asked for, so that the unit never loads an
+owner's code.
+
+    rules.py        a class `Rules` that is a `SchemaRules` (profiles.py)
+    wording.py      `DISCLOSURES`, with a `Disclosure` for each of its profiles
+    owner/side.py   a class `Side` that is an `OwnerSide`
+    unit/side.py    a class `Side` that is a `UnitSide`
+    trial/side.py   a class `Side` that is a `TrialSide` (trial.py)
+    audit/side.py   a class `Side` that is an `AuditSide` (audit/findings.py)
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,6 +36,7 @@ if TYPE_CHECKING:
     from pprl.linkage.pairs import Pairs
     from pprl.linkage.resources import Resources
     from pprl.linkage.updates.checkpoint import Checkpoint, EarlierRun
+    from pprl.records.extract import Extract
     from pprl.records.persons import Persons
     from pprl.schemes.owner.keys import Keys
     from pprl.schemes.owner.padding import Padding
@@ -81,6 +89,18 @@ class Draft:
     """What the owner should know of these rows."""
 
 
+@dataclass(frozen=True)
+class Fitness:
+    """How well an extract suits the scheme, for the data check."""
+
+    shares: Mapping[str, float]
+    """Headline figures, by their captions."""
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    stops: Sequence[str] = ()
+    """What would spoil the linkage."""
+
+
 class OwnerSide(Protocol):
     """From an extract to the rows that the unit should hold."""
 
@@ -89,9 +109,15 @@ class OwnerSide(Protocol):
     def draft(self, request: DraftRequest) -> Draft:
         """Equal requests give equal rows, whatever was sent before."""
 
+    def fitness(self, extract: "Extract", *, duplicates: bool, thorough: bool) -> Fitness:
+        """Only a `thorough` check takes slow measures, which a draft would take again."""
 
-class StoredRows(Protocol):
-    """One owner's rows at the unit. The rows that are asked for ascend."""
+    def probe(self, columns: "Mapping[str, DictionaryColumn]", keys: "Keys") -> bytes:
+        """The encoding of the probe records, for the compatibility tag. It is frozen with the encoding version."""
+
+
+class OwnerRows(Protocol):
+    """One owner's rows. The rows that are asked for ascend."""
 
     @property
     def persons(self) -> Integers:
@@ -103,6 +129,10 @@ class StoredRows(Protocol):
     def heads(self, rows: Integers) -> Integers: ...
 
     def bodies(self, rows: Integers) -> Bytes: ...
+
+
+class StoredRows(OwnerRows, Protocol):
+    """One owner's submission at the unit."""
 
     def sample(self) -> Bytes: ...
 
@@ -140,18 +170,61 @@ class UnitSide(Protocol):
     def link(self, request: RunRequest) -> RunOutcome:
         """Score the pairs of all records or of the changed ones, and cluster them."""
 
+    def show(self, records: Mapping[str, Sequence[tuple[Bytes, Bytes]]]) -> list[str]:
+        """Lines that show a demo's user two linked records, which are given as heads and bodies under a heading."""
+
+
+_UPDATES = (
+    "From an update it learns which rows changed. It also learns, from each row's trail, that a person has moved to "
+    "another handle or that a handle has become someone else."
+)
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    """What the unit learns under one profile, in words. What owners and researchers learn follows from the policy."""
+
+    shows_whole_filters: bool
+    """Whether the unit can look into every record. Otherwise it compares only the pairs that the scheme lets it."""
+    choice: str
+    """A few words that follow the profile's name in a list of choices."""
+    in_brief: str
+    """One sentence for a report."""
+    unit_learns: str
+    """What the unit is sent or works out, as the object of "The unit learns"."""
+    leaks: Callable[[Schema], Iterable[str]]
+    """Sentences on what the unit could work out besides."""
+    of_corrections: str
+    """A sentence on what an update shows beyond what it does under every scheme."""
+    encoded_record: str
+    """What is sent for a record, as in "a filter"."""
+    in_a_paper: str
+    """What fields are encoded as, for a methods section."""
+    also_sent: str = ""
+    """What an owner sends beside its records."""
+
+    def describe(self, schema: Schema) -> list[str]:
+        """All that a party reads of the unit before it joins. The first sentence heads the others."""
+        return [f"The unit learns {self.unit_learns}.", *self.leaks(schema), f"{_UPDATES} {self.of_corrections}"]
+
 
 def owner_side(schema: Schema, settings: Settings) -> OwnerSide:
-    side: OwnerSide = _module(schema, "owner.side").Side(schema, settings)
+    side: OwnerSide = scheme_module(schema.profile, "owner.side").Side(schema, settings)
     return side
 
 
 def unit_side(schema: Schema, settings: Settings) -> UnitSide:
-    side: UnitSide = _module(schema, "unit.side").Side(schema, settings)
+    side: UnitSide = scheme_module(schema.profile, "unit.side").Side(schema, settings)
     return side
 
 
-def _module(schema: Schema, name: str) -> Any:
-    if schema.profile not in _FOLDERS:
-        raise InputError(f"This release has no scheme for the profile {schema.profile}, so nothing was done.")
-    return import_module(f"pprl.schemes.{_FOLDERS[schema.profile]}.{name}")
+def disclosure_of(profile: Profile | None) -> Disclosure:
+    disclosure: Disclosure = scheme_module(profile, "wording").DISCLOSURES[profile]
+    return disclosure
+
+
+def scheme_module(profile: Profile | None, name: str) -> Any:
+    """A module in the folder of the profile's scheme. An open or unknown profile is refused."""
+    if profile not in _FOLDERS:
+        raise InputError(f"This release has no scheme for the profile {profile}, so nothing was done.")
+    return import_module(f"pprl.schemes.{_FOLDERS[profile]}.{name}")

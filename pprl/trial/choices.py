@@ -9,8 +9,8 @@ from pprl.core.wording import Message
 from pprl.linkage.methods.learned import LearnedModel
 from pprl.linkage.methods.registry import standard_spelling
 from pprl.linkage.settings import Settings
-from pprl.schemes.filters.settings import needing_filters
 from pprl.schemes.filters.trial.string_measures import MEASURES
+from pprl.schemes.profiles import needing_filters
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,12 @@
 """A trial run by someone who may see every file: the protocol's encoder and matcher, under a throwaway key."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TypeAlias
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from pprl.core.arrays import Filters, Floats, Integers, in_parallel, ranks
-from pprl.core.options import Profile
+from pprl.core.arrays import Floats, Integers, ranks
 from pprl.core.progress import Progress
 from pprl.linkage.clustering.constraints import NO_CONSTRAINTS, LinkConstraints
 from pprl.linkage.numbering import InSources
@@ -18,19 +15,8 @@ from pprl.linkage.pipeline import Linkage
 from pprl.linkage.resources import LOCAL, Resources
 from pprl.records.extract import Extract
 from pprl.schema.schema import Schema
-from pprl.schemes.blind.trial.run import link_blind_files
-from pprl.schemes.filters.owner.encoder import Encoder
-from pprl.schemes.filters.owner.exact_keys import block_keys
-from pprl.schemes.filters.owner.hardening import flipped
-from pprl.schemes.filters.owner.person_filters import PersonFilters
-from pprl.schemes.filters.rows import ONE_EACH, FilterRows
-from pprl.schemes.filters.trial.plaintext import PlaintextBaseline
-from pprl.schemes.filters.unit.linking import FilterJob, link_filters
-from pprl.schemes.filters.unit.pool import Source
-from pprl.schemes.filters.unit.scoring.select import ChooseScorer, choose_scorer
-from pprl.schemes.match_keys.layout import BlindLayout
-from pprl.schemes.match_keys.owner.file_rows import FileRows
 from pprl.schemes.owner.keys import Keys
+from pprl.schemes.trial import TrialFile, TrialSetup, trial_side
 from pprl.trial.choices import DEFAULTS, Choices
 
 _SHOWN_DIGITS = 4
@@ -43,8 +29,6 @@ class Trial:
     numbers: Integers
     """Each record's number in the linkage."""
     linkage: Linkage
-    sources: list[Source]
-    """The filters, under a profile that makes any."""
 
     def links(self) -> pl.DataFrame:
         clustering = self.linkage.clustering
@@ -72,57 +56,11 @@ def _rounded(values: Floats) -> pl.Series:
     return pl.Series(values.astype(float).round(_SHOWN_DIGITS), nan_to_null=True)
 
 
-@dataclass(frozen=True)
-class Encoded:
-    """One file's filters."""
-
-    ids: pl.Series
-    """Each once, in the file's order."""
-    order: Integers
-    """For each record, its place among the IDs."""
-    filters: Filters
-    blocking_keys: Filters | None = None
-    values: pl.DataFrame | None = field(default=None, repr=False)
-    """The clean values in the order of the filters, for a baseline in the clear."""
-    rows: FilterRows = ONE_EACH
-    notes: Sequence[str] = ()
-
-
-TrialFile: TypeAlias = Encoded | FileRows
-
-
 def encode_for_trial(
     extracts: list[Extract], seed: int | None, progress: Progress, choices: Choices = DEFAULTS
 ) -> Sequence[TrialFile]:
-    keys = Keys.throwaway(seed)
-    schema = extracts[0].schema
-    if schema.profile is Profile.BLIND:
-        with progress.stage("encode"):
-            layout = BlindLayout.of(schema)
-            return [FileRows.of(extract.fields, extract.persons(), layout, keys) for extract in extracts]
-    encoder = Encoder(schema, keys)
-    key_plan = choices.settings.block_keys
-    with progress.stage("prepare"):  # ties go by ID, so that the order of the rows does not matter
-        persons_of_files = in_parallel(Extract.persons, extracts)
-        orders = in_parallel(lambda persons: persons.ids.arg_sort().to_numpy(), persons_of_files)
-    encoded = []
-    for extract, persons, order in zip(extracts, persons_of_files, orders, strict=True):
-        with progress.stage("encode") as advance:
-            made = PersonFilters.of(encoder, extract.fields, persons.of_row, order, advance)
-            filters = _with_owners_noise(made.filters, extract, keys)
-            blocking_keys = block_keys(extract.fields, schema, key_plan, keys)[made.made_from] if key_plan else None
-            values = extract.frame()[made.made_from] if choices.plaintext else None
-        encoded.append(Encoded(persons.ids, order, filters, blocking_keys, values, made.rows, made.notes(extract.name)))
-    return encoded
-
-
-def _with_owners_noise(filters: Filters, extract: Extract, keys: Keys) -> Filters:
-    """The file's name stands in for an owner's private key, and each row's number for its handle."""
-    if not extract.schema.steps.flip:
-        return filters
-    private_keys = Keys(keys.secret, Path(extract.name).stem.encode())
-    handles = np.arange(2 * len(filters), dtype=np.uint64).reshape(-1, 2)
-    return flipped(filters, handles, extract.schema, private_keys)
+    side = trial_side(TrialSetup(extracts[0].schema, choices.settings, choices.plaintext, progress))
+    return side.encode(extracts, Keys.throwaway(seed))
 
 
 def run_trial(
@@ -136,19 +74,8 @@ def run_trial(
     constraints: LinkConstraints[InSources] = NO_CONSTRAINTS,
 ) -> Trial:
     """`constraints` go by the `numbers` of any other trial of the same files, in the same order."""
-    duplicates = duplicates or len(files) == 1
-    blind_files = {name: file for name, file in files.items() if isinstance(file, FileRows)}
-    encoded = {name: file for name, file in files.items() if isinstance(file, Encoded)}
-    sources = [Source(name, file.filters, duplicates, file.blocking_keys, file.rows) for name, file in encoded.items()]
-    if blind_files:
-        linkage = link_blind_files(
-            blind_files, choices.settings, progress, resources, duplicates=duplicates, constraints=constraints
-        )
-    else:
-        job = FilterJob(sources, schema, choices.settings, progress, resources, constraints)
-        linkage = link_filters(job, choose=_scorer_for(choices, encoded))
-        warnings = (*linkage.summary.warnings, *(note for file in encoded.values() for note in file.notes))
-        linkage = replace(linkage, summary=linkage.summary.model_copy(update={"warnings": warnings}))
+    side = trial_side(TrialSetup(schema, choices.settings, choices.plaintext, progress))
+    linkage = side.link(files, resources, constraints, duplicates=duplicates or len(files) == 1)
 
     starts = {}
     start = 0
@@ -157,13 +84,7 @@ def run_trial(
         start += owner.records
     numbers = np.concatenate([ranks(file.order) + starts[name] for name, file in files.items()])
     records = pl.concat(file.ids.to_frame("id").select(source=pl.lit(name), id="id") for name, file in files.items())
-    return Trial(records, numbers, linkage, sources)
-
-
-def _scorer_for(choices: Choices, files: Mapping[str, Encoded]) -> ChooseScorer:
-    if not choices.plaintext:
-        return choose_scorer
-    return PlaintextBaseline(choices.plaintext, [file.values for file in files.values() if file.values is not None])
+    return Trial(records, numbers, linkage)
 
 
 def link_extracts(

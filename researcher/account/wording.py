@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from pprl.agreement.disclosure import included_people
 from pprl.agreement.quality import SMALLEST_COUNT
-from pprl.core.options import Inclusion, Profile
+from pprl.core.options import Inclusion
+from pprl.schemes.interface import disclosure_of
 from researcher.account.account import Account
 from researcher.account.by_value import RatesByValue
 from researcher.account.rates import OwnerPair, Rate
@@ -85,10 +86,7 @@ def flags_in_words(study: Study, account: Account) -> list[str]:
 def methods_paragraph(study: Study, account: Account) -> str:
     manifest = study.manifest
     fields = _listed([field.name.replace("_", " ") for field in manifest.encoding.fields])
-    if manifest.encoding.profile is Profile.BLIND:
-        encoded_as = "keyed match-keys and masked Bloom filters"
-    else:
-        encoded_as = "keyed Bloom filters"
+    encoded_as = disclosure_of(manifest.encoding.profile).in_a_paper
     owners = _listed([owner.name for owner in study.quality.owners])
     included = included_people(study.terms).replace("EVERY", "every")  # a paper does not shout
     sentences = [

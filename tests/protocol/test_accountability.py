@@ -8,8 +8,7 @@ import pytest
 
 from owner_agent import ledger
 from pprl.core.errors import DamagedError
-from pprl.schemes.audit.findings import Audit
-from pprl.schemes.filters.audit.attack_input import Knowledge
+from pprl.schemes.audit.findings import Audit, Knowledge
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.idle_unit import idle_unit, link
 from tests.support.parties import Project

@@ -13,7 +13,6 @@ import pytest
 
 from linkage_unit.projects import amendments
 from linkage_unit.rpc import server
-from linkage_unit.runs.identifiers import one_record_each
 from linkage_unit.runs.results import Results
 from linkage_unit.storage import audit_log, scratch
 from linkage_unit.storage.authority import Authority
@@ -25,6 +24,7 @@ from pprl.agreement.sealing.parcels import read_parcel
 from pprl.agreement.sealing.sealed import check_release_terms
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import DamagedError, InputError
+from pprl.linkage.identifiers import one_record_each
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.blind_entries import BLIND_SCHEMA
 from tests.support.idle_unit import idle_unit, link

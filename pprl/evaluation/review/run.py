@@ -6,7 +6,6 @@ from functools import cached_property
 import polars as pl
 
 from pprl.core.errors import InputError
-from pprl.core.options import Profile
 from pprl.core.progress import Progress
 from pprl.evaluation.review.changes import Changes
 from pprl.evaluation.review.learning import ThresholdMove, better_threshold, clashes, constraints_of
@@ -18,6 +17,7 @@ from pprl.linkage.settings import Settings
 from pprl.linkage.summary import Summary
 from pprl.records.extract import Extract
 from pprl.schema.schema import Schema
+from pprl.schemes.profiles import rules_of
 from pprl.trial.choices import Choices
 from pprl.trial.run import Trial, link_extracts
 
@@ -77,6 +77,11 @@ class ReviewedRun:
         """The score threshold, unless it is the automatic one."""
         return self.move.cut if self.move else self.given_cut
 
+    @property
+    def owners_find_duplicates(self) -> bool:
+        """Whether the links within a file are the same at any threshold."""
+        return rules_of(self.job.schema.profile).owners_find_duplicates
+
     @cached_property
     def rated_now(self) -> pl.DataFrame:
         return self.rated if self.trial is self.first else rated_pairs(self.trial)
@@ -97,6 +102,6 @@ class ReviewedRun:
     def _evidence(self, labels: pl.DataFrame) -> pl.DataFrame:
         """The labels that can speak of the threshold."""
         evidence = with_ratings(labels.filter("picked"), self.rated)
-        if self.job.schema.profile is Profile.BLIND:  # an owner finds its own duplicates, whatever the threshold
+        if self.owners_find_duplicates:
             return evidence.filter(pl.col("source") != pl.col("other_source"))
         return evidence

@@ -1,1 +1,1 @@
-"""From scores to probabilities, and to match, possible match or non-match."""
+"""From probabilities to thresholds, and to match, possible match or non-match."""

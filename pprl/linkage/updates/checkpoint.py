@@ -17,7 +17,7 @@ class Checkpoint:
     constrained: Integers
     """The records of the review decisions that the run honoured."""
     cache: dict[str, np.ndarray]
-    """The blind profile's candidate pairs, which an update need not compare again."""
+    """What the scheme keeps, such as candidate pairs that an update need not compare again."""
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ import numpy as np
 from pprl.core.arrays import Integers
 from pprl.linkage.classification.calibration import Basis
 from pprl.linkage.pipeline import Linkage
-from pprl.linkage.updates.checkpoint import Checkpoint, EarlierRun
-from pprl.schemes.filters.unit.linking import FilterJob, link_filters
+from pprl.linkage.updates.checkpoint import EarlierRun
 
 MOST_DRIFT = 0.1
 """Once this share of any owner's records has changed, everything is learned and compared afresh."""
@@ -15,13 +14,6 @@ MOST_RELEARNED = 2_000_000
 
 Those of a small project move with its records. Those of a large one hardly do, and rescoring it all would be slow.
 """
-
-
-def link_all_filters(job: FilterJob, earlier: EarlierRun | None) -> Checkpoint:
-    """Link whole filters in a full run. It keeps the earlier LSH tables, since new ones would miss other matches."""
-    earlier, drift = unless_drifted(earlier, [source.records for source in job.sources])
-    linkage = link_filters(job, earlier=earlier.checkpoint.linkage if earlier else None)
-    return Checkpoint(linkage, drift, job.constraints.records(), cache={})
 
 
 def unless_drifted(earlier: EarlierRun | None, sizes: list[int]) -> tuple[EarlierRun | None, Integers]:

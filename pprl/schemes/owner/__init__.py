@@ -1,1 +1,1 @@
-"""What an owner needs under every scheme: keys, handles and padding. The unit may import none of it."""
+"""What an owner needs under every scheme: extracts, keys, handles and padding. The unit may import none of it."""

@@ -1,20 +1,18 @@
 """The compatibility tag, by which owners notice that their installations would clean or encode differently.
 
 It travels with the shared secret and is stored for the life of a project, so what it hashes is frozen with the encoding
-version: the look-up tables, the list of given names, and the filters of fixed probe records. Under the blind profile
-their pieces and entries take the filters' place, and the entries depend on every part of the layout.
+version: the look-up tables, the list of given names, and the scheme's encoding of fixed probe records.
 """
 
 import json
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 from cryptography.hazmat.primitives import hashes, hmac
 
 from pprl.core.columns import DictionaryColumn
-from pprl.core.options import Profile
+from pprl.linkage.settings import Settings
 from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.cleaning.cleaning import Conventions, clean
 from pprl.records.cleaning.lookups import given_names, tagged_tables
@@ -22,13 +20,7 @@ from pprl.records.cleaning.shape import Shape
 from pprl.records.cleaning.tables import CleaningTables
 from pprl.records.cleaning.version_2 import tables_of, tagged_tables_2
 from pprl.schema.schema import NAMES, Kind, Schema
-from pprl.schemes.blind.owner.entries import EntryEncoder
-from pprl.schemes.filters.owner.encoder import Encoder
-from pprl.schemes.match_keys.layout import BlindLayout
-from pprl.schemes.match_keys.owner.cutting import cut_piece
-from pprl.schemes.match_keys.owner.key_groups import seed_holders
-from pprl.schemes.match_keys.owner.rows import ClearRows
-from pprl.schemes.owner.block_cipher import BLOCK_BYTES
+from pprl.schemes.interface import owner_side
 from pprl.schemes.owner.keys import Keys
 
 # One for each cleaning rule. Every field gets them all.
@@ -81,8 +73,6 @@ _VERSION_2_PROBES = [
     "<b>Ren&eacute;e</b>&nbsp;O&#39;Shea",
 ]
 _PROBES = {1: _VERSION_1_PROBES, 2: _VERSION_2_PROBES}
-_PROBE_EPOCH = -1
-"""No project has it, so the probes share no seed with a person."""
 _ENCLOSING_SHAPE = dict.fromkeys(NAMES, Shape.FULL_NAME) | dict.fromkeys(ADDRESS, Shape.FULL_ADDRESS)
 
 
@@ -100,12 +90,7 @@ class Probes:
             mac.update(json.dumps(tagged_tables_2(), sort_keys=True).encode())
             # The clean values too, since a match-key leaves out a probe that lacks one of its fields.
             mac.update(json.dumps([column.expanded().to_list() for column in self._columns.values()]).encode())
-        if self.schema.profile is Profile.BLIND:
-            layout = BlindLayout.of(self.schema)
-            mac.update(_probe_pieces(self._columns, layout))
-            mac.update(_probe_entries(self._columns, layout, keys))
-        else:
-            mac.update(Encoder(self.schema, keys).encode(self._columns).tobytes())
+        mac.update(owner_side(self.schema, Settings()).probe(self._columns, keys))
         return mac.finalize()
 
     @cached_property
@@ -122,24 +107,3 @@ def _clean_probes(kind: Kind, tables: CleaningTables) -> DictionaryColumn:
     if kind in _ENCLOSING_SHAPE:
         segmented = clean(probes, kind, Conventions(_ENCLOSING_SHAPE[kind], tables=tables))
     return DictionaryColumn.of(pl.concat([alone, segmented]))
-
-
-def _probe_pieces(columns: dict[str, DictionaryColumn], layout: BlindLayout) -> bytes:
-    pieces = [cut_piece(columns[piece.field].expanded(), piece.rule).to_list() for piece in layout.pieces]
-    return json.dumps(pieces).encode()
-
-
-def _probe_entries(columns: dict[str, DictionaryColumn], layout: BlindLayout, keys: Keys) -> bytes:
-    """The shared keys stand in for the private ones, since every owner must get the same bytes."""
-    fields = {name: _without_gaps(column) for name, column in columns.items()}
-    rows = ClearRows.of(fields, layout, keys)
-    numbers = np.arange(len(rows))
-    real = seed_holders(rows, persons=np.zeros_like(numbers))
-    handles = np.zeros((len(rows), BLOCK_BYTES), np.uint8)
-    entries = EntryEncoder.of(fields, rows, keys, keys, _PROBE_EPOCH).entries(numbers, real, handles, serials=numbers)
-    return entries.tags.tobytes() + entries.bodies.tobytes()
-
-
-def _without_gaps(column: DictionaryColumn) -> DictionaryColumn:
-    """Each missing value replaced by a neighbour. Few probes fit several fields, and a match-key needs all of its."""
-    return DictionaryColumn.of(column.expanded().forward_fill().backward_fill())

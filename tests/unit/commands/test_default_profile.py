@@ -11,7 +11,7 @@ from pprl.agreement.invitation import Invitation
 from pprl.agreement.manifest import Manifest
 from pprl.core.errors import InputError
 from pprl.core.options import Profile
-from pprl.schemes.profiles import STANDARD_LEAK
+from pprl.schemes.filters.wording import STANDARD_LEAK
 from tests.support.parties import read, run
 
 

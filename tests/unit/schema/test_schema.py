@@ -6,6 +6,8 @@ import pytest
 
 from pprl.core.options import Profile
 from pprl.schema.schema import Field, Hardening, Schema
+from pprl.schemes.filters.rules import epsilon, field_segments
+from pprl.schemes.profiles import settle_profile
 
 FIELDS = (
     Field(name="given", kind="given_name", bits=100),
@@ -16,15 +18,15 @@ FIELDS = (
 
 
 def test_the_fields_profile_shares_out_the_filter_and_gives_both_names_the_same_length():
-    segments = Schema(profile="fields", filter_bits=320, fields=FIELDS).segments()
+    segments = field_segments(Schema(profile="fields", filter_bits=320, fields=FIELDS))
     assert segments == [range(96), range(96, 192), range(192, 288), range(288, 320)]
 
 
 def test_leaving_the_hardened_profile_drops_its_length_and_hardening():
     standard = Schema(fields=FIELDS)
-    hardened = standard.under(Profile.HARDENED)
+    hardened = settle_profile(standard, Profile.HARDENED, [], print)
     assert (hardened.length, hardened.steps.diffusion) == (8192, 64)
-    assert hardened.under(Profile.STANDARD) == standard
+    assert settle_profile(hardened, Profile.STANDARD, [], print) == standard
 
 
 @pytest.mark.parametrize(
@@ -33,4 +35,4 @@ def test_leaving_the_hardened_profile_drops_its_length_and_hardening():
 )
 def test_epsilon_counts_every_bit_in_which_two_records_can_differ(steps, differing_bits):
     schema = Schema(fields=FIELDS, hardening=Hardening(flip=0.25, **steps))
-    assert schema.epsilon == pytest.approx(differing_bits * math.log(3))
+    assert epsilon(schema) == pytest.approx(differing_bits * math.log(3))

@@ -18,6 +18,7 @@ from pprl.schemes.match_keys import layout as blind_layout
 from pprl.schemes.match_keys.owner import cutting as pieces
 from pprl.schemes.owner.compatibility import Probes
 from pprl.schemes.owner.keys import Keys
+from pprl.schemes.profiles import settle_profile
 
 KEYS = Keys(bytes(range(32)), b"a fingerprint")
 KINDS = "given_name surname date_of_birth sex street postcode city middle_name phone email identifier text"
@@ -42,7 +43,7 @@ TAGS = {
 
 
 def tag(fields=FIELDS, **settings):
-    return Probes(Schema(fields=fields, **settings)).tag(KEYS).hex()
+    return Probes(settle_profile(Schema(fields=fields, **settings), None, [], print)).tag(KEYS).hex()
 
 
 @pytest.mark.parametrize("name", SETTINGS)

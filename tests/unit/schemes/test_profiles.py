@@ -5,7 +5,8 @@ import pytest
 from pprl.core.errors import InputError
 from pprl.core.options import Profile
 from pprl.schema.schema import Field, Hardening, Kind, Schema
-from pprl.schemes.profiles import STANDARD_LEAK, left_open, settle_profile
+from pprl.schemes.filters.wording import STANDARD_LEAK
+from pprl.schemes.profiles import left_open, settle_profile
 
 PEOPLE = tuple(Field(name=kind, kind=kind, bits=100) for kind in (Kind.GIVEN_NAME, Kind.SURNAME, Kind.DATE_OF_BIRTH))
 TITLE = Field(name="title", kind=Kind.TEXT, bits=300)

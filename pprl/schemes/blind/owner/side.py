@@ -4,6 +4,7 @@ A row's bytes follow from its handle, its clean values, its digest and which of 
 just these, so an owner can tell which rows the unit lacks without making any entries.
 """
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -16,21 +17,28 @@ from pprl.core.columns import DictionaryColumn
 from pprl.core.handles import Handles, handle_words
 from pprl.core.row_blocks import RowParts
 from pprl.linkage.settings import Settings
+from pprl.records.extract import Extract
 from pprl.schema.schema import Schema
 from pprl.schemes.blind.owner import entries
 from pprl.schemes.blind.owner.dummies import cut_to_padding, rows_of_dummies
 from pprl.schemes.blind.owner.entries import EntryEncoder
 from pprl.schemes.blind.owner.seeds import EntryKeys
 from pprl.schemes.blind.wire import pack_sample, row_shape
-from pprl.schemes.interface import Draft, DraftRequest
+from pprl.schemes.interface import Draft, DraftRequest, Fitness
 from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.owner.cutting import cut_piece
 from pprl.schemes.match_keys.owner.file_rows import FileRows
-from pprl.schemes.match_keys.owner.key_coverage import KeyCoverage
+from pprl.schemes.match_keys.owner.key_coverage import WHAT_A_KEY_IS, KeyCoverage, measure_key_coverage
 from pprl.schemes.match_keys.owner.key_groups import seed_holders
 from pprl.schemes.match_keys.owner.persons import examine_file
+from pprl.schemes.match_keys.owner.rows import ClearRows
 from pprl.schemes.owner.block_cipher import BLOCK_BYTES, BlockCipher, as_blocks
 from pprl.schemes.owner.handles import dummy_handles
+from pprl.schemes.owner.keys import Keys
 from pprl.schemes.owner.padding import DUMMY
+
+_PROBE_EPOCH = -1
+"""No project has it, so the probes share no seed with a person."""
 
 
 class Side:
@@ -74,6 +82,28 @@ class Side:
             sample=pack_sample(cut_to_padding(non_matches, total)),
             notes=[KeyCoverage.of(real, file.persons, holders).describe()],
         )
+
+    def fitness(self, extract: Extract, *, duplicates: bool, thorough: bool) -> Fitness:
+        if not thorough:
+            return Fitness({})
+        coverage = measure_key_coverage(extract, duplicates_declared=duplicates)
+        shares = {"With no real match-key": coverage.keyless_share}
+        if coverage.is_poor:
+            return Fitness(shares, [WHAT_A_KEY_IS], warnings=[coverage.describe()])
+        return Fitness(shares, [coverage.describe(), WHAT_A_KEY_IS])
+
+    def probe(self, columns: Mapping[str, DictionaryColumn], keys: Keys) -> bytes:
+        """The probes' pieces and then their entries, which depend on every part of the layout."""
+        layout = self._layout
+        pieces = [cut_piece(columns[piece.field].expanded(), piece.rule).to_list() for piece in layout.pieces]
+        fields = {name: _without_gaps(column) for name, column in columns.items()}
+        rows = ClearRows.of(fields, layout, keys)
+        numbers = np.arange(len(rows))
+        real = seed_holders(rows, persons=np.zeros_like(numbers))
+        handles = np.zeros((len(rows), BLOCK_BYTES), np.uint8)
+        # The shared keys stand in for the private ones, since every owner must get the same bytes.
+        made = EntryEncoder.of(fields, rows, keys, keys, _PROBE_EPOCH).entries(numbers, real, handles, serials=numbers)
+        return json.dumps(pieces).encode() + made.tags.tobytes() + made.bodies.tobytes()
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,3 +158,8 @@ def _only_rows(fields: Mapping[str, DictionaryColumn], rows: Integers) -> dict[s
         new_codes = np.cumsum(is_used, dtype=np.uint32) - np.uint32(1)
         kept[name] = DictionaryColumn(column.values.filter(is_used), new_codes[codes])
     return kept
+
+
+def _without_gaps(column: DictionaryColumn) -> DictionaryColumn:
+    """Each missing value replaced by a neighbour. Few probes fit several fields, and a match-key needs all of its."""
+    return DictionaryColumn.of(column.expanded().forward_fill().backward_fill())

@@ -31,7 +31,7 @@ class _TaggedRows:
     def person_count(self) -> int:
         return len(self.all_tags)
 
-    def tags(self, rows: Integers) -> Integers:
+    def heads(self, rows: Integers) -> Integers:
         return self.all_tags[rows]
 
     def bodies(self, rows: Integers) -> Bytes:

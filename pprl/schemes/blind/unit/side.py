@@ -1,6 +1,6 @@
 """The unit's side of the blind profile. The rows stay on disk, and the join reads those that it needs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 
@@ -21,6 +21,10 @@ _BYTES_PER_HANDLE = 250
 _BYTES_PER_CANDIDATE = 100
 """Beside its vector, which the join holds three times while it sorts: its levels, its scores and their indexes."""
 _COPIES_OF_A_VECTOR = 3
+
+# So much of an entry fits on a line of the demo.
+_TAG_DIGITS = 8
+_BODY_DIGITS = 24
 
 
 class Side:
@@ -54,6 +58,27 @@ class Side:
         )
         checkpoint = link_or_update_blind(job, request.earlier, full=request.full)
         return RunOutcome(checkpoint, partial(agreement_of_vectors, layout, checkpoint))
+
+    def show(self, records: Mapping[str, Sequence[tuple[Bytes, Bytes]]]) -> list[str]:
+        """Each record is shown by its entry under one tag that both have."""
+        keys = len(self._layout.keys)
+        left, right = (
+            {
+                tag.tobytes().hex(): body.tobytes().hex()
+                for tags, bodies in rows
+                for tag, body in zip(tags.reshape(keys, -1), bodies.reshape(keys, -1), strict=True)
+            }
+            for rows in records.values()
+        )
+        common_tags = left.keys() & right.keys()
+        tag = min(common_tags)
+        lines = [f"The unit saw no filter, but {keys} masked entries for each row, such as:"]
+        for heading, entries in zip(records, (left, right), strict=True):
+            lines.append(f"{heading}, tag {tag[:_TAG_DIGITS]}..., masked fields {entries[tag][:_BODY_DIGITS]}...")
+        lines.append(
+            f"  They share {len(common_tags)} tag(s), under which the masks cancel to show how well each field agrees."
+        )
+        return lines
 
 
 def _check_memory(join: Join, candidates: int) -> None:

@@ -1,47 +1,23 @@
 """What a curious unit holds: a sample's filters, the schema, and a list of people in the clear."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
 from pprl.core.arrays import Filters, Integers
 from pprl.core.columns import DictionaryColumn
-from pprl.core.documents import Part
 from pprl.core.errors import InputError
 from pprl.records.extract import Extract
 from pprl.records.table import column
 from pprl.schema.schema import Kind, Schema
+from pprl.schemes.audit.findings import FEWEST_RECORDS, Adversary
 from pprl.schemes.filters.owner.encoder import Encoder
 from pprl.schemes.filters.owner.hardening import flipped
 from pprl.schemes.owner.keys import Keys
 from pprl.synthetic.perturb import made_up, with_errors
 
-FEWEST_RECORDS = 50
-_MOST_RECORDS = 20_000
-"""The attacks hold several matrices with a cell for every two records."""
 _SECRET_BYTES = 32
-
-
-class Knowledge(Part):
-    """What an adversary held."""
-
-    sample: int
-    """The number of people under attack, and of people in the adversary's list."""
-    overlap: float
-    """The share of the sample that is in the list."""
-    errors: float
-    """The share of the list's values that are mistyped."""
-
-
-class Adversary(Knowledge):
-    """What a user asks for. These defaults are for filters, and the blind profile has its own."""
-
-    sample: Annotated[int, Field(ge=FEWEST_RECORDS, le=_MOST_RECORDS)] = 3000
-    overlap: Annotated[float, Field(gt=0, le=1)] = 1
-    errors: Annotated[float, Field(ge=0, le=0.5)] = 0
 
 
 @dataclass(frozen=True)

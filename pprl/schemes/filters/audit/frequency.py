@@ -7,6 +7,7 @@ from pprl.core.options import Profile
 from pprl.schema.schema import Hardening
 from pprl.schemes.filters.audit.attack_input import AttackInput
 from pprl.schemes.filters.owner.exact_keys import match_key_segments
+from pprl.schemes.filters.rules import field_segments
 
 _RANK_WEIGHT = 0.25
 """What an equal rank is worth beside an equal count. Set by trial."""
@@ -25,7 +26,7 @@ def has_field_filters(given: AttackInput) -> bool:
 
 def on_field_filters(given: AttackInput) -> Integers:
     schema = given.schema
-    return _align(given, match_key_segments(schema) if schema.steps.match_keys else schema.segments())
+    return _align(given, match_key_segments(schema) if schema.steps.match_keys else field_segments(schema))
 
 
 def _align(given: AttackInput, segments: list[range]) -> Integers:

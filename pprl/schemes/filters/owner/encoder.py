@@ -15,9 +15,10 @@ from cryptography.hazmat.primitives import hashes, hmac
 from pprl.core.arrays import Filters, Integers, compiled, in_parallel, spans, words_for
 from pprl.core.columns import DictionaryColumn
 from pprl.schema.schema import Schema
-from pprl.schemes.filters.owner.exact_keys import match_keys
+from pprl.schemes.filters.owner.exact_keys import exact_key_filters
 from pprl.schemes.filters.owner.hardening import Mixing, salted
 from pprl.schemes.filters.owner.tokens import Family, families, spelt
+from pprl.schemes.filters.rules import field_segments
 from pprl.schemes.owner.keys import Keys
 
 _DRAWS_PER_BLOCK = 16
@@ -42,7 +43,7 @@ class Encoder:
             field.name: [
                 _Vocabulary(family, segment, keys) for family in families(field, schema.encoding_version) if family.bits
             ]
-            for field, segment in zip(schema.fields, schema.segments(), strict=True)
+            for field, segment in zip(schema.fields, field_segments(schema), strict=True)
         }
 
     def encode(
@@ -56,7 +57,7 @@ class Encoder:
         `columns` has the clean values under each field's name. `advance` is told the share of the work that is done.
         """
         if self._schema.steps.match_keys:
-            filters = match_keys(columns, self._schema, self._keys)
+            filters = exact_key_filters(columns, self._schema, self._keys)
             if rows is not None:
                 filters = filters[rows]
         else:

@@ -49,7 +49,7 @@ def match_key_segments(schema: Schema) -> list[range]:
     return [range(width * number, width * (number + 1)) for number in range(count)]
 
 
-def match_keys(columns: Mapping[str, DictionaryColumn], schema: Schema, keys: Keys) -> Filters:
+def exact_key_filters(columns: Mapping[str, DictionaryColumn], schema: Schema, keys: Keys) -> Filters:
     """Each key fills a segment of the filter, which is empty where one of its fields is missing."""
     width = len(match_key_segments(schema)[0])
     digests_by_key = []

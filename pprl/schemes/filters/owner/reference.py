@@ -10,13 +10,14 @@ from cryptography.hazmat.primitives import hashes, hmac
 
 from pprl.schema.schema import NAMES, WHOLE_VALUES, Field, Kind, Phonetic, Schema
 from pprl.schemes.filters.owner.tokens import phonetic_codes
+from pprl.schemes.filters.rules import field_segments
 from pprl.schemes.owner.keys import Keys
 
 
 def encode_record(values: Mapping[str, str | None], schema: Schema, keys: Keys) -> bitarray:
     """The filter of one record's clean values."""
     bits = bitarray(schema.filter_bits, endian="little")
-    for field, segment in zip(schema.fields, schema.segments(), strict=True):
+    for field, segment in zip(schema.fields, field_segments(schema), strict=True):
         value = values[field.name]
         if not value:
             continue

@@ -1,6 +1,7 @@
 """An owner's rows where whole filters are sent: one for each distinct row of a person."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from pprl.core.columns import DictionaryColumn
 from pprl.core.handles import handle_words
 from pprl.core.row_blocks import WORD, RowParts
 from pprl.linkage.settings import Settings
+from pprl.records.extract import Extract
 from pprl.schema.schema import Schema
 from pprl.schemes.filters.owner.dummies import make_dummies
 from pprl.schemes.filters.owner.encoder import Encoder
@@ -18,11 +20,13 @@ from pprl.schemes.filters.owner.exact_keys import block_keys
 from pprl.schemes.filters.owner.hardening import flipped
 from pprl.schemes.filters.owner.person_filters import PersonFilters
 from pprl.schemes.filters.wire import row_shape
-from pprl.schemes.interface import Draft, DraftRequest
+from pprl.schemes.interface import Draft, DraftRequest, Fitness
 from pprl.schemes.owner.handles import dummy_handles
 from pprl.schemes.owner.keys import Keys
 from pprl.schemes.owner.padding import DUMMY
 
+_MAX_FILL = 0.75  # fuller filters all look alike
+_FILL_SAMPLE = 1000  # records encoded to measure the fill
 _MIX_SHIFT = np.uint64(29)
 _MIX_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio
 _MARK_BATCH = 1 << 13  # rows, few enough to stay in the cache while each of their words is visited
@@ -65,6 +69,22 @@ class Side:
             notes.insert(0, leak)
         no_sample = np.empty(0, np.uint8)
         return Draft(request.handles, dummies, made.made_from, _marks(rows), maker, no_sample, notes)
+
+    def fitness(self, extract: Extract, *, duplicates: bool, thorough: bool) -> Fitness:
+        """Measure the fill of evenly spaced records, without hardening, which would hide a filter that is too full."""
+        unhardened = self._schema.model_copy(update={"hardening": None})
+        sample = slice(0, extract.records, math.ceil(extract.records / _FILL_SAMPLE))
+        columns = {
+            name: DictionaryColumn.of(field.values[field.codes[sample]]) for name, field in extract.fields.items()
+        }
+        filters = Encoder(unhardened, Keys.throwaway(0)).encode(columns)
+        low, median, high = np.quantile(np.bitwise_count(filters).sum(axis=1) / unhardened.length, [0.05, 0.5, 0.95])
+        notes = [f"Filters are {median:.0%} full, and nine in ten lie between {low:.0%} and {high:.0%}."]
+        stop = f"the filters are {median:.0%} full, so all would look alike; lower the schema's bits"
+        return Fitness({"Filters are full to": median}, notes, stops=[stop] if median > _MAX_FILL else [])
+
+    def probe(self, columns: Mapping[str, DictionaryColumn], keys: Keys) -> bytes:
+        return Encoder(self._schema, keys).encode(columns).tobytes()
 
 
 def _of_epoch(keys: Keys, epoch: int) -> Keys:

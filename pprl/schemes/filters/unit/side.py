@@ -1,24 +1,33 @@
 """The unit's side where it holds whole filters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
 
 from pprl.core.arrays import Bytes, Integers, in_parallel
 from pprl.core.errors import InputError
+from pprl.core.options import Profile
 from pprl.core.row_blocks import WORD
-from pprl.linkage.clustering.review import agreement_of_filters
+from pprl.linkage.clustering.review import Agreement
+from pprl.linkage.numbering import InSources
+from pprl.linkage.pairs import Pairs
 from pprl.linkage.settings import Settings
-from pprl.linkage.updates.drift import link_all_filters
+from pprl.linkage.updates.checkpoint import Checkpoint
+from pprl.linkage.updates.drift import unless_drifted
 from pprl.schema.schema import Schema
 from pprl.schemes.filters.rows import MOST_FILTERS, FilterRows
-from pprl.schemes.filters.unit.linking import FilterJob
-from pprl.schemes.filters.unit.pool import Source
+from pprl.schemes.filters.unit.linking import FilterJob, link_filters
+from pprl.schemes.filters.unit.pool import FilterPool, Source, only_records
+from pprl.schemes.filters.unit.scoring.dice import Dice
+from pprl.schemes.filters.unit.scoring.field_agreement import agreement
 from pprl.schemes.filters.wire import row_shape
 from pprl.schemes.interface import RunOutcome, RunRequest
 
 _WORD_BITS = 8 * WORD.itemsize
+_SHOWN_DIGITS = 40  # so much of a filter fits on a line of the demo
+_WORDS_FOR_LEVELS = ["missing", "equal", "close", "close", "close", "partly", "partly", "different", "different"]
+"""For each of Fellegi-Sunter's levels of agreement."""
 
 
 class Side:
@@ -40,8 +49,15 @@ class Side:
         with request.progress.stage("load"):
             sources = in_parallel(partial(self._source, request), request.owners)
         job = FilterJob(sources, self._schema, self._settings, request.progress, request.resources, request.constraints)
-        checkpoint = link_all_filters(job, request.earlier)
-        return RunOutcome(checkpoint, partial(agreement_of_filters, sources, self._schema))
+        # Every run is a full one. It keeps the earlier LSH tables, since new ones would miss other matches.
+        earlier, drift = unless_drifted(request.earlier, [source.records for source in sources])
+        linkage = link_filters(job, earlier=earlier.checkpoint.linkage if earlier else None)
+        checkpoint = Checkpoint(linkage, drift, request.constraints.records(), cache={})
+        return RunOutcome(checkpoint, partial(_agreement_of_filters, sources, self._schema))
+
+    def show(self, records: Mapping[str, Sequence[tuple[Bytes, Bytes]]]) -> list[str]:
+        filters = {heading: rows[0][0].tobytes().hex()[:_SHOWN_DIGITS] for heading, rows in records.items()}
+        return ["The unit saw:", *(f"{heading}, filter {digits}..." for heading, digits in filters.items())]
 
     def _source(self, request: RunRequest, owner: str) -> Source:
         stored = request.owners[owner]
@@ -52,3 +68,17 @@ class Side:
         return Source(
             owner, stored.heads(rows).view(WORD)[by_handle], owner in request.with_duplicates, blocking_keys, grouping
         )
+
+
+def _agreement_of_filters(sources: Sequence[Source], schema: Schema, pairs: Pairs[InSources]) -> Agreement:
+    """For clerical review, how alike each pair's closest two filters are."""
+    records, places = np.unique(pairs.records(), return_inverse=True)
+    pool = FilterPool.of(only_records(sources, records))
+    among_records: Pairs[InSources] = Pairs(places[: len(pairs)], places[len(pairs) :])
+    filters = pool.filters
+    gathered = pool.best_rows(among_records.reindex(pool.index.from_sources()), Dice(filters))
+    fields = {}
+    if schema.profile is Profile.FIELDS:
+        for field, levels in zip(schema.fields, agreement(filters, schema, gathered).T, strict=True):
+            fields[field.name] = [_WORDS_FOR_LEVELS[level] for level in levels]
+    return Agreement(Dice(filters)(gathered), fields)

@@ -14,8 +14,8 @@ from pprl.linkage.pair_table import PairTable, ScoreTable
 from pprl.linkage.pairs import Pairs, ScoredPairs
 from pprl.linkage.scorer import Model, ScorePairs, Scorer
 from pprl.linkage.settings import MAX_OWNERS
-from pprl.linkage.stages import Candidates, LikelyMatches, Stages
-from pprl.linkage.summary import BLIND_BLOCKING
+from pprl.linkage.stages import Candidates, Stages
+from pprl.linkage.summary import BY_MATCH_KEYS
 from pprl.schemes.match_keys.model.graded import GradedPairs
 from pprl.schemes.match_keys.model.mixture import Mixture
 
@@ -73,19 +73,13 @@ class TableStages:
     """Is given the table of the graded pairs."""
     calibration_of: Callable[[SourcePair, ScoredPairs, Mixture], Calibration]
 
-    compared = 0
-
     def stages(self) -> Stages:
-        return Stages(self.index, self, self, self)
+        return Stages(self.index, self.first_pass, self, self.calibrate)
 
     def first_pass(self, files: SourcePair) -> Candidates:
         wanted = _source_pair_codes(np.array(min(files.sources)), np.array(max(files.sources)))
         pairs = in_pool(self.graded)[self._source_pairs == wanted]
-        return Candidates(files, pairs, len(pairs), files.left.size, BLIND_BLOCKING, completeness=None)
-
-    def second_pass(self, pilot: Candidates, matches: LikelyMatches) -> Candidates:
-        """The join finds every candidate at once, so there is nothing more to find."""
-        return pilot
+        return Candidates(files, pairs, len(pairs), files.left.size, BY_MATCH_KEYS, completeness=None)
 
     def learn_scorer(self, candidates: Pairs, compared: int) -> Scorer:
         return self._scorer
@@ -95,10 +89,6 @@ class TableStages:
 
     def calibrate(self, candidates: Candidates, scored: ScoredPairs, scorer: Scorer) -> Calibration:
         return self.calibration_of(candidates.files, scored, self._scorer.mixture)
-
-    def undeclared_duplicates(self, source: SourceSlice, scorer: Scorer) -> int:
-        """Only the owner can see those."""
-        return 0
 
     @cached_property
     def _table(self) -> PairTable:

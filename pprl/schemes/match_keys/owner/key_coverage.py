@@ -12,6 +12,10 @@ from pprl.schemes.match_keys.owner.key_groups import seed_holders
 from pprl.schemes.match_keys.owner.persons import examine_file
 from pprl.schemes.owner.keys import Keys
 
+WHAT_A_KEY_IS = (
+    "A match-key is a few fields taken together, such as surname and birth date. The unit can compare two records only "
+    "if they share one that nobody else in either file has."
+)
 _MAX_KEYLESS_SHARE = 0.05  # a choice, not a measurement: about this share of the matches is then out of reach
 
 

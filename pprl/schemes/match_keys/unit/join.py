@@ -25,7 +25,7 @@ from pprl.core.extras import require
 from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import NO_PAIRS, Pairs
 from pprl.linkage.resources import GIB, LOCAL, Resources
-from pprl.schemes.interface import StoredRows
+from pprl.schemes.interface import OwnerRows
 from pprl.schemes.match_keys.best_rows import of_best_rows
 from pprl.schemes.match_keys.layout import TAG_BYTES, BlindLayout
 from pprl.schemes.match_keys.unit import equal_tags, spill
@@ -66,7 +66,7 @@ class _Compared(NamedTuple):
 
 @dataclass(frozen=True)
 class Join:
-    owners: Sequence[StoredRows]
+    owners: Sequence[OwnerRows]
     layout: BlindLayout
     resources: Resources = LOCAL
     spill_folder: Path | None = None

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pprl.linkage.classification.calibration import Basis, from_non_matches, from_shape
+from pprl.linkage.classification.calibration import Basis
 from pprl.linkage.classification.histogram import BIN_CENTRES, BINS, ScoreHistogram
-from pprl.linkage.classification.non_matches import NonMatchSample
+from pprl.schemes.filters.unit.calibration.curves import from_non_matches, from_shape
+from pprl.schemes.filters.unit.calibration.non_matches import NonMatchSample
 from pprl.schemes.filters.unit.scoring.dice import Dice
 
 SCORER = Dice(None)

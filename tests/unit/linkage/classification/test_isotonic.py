@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pprl.linkage.classification.histogram import BINS
-from pprl.linkage.classification.isotonic import isotonic_probabilities
+from pprl.schemes.filters.unit.calibration.isotonic import isotonic_probabilities
 
 
 def fit(counts, false_links):

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from pprl.linkage.pairs import Pairs
-from pprl.schemes.blind.audit import attack as audit
 from pprl.schemes.blind.audit import propagation, scenario
+from pprl.schemes.blind.audit import side as audit
 from pprl.schemes.blind.audit.graph import Graph
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.parties import read, run

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,13 +10,13 @@ from pprl.core.progress import Progress
 from pprl.linkage.index import SourcePair
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.settings import Settings
-from pprl.linkage.stages import Candidates, LikelyMatches
+from pprl.linkage.stages import Candidates, LikelyMatches, SearchPlan
 from pprl.schemes.filters.unit.methods.blocks import BlockingInput
 from pprl.schemes.filters.unit.methods.candidates import best_partners, from_blocks
 from pprl.schemes.filters.unit.methods.kernel_search import KernelSearch
 from pprl.schemes.filters.unit.methods.pilot import ENOUGH_MATCHES, FLOOR_MARGIN, PilotStudy
 from pprl.schemes.filters.unit.scoring.dice import Dice
-from pprl.schemes.filters.unit.search.plan import ALWAYS_EXHAUSTIVE, SearchPlan
+from pprl.schemes.filters.unit.search.limits import ALWAYS_EXHAUSTIVE
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,12 @@ class FilterCandidateGenerator:
                 return self.search.whole(files, advance=advance)
         with self.progress.stage("sample"):
             sample = self.search.sample(files)
-        if self.settings.methods.blocking and files.all_pairs:
-            # A blocker that was asked for does the search, even where the sample has covered every record.
-            return replace(sample, is_pilot=True)
+        # A blocker that was asked for does the search, even where the sample has covered every record.
+        if sample.queries < files.left.size or (self.settings.methods.blocking and files.all_pairs):
+            return replace(sample, second_pass=partial(self._second_pass, sample))
         return sample
 
-    def second_pass(self, pilot: Candidates, matches: LikelyMatches) -> Candidates:
+    def _second_pass(self, pilot: Candidates, matches: LikelyMatches) -> Candidates:
         if self.settings.methods.searches_in_kernel:
             candidates = self._search_in_kernel(pilot.files, matches)
             if candidates.plan.tables is None:

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from pprl.core.arrays import cores
 from pprl.linkage.methods.registry import CHRISTEN, THIS_SUITE, method
+from pprl.linkage.stages import SearchPlan
 from pprl.schemes.filters.unit.methods.blocks import BlockingInput, Blocks, Count
 from pprl.schemes.filters.unit.methods.pilot import plan_lsh
-from pprl.schemes.filters.unit.search.lsh_tables import LshTables, keys_of
-from pprl.schemes.filters.unit.search.plan import SearchPlan
+from pprl.schemes.filters.unit.search.lsh_tables import keys_of
 
 _MOST_BITS = 21
 """With up to 1,000 tables, a table's number and a key still fit the 31 bits of a block's label."""
@@ -20,7 +20,7 @@ _MOST_BITS = 21
 def automatic(records: BlockingInput) -> SearchPlan:
     """Hamming LSH where that is cheaper than comparing every pair. It is the default."""
     plan = hamming_lsh(records)
-    if records.pilot and plan.tables and plan.tables.cost > records.pilot.all_pairs:
+    if records.pilot and plan.cost > records.pilot.all_pairs:
         return exhaustive(records)
     return plan
 
@@ -40,7 +40,7 @@ def hamming_lsh(
         return plan_lsh(records.left, records.right, records.length, records.pilot)
     if bits is None:  # two to four records in a bucket
         bits = min(_MOST_BITS, max(2, len(records.filters).bit_length() - 2))
-    return SearchPlan(LshTables(records.drawn_bits(tables, bits), cost=0))
+    return SearchPlan(records.drawn_bits(tables, bits))
 
 
 def blocks_of_plan(plan: SearchPlan, records: BlockingInput) -> Blocks:
@@ -49,6 +49,6 @@ def blocks_of_plan(plan: SearchPlan, records: BlockingInput) -> Blocks:
     if plan.tables is None:
         return Blocks(everyone, np.array([0, len(everyone)]))
     tables, bits = plan.shape
-    keys = keys_of(records.filters.view(np.uint32), plan.tables.positions, cores())
+    keys = keys_of(records.filters.view(np.uint32), plan.tables, cores())
     labels = keys + (np.arange(tables)[:, None] << bits)
     return Blocks.of(labels, np.tile(everyone, tables))

@@ -4,18 +4,12 @@ from dataclasses import dataclass
 
 from pprl.linkage.index import SourcePair
 from pprl.linkage.pairs import Pairs
-from pprl.linkage.stages import Candidates
+from pprl.linkage.stages import EVERY_PAIR, Candidates, SearchPlan
 from pprl.schemes.filters.unit.pool import FilterPool
 from pprl.schemes.filters.unit.search.engine import Advance, Engine, SearchTask
+from pprl.schemes.filters.unit.search.limits import LONGER_LISTS, PARTNERS, PARTNERS_IN_LSH, PARTNERS_WITH_DUPLICATES
 from pprl.schemes.filters.unit.search.listed_pairs import listed_pairs
-from pprl.schemes.filters.unit.search.plan import (
-    EVERY_PAIR,
-    LONGER_LISTS,
-    PARTNERS,
-    PARTNERS_IN_LSH,
-    PARTNERS_WITH_DUPLICATES,
-    SearchPlan,
-)
+from pprl.schemes.filters.unit.search.lsh_tables import LshTables
 
 _FEWEST_SAMPLED_RECORDS = 4000
 """Where one record in forty has a match, this many show the hundred matches that planning needs."""
@@ -35,7 +29,7 @@ class KernelSearch:
     def partners_listed(self, files: SourcePair, plan: SearchPlan = EVERY_PAIR) -> int:
         if not files.one_to_one:
             return PARTNERS_WITH_DUPLICATES
-        partners = PARTNERS_IN_LSH if plan.tables else PARTNERS
+        partners = PARTNERS if plan.tables is None else PARTNERS_IN_LSH
         return LONGER_LISTS * partners if self.pool.has_several_rows(files) else partners
 
     def whole(self, files: SourcePair, plan: SearchPlan = EVERY_PAIR, advance: Advance = _unwatched) -> Candidates:
@@ -48,10 +42,10 @@ class KernelSearch:
             None if files.within_file else right,
             keeps=(partners, partners),
             floor=plan.floor,
-            plan=plan.tables.with_oversized_buckets(left, right) if plan.tables else None,
+            plan=None if plan.tables is None else LshTables(plan.tables).with_oversized_buckets(left, right),
         )
         pairs, compared = self._run(files, task, advance)
-        if plan.tables:
+        if plan.tables is not None:
             return Candidates(files, pairs, compared, files.left.size, "hamming-lsh", plan=plan)
         return Candidates(files, pairs, files.all_pairs, files.left.size, "exhaustive", plan=plan)
 
@@ -67,7 +61,7 @@ class KernelSearch:
         task = SearchTask(self.pool.searchable(files.left, queries), right, keeps=(partners, 0))
         pairs, _ = self._run(files, task, _unwatched)
         others = pairs[pairs.left != pairs.right]
-        return Candidates(files, others, queries * files.right.size, queries, "exhaustive", is_pilot=True)
+        return Candidates(files, others, queries * files.right.size, queries, "exhaustive")
 
     def _run(self, files: SourcePair, task: SearchTask, advance: Advance) -> tuple[Pairs, int]:
         """The pairs of records that were found, and how many pairs of filters were compared."""

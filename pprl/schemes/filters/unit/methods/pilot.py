@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from pprl.core.arrays import Filters, Floats
+from pprl.linkage.stages import SearchPlan
+from pprl.schemes.filters.unit.search.limits import ALWAYS_EXHAUSTIVE
 from pprl.schemes.filters.unit.search.lsh_plan import plan_tables
 from pprl.schemes.filters.unit.search.lsh_tables import LshTables
-from pprl.schemes.filters.unit.search.plan import ALWAYS_EXHAUSTIVE, SearchPlan
 
 ENOUGH_MATCHES = 100
 """With fewer, a sample cannot show that a search misses one match in a hundred."""
@@ -49,13 +50,15 @@ def plan_lsh(left: Filters, right: Filters, length: int, pilot: PilotStudy) -> S
 
     An earlier run's tables are used again, so that the same few matches are missed and no links flicker.
     """
-    if pilot.earlier and pilot.earlier.tables:
+    if pilot.earlier and pilot.earlier.tables is not None:
         return pilot.earlier
     tables = _cheapest_tables(left, right, length, pilot)
-    if tables is None or not pilot.has_enough_matches:
-        return SearchPlan(tables, pilot.floor)
+    if tables is None:
+        return SearchPlan(floor=pilot.floor)
+    if not pilot.has_enough_matches:
+        return SearchPlan(tables.positions, pilot.floor, tables.cost)
     lowest_match = float(np.quantile(pilot.dice, _WORST_MATCHES))
-    return SearchPlan(tables, max(pilot.floor, lowest_match - FLOOR_MARGIN))
+    return SearchPlan(tables.positions, max(pilot.floor, lowest_match - FLOOR_MARGIN), tables.cost)
 
 
 def _cheapest_tables(left: Filters, right: Filters, length: int, pilot: PilotStudy) -> LshTables | None:

@@ -10,7 +10,8 @@ import numpy as np
 from pprl.core.arrays import Filters, Flags, Index, Integers, inlined, jit_no_alloc
 from pprl.core.machine.simd import count_bits
 from pprl.linkage.pairs import Pairs
-from pprl.schema.schema import SEGMENT_BITS, SWAPPABLE, Kind, Schema
+from pprl.schema.schema import SWAPPABLE, Kind, Schema
+from pprl.schemes.filters.rules import SEGMENT_BITS, field_segments
 
 MISSING = 0
 """The level of a field that either record lacks."""
@@ -58,7 +59,7 @@ class FieldComparison:
 def agreement(filters: Filters, schema: Schema, pairs: Pairs) -> Integers:
     """The levels of agreement, with a row for each pair and a column for each field."""
     kinds = [field.kind for field in schema.fields]
-    first_words = np.array([0, *(segment.stop // SEGMENT_BITS for segment in schema.segments())])
+    first_words = np.array([0, *(segment.stop // SEGMENT_BITS for segment in field_segments(schema))])
     if set(SWAPPABLE) <= set(kinds):
         given_name, surname = (kinds.index(kind) for kind in SWAPPABLE)
     else:
@@ -72,7 +73,7 @@ def agreement(filters: Filters, schema: Schema, pairs: Pairs) -> Integers:
 def _segment_hashes(filters: Filters, schema: Schema) -> Iterator[Integers]:
     """Field by field, a hash of each record's segment. An empty segment gives zero."""
     columns = filters.view(np.uint32).T
-    for segment in schema.segments():
+    for segment in field_segments(schema):
         hashes = np.zeros(len(filters), np.uint64)
         for words in columns[segment.start // SEGMENT_BITS : segment.stop // SEGMENT_BITS]:
             hashes = (hashes ^ (hashes >> _HASH_SHIFT) ^ words) * _HASH_MULTIPLIER

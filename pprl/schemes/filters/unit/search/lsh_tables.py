@@ -28,7 +28,7 @@ _RECORDS_PER_TASK = 1 << 14
 class LshTables:
     positions: Integers
     """A row of bit positions for each table."""
-    cost: float
+    cost: float = 0
     """In pairs that an exhaustive search would compare in the same time."""
     oversized_buckets: tuple[dict[int, int], ...] = ()
     """For each table, the keys of its oversized buckets, and the number of slices to cut each into."""

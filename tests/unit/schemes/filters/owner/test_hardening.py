@@ -9,10 +9,16 @@ from pprl.core.arrays import pack, unpack
 from pprl.core.errors import InputError
 from pprl.schema.schema import Schema
 from pprl.schemes.filters.owner.hardening import Mixing, flipped
+from pprl.schemes.filters.rules import epsilon
 from pprl.schemes.owner.keys import Keys
+from pprl.schemes.profiles import settle_profile
 from tests.support.parties import SCHEMA
 
 KEYS = Keys.throwaway(1)
+
+
+def settled(values):
+    return settle_profile(Schema.checked(values, "It"), None, [], print)
 
 
 def hardened(bits=1024, **steps):
@@ -52,7 +58,7 @@ def test_noise_has_its_rate_stays_with_a_record_and_states_its_epsilon():
     ):
         assert (other & noise(filters)).mean() == pytest.approx(0.01, abs=0.002)
     assert not noise(0 * filters).any()
-    assert schema.epsilon == pytest.approx(1024 * math.log(9))
+    assert epsilon(schema) == pytest.approx(1024 * math.log(9))
 
 
 def test_hardening_that_cannot_work_is_refused():
@@ -61,6 +67,6 @@ def test_hardening_that_cannot_work_is_refused():
         ({"hardening": {"salt": "x"}}, "not the name of a field"),
     ]:
         with pytest.raises(InputError, match=cause):
-            Schema.checked(dict(hardened(fold=1)) | change, "It")
-    assert Schema.checked(dict(SCHEMA) | {"profile": "Hardened"}, "It").to_toml().count("diffusion = 26") == 1
-    assert Schema(profile="hardened", fields=SCHEMA.fields[:3]).steps.diffusion == 26 * 695 // 500
+            settled(dict(hardened(fold=1)) | change)
+    assert settled(dict(SCHEMA) | {"profile": "Hardened"}).to_toml().count("diffusion = 26") == 1
+    assert settled({"profile": "hardened", "fields": SCHEMA.fields[:3]}).steps.diffusion == 26 * 695 // 500

@@ -1,28 +1,31 @@
 """A trial run under the blind profile. It makes no masks, since they cancel in each of the unit's comparisons."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pprl.core.arrays import Flags, Integers
-from pprl.core.options import Profile
-from pprl.core.progress import Progress
 from pprl.linkage.accounting import with_clusters
-from pprl.linkage.clustering.constraints import NO_CONSTRAINTS, LinkConstraints
+from pprl.linkage.clustering.constraints import LinkConstraints
 from pprl.linkage.clustering.result import Clustering
 from pprl.linkage.numbering import InSources, Renumbering
 from pprl.linkage.pairs import NO_PAIRS, Pairs, Ratings
 from pprl.linkage.pipeline import Linkage
 from pprl.linkage.resources import GIB, PROCESS_GIB, Resources, check_memory
 from pprl.linkage.settings import Settings
+from pprl.records.extract import Extract
 from pprl.schemes.blind.trial.on_cluster import compare_on_cluster
 from pprl.schemes.blind.unit.linking import BlindJob, BlindSource, link_or_update_blind
+from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.schemes.match_keys.owner.compare import compare_across_files
 from pprl.schemes.match_keys.owner.duplicates import Duplicates
 from pprl.schemes.match_keys.owner.file_rows import FileRows
 from pprl.schemes.match_keys.owner.persons import examine_file
 from pprl.schemes.match_keys.owner.rows import ClearRows
 from pprl.schemes.match_keys.vectors import ComparisonTable, NonMatches
+from pprl.schemes.owner.keys import Keys
+from pprl.schemes.trial import TrialSetup
 
 _BYTES_PER_ROW = 400
 """At the peak, beside two copies of the row itself: its candidates and their vectors. Two files of a million rows
@@ -45,34 +48,44 @@ class _Owner:
         return int(self.handles.max(initial=-1)) + 1
 
 
-def link_blind_files(
-    files: dict[str, FileRows],
-    settings: Settings,
-    progress: Progress,
-    resources: Resources,
-    *,
-    duplicates: bool,
-    constraints: LinkConstraints[InSources] = NO_CONSTRAINTS,
-) -> Linkage:
-    """The records are numbered through the files in the order of their names, and within a file by person."""
-    row_count = sum(len(file.rows) for file in files.values())
-    row_bytes = max(file.rows.numbers[:1].nbytes + file.rows.filters[:1].nbytes for file in files.values())
-    check_memory(PROCESS_GIB + row_count * (2 * row_bytes + _BYTES_PER_ROW) / GIB, resources)
+@dataclass(frozen=True)
+class Side:
+    setup: TrialSetup
 
-    with progress.stage("sample"):
-        owners = _examine_all(files, settings, resources, constraints, duplicates=duplicates)
+    def encode(self, extracts: Sequence[Extract], keys: Keys) -> list[FileRows]:
+        with self.setup.progress.stage("encode"):
+            layout = BlindLayout.of(self.setup.schema)
+            return [FileRows.of(extract.fields, extract.persons(), layout, keys) for extract in extracts]
 
-    def compare(changed: Flags | None) -> ComparisonTable:
-        with progress.stage("search"):
-            return _compare(owners, resources)
+    def link(
+        self,
+        files: dict[str, FileRows],
+        resources: Resources,
+        constraints: LinkConstraints[InSources],
+        *,
+        duplicates: bool,
+    ) -> Linkage:
+        """The records are numbered through the files in the order of their names, and within a file by person."""
+        settings = self.setup.settings
+        progress = self.setup.progress
+        row_count = sum(len(file.rows) for file in files.values())
+        row_bytes = max(file.rows.numbers[:1].nbytes + file.rows.filters[:1].nbytes for file in files.values())
+        check_memory(PROCESS_GIB + row_count * (2 * row_bytes + _BYTES_PER_ROW) / GIB, resources)
 
-    sources = [BlindSource(owner.name, owner.handle_count, duplicates, owner.non_matches) for owner in owners]
-    on_handles = constraints.reindex(Renumbering[InSources, InSources](_handles(owners)))
-    job = BlindJob(sources, owners[0].file.rows.layout, settings, progress, compare, resources, on_handles)
-    at_unit = link_or_update_blind(job, None, full=True).linkage
-    with progress.stage("cluster"):
-        linkage = _with_owners_duplicates(at_unit, owners) if duplicates else at_unit
-        return _summarised(linkage, owners, settings, duplicates=duplicates)
+        with progress.stage("sample"):
+            owners = _examine_all(files, settings, resources, constraints, duplicates=duplicates)
+
+        def compare(changed: Flags | None) -> ComparisonTable:
+            with progress.stage("search"):
+                return _compare(owners, resources)
+
+        sources = [BlindSource(owner.name, owner.handle_count, duplicates, owner.non_matches) for owner in owners]
+        on_handles = constraints.reindex(Renumbering[InSources, InSources](_handles(owners)))
+        job = BlindJob(sources, owners[0].file.rows.layout, settings, progress, compare, resources, on_handles)
+        at_unit = link_or_update_blind(job, None, full=True).linkage
+        with progress.stage("cluster"):
+            linkage = _with_owners_duplicates(at_unit, owners) if duplicates else at_unit
+            return _summarised(linkage, owners, settings, duplicates=duplicates)
 
 
 def _examine_all(
@@ -204,5 +217,5 @@ def _summarised(linkage: Linkage, owners: list[_Owner], settings: Settings, *, d
             "undeclared_duplicates": 0 if duplicates else repeats,
         }
         summaries.append(at_unit.model_copy(update=counts))
-    summary = linkage.summary.model_copy(update={"owners": tuple(summaries), "profile": Profile.BLIND})
+    summary = linkage.summary.model_copy(update={"owners": tuple(summaries)})
     return replace(linkage, summary=with_clusters(summary, linkage.clustering, settings))

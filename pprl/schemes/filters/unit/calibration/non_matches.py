@@ -17,9 +17,9 @@ import numpy as np
 
 from pprl.core.arrays import Floats
 from pprl.linkage.classification.histogram import BINS, ScoreHistogram, at_or_above, first_certain_bin, smoothed
-from pprl.linkage.classification.namesakes import Namesakes
-from pprl.linkage.classification.shape import matches_by_shape
 from pprl.linkage.scorer import Scorer
+from pprl.schemes.filters.unit.calibration.namesakes import Namesakes
+from pprl.schemes.filters.unit.calibration.shape import matches_by_shape
 
 _TINY_EXPOSURE = 1e-9
 """Keeps a division defined where nothing was exposed."""
@@ -67,7 +67,7 @@ class NonMatchSample:
 
 
 @dataclass(frozen=True)
-class KnownNonMatches:
+class NonMatchEvidence:
     """Both kinds of known non-match, beside the links that they are to judge. Each array has an entry for each bin."""
 
     links: Floats

@@ -1,12 +1,12 @@
 """All the pages of a trial run."""
 
 from pprl.web.site import Site
-from pprl.web.trial.column_pages import add_column_pages
-from pprl.web.trial.export_pages import add_export_pages
-from pprl.web.trial.file_pages import add_file_pages
-from pprl.web.trial.label_pages import add_label_pages
-from pprl.web.trial.link_pages import add_link_pages
-from pprl.web.trial.report_pages import add_report_pages
+from pprl.web.trial.pages.columns import add_column_pages
+from pprl.web.trial.pages.export import add_export_pages
+from pprl.web.trial.pages.files import add_file_pages
+from pprl.web.trial.pages.labels import add_label_pages
+from pprl.web.trial.pages.links import add_link_pages
+from pprl.web.trial.pages.report import add_report_pages
 from pprl.web.trial.state import TrialState
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from linkage_unit.runs.identifiers import PublishedRun, StudyScope, assign_ids
 from linkage_unit.runs.inclusion import included_clusters
 from pprl.agreement.studies.study import Study
 from pprl.agreement.wire import linkage_pb2 as wire
+from pprl.linkage.identifiers import PublishedRun, StudyScope, assign_ids
 from pprl.linkage.pairs import Pairs
 
 

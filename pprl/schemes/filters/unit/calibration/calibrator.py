@@ -9,22 +9,24 @@ import numpy as np
 from pprl.core.arrays import Flags, Floats
 from pprl.core.progress import Progress
 from pprl.linkage.classification.assignment import one_to_one
-from pprl.linkage.classification.calibration import Basis, Calibration, from_non_matches, from_shape
+from pprl.linkage.classification.calibration import Basis, Calibration
 from pprl.linkage.classification.histogram import BIN_CENTRES, BINS, ScoreHistogram, bin_of
-from pprl.linkage.classification.namesakes import Namesakes
-from pprl.linkage.classification.non_matches import NonMatchSample, better_links
 from pprl.linkage.classification.thresholds import linkable_counts
 from pprl.linkage.index import SourcePair, SourceSlice
 from pprl.linkage.pairs import Pairs, ScoredPairs
 from pprl.linkage.scorer import Scorer
 from pprl.linkage.stages import Candidates
 from pprl.schema.schema import Schema
+from pprl.schemes.filters.unit.calibration.curves import from_non_matches, from_shape, pooled
+from pprl.schemes.filters.unit.calibration.namesakes import Namesakes
+from pprl.schemes.filters.unit.calibration.non_matches import NonMatchSample, better_links
 from pprl.schemes.filters.unit.methods.kernel_search import KernelSearch
 from pprl.schemes.filters.unit.pool import FilterPool
 from pprl.schemes.filters.unit.scoring.classifier import LearnedScorer
 from pprl.schemes.filters.unit.scoring.dice import Dice
 from pprl.schemes.filters.unit.scoring.fill import filled_shares
 from pprl.schemes.filters.unit.scoring.select import BestRows, dice_of_records
+from pprl.schemes.filters.unit.search.lsh_tables import LshTables
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,9 @@ class WithinFileCalibrator:
         namesake_share = namesakes.share_of(repeats, SourcePair(source, source).all_pairs, source.size)
         return round(repeats * (1 - namesake_share))
 
+    def pooled(self, calibrations: list[Calibration], records: int, scorer: Scorer) -> list[Calibration]:
+        return pooled(calibrations, records, scorer)
+
     def _non_matches(
         self, source: SourceSlice, across: Candidates, links: ScoredPairs, scorer: Scorer
     ) -> NonMatchSample:
@@ -98,9 +103,9 @@ class WithinFileCalibrator:
         pairs = sample.pairs
         if plan.floor:
             pairs = pairs[dice_of_records(self.pool)(pairs) >= plan.floor]
-        if plan.tables:
+        if plan.tables is not None:
             rows = self.pool.best_rows(pairs, Dice(filters))
-            pairs = pairs[plan.tables.meets(filters[rows.left] ^ filters[rows.right])]
+            pairs = pairs[LshTables(plan.tables).meets(filters[rows.left] ^ filters[rows.right])]
         scores = scorer(pairs)
         histogram = ScoreHistogram.of(scores, self._have_equal_filters(pairs, scores, scorer), scorer)
         if across.queries < across.files.left.size:  # a pilot does not show which records are free

@@ -2,24 +2,35 @@
 
 Link IDs are drawn afresh in every run, since an ID that stayed while others changed would show an owner a match.
 A study ID passes from a cluster of the last published run to its heir, and researchers are told of the rest.
-The IDs here are those that the unit stores. study_view.py makes each study's own from them.
+The IDs here are those that the unit stores. It makes each study's own from them.
 """
 
 import secrets
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from linkage_unit.runs.results import CHANGE
-from pprl.agreement.transfer.constants import KEY_BYTES
-from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Flags, Floats, Integers
 from pprl.core.handles import LINK_ID, STUDY_ID, LinkIds, StudyIds
 from pprl.linkage.classification.assignment import one_to_one
 from pprl.linkage.numbering import ABSENT, InSources
 from pprl.linkage.pairs import Pairs
+
+_KEY_BYTES = 32
+
+CHANGE = np.dtype([("run", "<u8"), ("old", STUDY_ID), ("new", STUDY_ID), ("kind", "u1")])
+"""What became of a study ID."""
+
+
+class Change(IntEnum):
+    """The kinds of change. The numbers are stored, and are those of the wire's `Change`."""
+
+    MERGED = 1
+    SPLIT = 2
+    LEFT = 3
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class _StudyIdSource:
     predecessors: Integers
     """For each of today's clusters, the earlier one whose ID it inherits, or `ABSENT`."""
     earlier_ids: StudyIds
-    key: bytes = field(default_factory=lambda: secrets.token_bytes(KEY_BYTES), repr=False)
+    key: bytes = field(default_factory=lambda: secrets.token_bytes(_KEY_BYTES), repr=False)
 
     def of(self, clusters: Integers) -> StudyIds:
         ids = np.frombuffer(_encrypted(self.key, clusters), STUDY_ID)
@@ -69,7 +80,7 @@ class IdAssignment:
     changes: dict[str, np.ndarray]
     """By study, rows of `CHANGE` without the run's number: what became of the IDs that its researcher could see."""
     _study_ids: _StudyIdSource
-    _link_key: bytes = field(default_factory=lambda: secrets.token_bytes(KEY_BYTES), repr=False)
+    _link_key: bytes = field(default_factory=lambda: secrets.token_bytes(_KEY_BYTES), repr=False)
 
     def link_ids(self, clusters: Integers) -> LinkIds:
         return LinkIds(np.frombuffer(_encrypted(self._link_key, clusters), LINK_ID))
@@ -195,14 +206,14 @@ def _changes(
     moved = np.zeros(len(moves.old), CHANGE)
     moved["old"] = earlier.study_ids[moves.old]
     moved["new"] = study_ids.of(moves.new)
-    moved["kind"] = np.where(lives_on[moves.old], wire.CHANGE_SPLIT, wire.CHANGE_MERGED)
+    moved["kind"] = np.where(lives_on[moves.old], Change.SPLIT, Change.MERGED)
 
     names_a_cluster = earlier.clusters == np.arange(len(earlier.clusters))
     has_left = names_a_cluster & scope.before & ~lives_on
     has_left[moves.old] = False
     left = np.zeros(np.count_nonzero(has_left), CHANGE)
     left["old"] = earlier.study_ids[has_left]
-    left["kind"] = wire.CHANGE_LEFT
+    left["kind"] = Change.LEFT
 
     changes = np.concatenate([moved, left])
     return changes[np.argsort(changes["old"], kind="stable")]  # the order of handles must stay with the unit

@@ -1,0 +1,1 @@
+"""From the scores of whole filters to probabilities, without labels."""

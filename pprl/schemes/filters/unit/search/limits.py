@@ -1,0 +1,14 @@
+"""How many partners the kernel lists, and when it compares every pair."""
+
+# How many best partners each record lists.
+PARTNERS = 10
+"""The best by Dice need not be the best by score, and the runners-up show how non-matches score."""
+PARTNERS_IN_LSH = 4
+"""Buckets have dropped most strangers already, and the lists of large files take memory."""
+PARTNERS_WITH_DUPLICATES = 20
+"""A record may have many matches."""
+LONGER_LISTS = 2
+"""Where records have several filters, lists are this many times as long, to reach past one record's filters."""
+
+ALWAYS_EXHAUSTIVE = 2_000_000_000
+"""The kernel compares this many pairs in about a second, so nothing is gained by blocking them."""
