@@ -1,9 +1,12 @@
+from contextlib import nullcontext
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.pages import serving_pages
-from tests.support.parties import SCHEMA, Project, Unit, fixed_keys
+from tests.support.parties import SCHEMA, Project, QuickUnit, fixed_keys
+from tests.support.remembering import never_remembering
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -18,8 +21,20 @@ def people(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def few_people(tmp_path_factory):
+    """Two owners' files of 100 records, half of them on the same people."""
+    return write_case(tmp_path_factory.mktemp("few_people"), SynthConfig(rows=100))
+
+
+@pytest.fixture(autouse=True)
+def fresh_answers_for_changed_code(request):
+    with never_remembering() if "monkeypatch" in request.fixturenames else nullcontext():
+        yield
+
+
+@pytest.fixture(scope="session")
 def unit(tmp_path_factory):
-    with Unit(tmp_path_factory.mktemp("unit")) as serving:
+    with QuickUnit(tmp_path_factory.mktemp("unit")) as serving:
         yield serving
 
 
@@ -32,10 +47,15 @@ def finished(unit, people, tmp_path_factory):
     return project
 
 
+@pytest.fixture(scope="session")
+def profile():
+    """No profile is named, so a project gets the users' default. `every_profile` names each in turn."""
+
+
 @pytest.fixture
-def project(unit, tmp_path):
+def project(unit, tmp_path, profile):
     """A project that everyone has joined."""
-    return Project(unit, tmp_path)
+    return Project(unit, tmp_path, profile=profile)
 
 
 @pytest.fixture

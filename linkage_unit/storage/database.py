@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError
 
 from pprl.core.errors import InputError
 from pprl.core.extras import require
 
 SQLITE_FILE = "unit.sqlite"
+LATEST_REVISION = "3"
+"""The revision of the last migration."""
 _LOCK_KEY = 0x7070726C
 """The key of PostgreSQL's advisory lock: "pprl" in ASCII."""
 _SQLITE_WAIT_SECONDS = 60
@@ -58,6 +60,8 @@ def has_tables(connection: Connection) -> bool:
 
 
 def migrate(connection: Connection) -> None:
+    if has_tables(connection) and connection.scalar(text("SELECT version_num FROM alembic_version")) == LATEST_REVISION:
+        return  # loading Alembic takes longer than most commands do
     from alembic import command
     from alembic.config import Config
     from alembic.util import CommandError

@@ -74,7 +74,6 @@ def test_all_owners_get_the_first_secret(project):
 @pytest.mark.parametrize("change", ["table", "rule"])
 def test_an_owner_that_cleans_differently_stops_before_uploading(project, people, monkeypatch, change):
     project.submit(people[:1])
-    monkeypatch.setattr("tests.support.parties.CLEANED_PROBES", {})
     if change == "table":
         monkeypatch.setitem(lookups.STREET_WORDS, "wharf", "whf")
     else:

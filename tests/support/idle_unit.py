@@ -1,5 +1,8 @@
 """A unit whose queue stands still, so that a test decides when a run happens, and links it in its own process."""
 
+import copy
+import json
+import shutil
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -10,8 +13,8 @@ from tests.support.parties import Unit
 
 
 @contextmanager
-def idle_unit(folder, backup=None, address=None):
-    unit = Unit(folder, backup)
+def idle_unit(folder, backup=None, address=None, **options):
+    unit = Unit(folder, backup, **options)
     unit.address = address or unit.address
     with patch("linkage_unit.rpc.server.process_queue"), unit:
         yield unit
@@ -23,3 +26,23 @@ def link(project, resources=LOCAL):
     while run := queue._claim(store):
         work(store, run.id, resources)
     return project.stored().present_run
+
+
+@contextmanager
+def copy_of(original, folder):
+    """The project as it is now, with its own parties' folders and its own idle unit, for a test that changes it."""
+    shutil.copytree(original.folder, folder, ignore=shutil.ignore_patterns("unit"), dirs_exist_ok=True)
+    original.unit.run("backup", folder / "original")
+    with idle_unit(folder / "unit", folder / "original", restoring=["--keep-releases"]) as unit:
+        shutil.rmtree(folder / "original")
+        project = copy.copy(original)
+        vars(project).update(unit=unit, folder=folder, owners=list(original.owners), said=dict(original.said))
+        project.operate("invite", "--address", unit.address, "--out", folder / "invitations")
+        move_invitations(folder, unit.address)
+        yield project
+
+
+def move_invitations(folder, address):
+    """Let the parties below this folder call another address."""
+    for path in folder.rglob("invitation.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"address": address}))

@@ -15,7 +15,7 @@ from owner_agent.web import pages as owner_pages
 from pprl.web.site import site_for
 from pprl.web.trial import pages as trial_pages
 from researcher.web import pages as researcher_pages
-from tests.support.parties import probes_cleaned_once
+from tests.support.remembering import remembering
 
 _PACKAGES = {
     "trial": "pprl.web.trial",
@@ -206,7 +206,7 @@ def first_tab(site):
 @contextmanager
 def serving_pages():
     """Gives a function that starts one of the four sites as its `ui` command does, and returns a tab on it."""
-    with probes_cleaned_once(), ExitStack() as stack:
+    with remembering(), ExitStack() as stack:
 
         def start(role, folder=None, listen="127.0.0.1:0"):
             site = stack.enter_context(site_for(role, _PACKAGES[role], 0))

@@ -6,38 +6,49 @@ import re
 import secrets
 import socket
 import sys
+import threading
 import time
 import tomllib
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
+from itertools import count
 from unittest.mock import patch
 
+import numpy as np
 import polars as pl
 import psycopg
 import tomli_w
 import typer
+from sqlalchemy import event
 
 from linkage_unit.jobs import queue
 from linkage_unit.jobs.worker import work
 from linkage_unit.rpc.server import serving
 from linkage_unit.runs.results import Results
+from linkage_unit.storage.models import Run
 from linkage_unit.storage.store import Store
 from owner_agent.secret import settle_keys
 from owner_agent.transport import open_transport
 from pprl.client.party import Party
-from pprl.core.options import Role
-from pprl.schema.schema import DEFAULT_BITS, Field, Schema
-from pprl.schemes.owner import compatibility
+from pprl.core.options import Profile, Role
+from pprl.schema.schema import DEFAULT_BITS, LATEST_ENCODING_VERSION, Field, Schema
 from pprl.schemes.owner.keys import Keys
+from tests.support.remembering import remembering
 
-SCHEMA = Schema(
-    id_column="id", fields=[Field(name=kind, kind=kind, bits=bits) for kind, bits in list(DEFAULT_BITS.items())[:7]]
+OPEN_SCHEMA = Schema(
+    profile=None,
+    encoding_version=LATEST_ENCODING_VERSION,
+    id_column="id",
+    fields=[Field(name=kind, kind=kind, bits=bits) for kind, bits in list(DEFAULT_BITS.items())[:7]],
 )
-"""Under the standard profile, for tests that are about whole filters."""
-OPEN_SCHEMA = SCHEMA.model_copy(update={"profile": None})
-"""Gets the default profile."""
+"""It gets the users' default profile, and has the encoding that `pprl schema` proposes."""
+SCHEMA = OPEN_SCHEMA.under(Profile.STANDARD)
+"""The same fields under the standard profile, for tests that are about whole filters."""
+
+
+_TICKS_PER_SECOND = 40
 
 
 @dataclass
@@ -50,19 +61,6 @@ class Result:
 # The suite runs thousands of commands, so what each process would work out once is worked out once for all.
 _SCRIPTS = entry_points(group="console_scripts")
 _parser_of = cache(typer.main.get_command)
-CLEANED_PROBES = {}
-"""A test that changes a cleaning rule puts an empty one in its place."""
-
-
-def _clean_probes_once(kind, tables, clean=compatibility._clean_probes):
-    key = kind, tables.version
-    if key not in CLEANED_PROBES:
-        CLEANED_PROBES[key] = clean(kind, tables)
-    return CLEANED_PROBES[key]
-
-
-def probes_cleaned_once():
-    return patch.object(compatibility, "_clean_probes", _clean_probes_once)
 
 
 def run(program, *arguments, status=0):
@@ -71,7 +69,6 @@ def run(program, *arguments, status=0):
     with (
         patch.object(sys, "argv", [program, *map(str, arguments)]),
         patch.object(typer.main, "get_command", _parser_of),
-        probes_cleaned_once(),
         redirect_stdout(out),
         redirect_stderr(err),
     ):
@@ -85,6 +82,13 @@ def run(program, *arguments, status=0):
 
 def read(path):
     return pl.read_csv(path, infer_schema=False)
+
+
+def save(folder, tables):
+    """Write each table to a CSV file of its name, and return the paths."""
+    for name, table in tables.items():
+        table.write_csv(folder / f"{name}.csv")
+    return [folder / f"{name}.csv" for name in tables]
 
 
 def free_port():
@@ -148,16 +152,30 @@ class QuickUnit(Unit):
 
     @staticmethod
     def _process_queue(store, resources, _metrics, stop):
-        while not stop.wait(0.05):
-            if run := queue._claim(store):
-                work(store, run.id, resources)
-                store.sweep(run.project)
+        """Asking the database is dear, so an idle queue asks only when a run was added, and otherwise every second."""
+        was_added = threading.Event()
+
+        def wake(*_):
+            was_added.set()
+
+        event.listen(Run, "after_insert", wake)
+        for tick in count():
+            if stop.wait(1 / _TICKS_PER_SECOND):
+                break
+            if was_added.is_set() or tick % _TICKS_PER_SECOND == 0:
+                was_added.clear()
+                while run := queue._claim(store):
+                    work(store, run.id, resources)
+                    store.sweep(run.project)
+        event.remove(Run, "after_insert", wake)
 
 
 class Project:
     researchers = frozenset({"researcher"})
 
-    def __init__(self, unit, folder, owners="ab", schema=OPEN_SCHEMA, payload=("diagnosis",), join=True, **policy):
+    def __init__(
+        self, unit, folder, owners="ab", schema=OPEN_SCHEMA, payload=("diagnosis",), join=True, profile=None, **policy
+    ):
         self.unit, self.folder, self.owners, self.name = unit, folder, list(owners), f"p{secrets.token_hex(4)}"
         self.parties, self.said = [*owners, "researcher"], {}
         for party in self.parties:
@@ -165,7 +183,7 @@ class Project:
         terms = policy.pop("terms", {})
         policy["owners"] = {owner: {"payload": list(payload), **terms.get(owner, {})} for owner in owners}
         (folder / "policy.toml").write_text(tomli_w.dumps(policy))
-        (folder / "schema.toml").write_text(schema.to_toml())
+        (folder / "schema.toml").write_text((schema.under(profile) if profile else schema).to_toml())
         self.creation = [
             *(folder / party / f"{party}.card.json" for party in self.parties),
             *["--schema", folder / "schema.toml", "--policy", folder / "policy.toml"],
@@ -180,7 +198,8 @@ class Project:
 
     def run(self, party, *arguments, status=0):
         program = "pprl-researcher" if party in self.researchers else "pprl-owner"
-        result = run(program, *arguments, "--folder", self.folder / party, status=status)
+        with remembering():
+            result = run(program, *arguments, "--folder", self.folder / party, status=status)
         self.said[party] = self.said.get(party, "") + result.out + result.err
         return result
 
@@ -191,6 +210,20 @@ class Project:
     def stored(self):
         return self.unit.store.project(self.name)
 
+    def submission(self, owner="a"):
+        """The owner's rows and small files, as the unit stores them."""
+        project = self.stored()
+        return self.unit.store.stored(project, project.submission(owner))
+
+    def rows_at_unit(self, owner="a"):
+        """Each row's handle and bytes, in ascending order."""
+        stored = self.submission(owner)
+        rows = np.arange(len(stored.persons))
+        handles = stored.handles().tolist()
+        parts = zip(stored.persons, stored.heads(rows), stored.bodies(rows), strict=True)
+        return sorted((handles[person], head.tobytes() + body.tobytes()) for person, head, body in parts)
+
+    @remembering()
     def keys(self, owner="a"):
         return settle_keys(open_transport(self.member(owner)))
 

@@ -60,14 +60,6 @@ class Standing(Project):
         right = self.records().filter(pl.col("person").n_unique().over("link_id") == 1)
         return {(source, person): study_id for source, person, study_id in right["source", "person", "study_id"].rows()}
 
-    def rows_at_unit(self, owner):
-        project = self.stored()
-        stored = self.unit.store.stored(project, project.submission(owner))
-        rows = np.arange(len(stored.persons))
-        handles = stored.handles().tolist()
-        parts = zip(stored.persons, stored.heads(rows), stored.bodies(rows), strict=True)
-        return sorted((handles[person], head.tobytes() + body.tobytes()) for person, head, body in parts)
-
 
 def with_persons(tables, truth):
     """The generator's tables with only their linking fields, and with each row's `person`."""

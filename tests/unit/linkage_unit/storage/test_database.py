@@ -3,6 +3,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
+from linkage_unit.storage.database import LATEST_REVISION
 from linkage_unit.storage.models import Base
 from linkage_unit.storage.store import Store
 from pprl.core.errors import InputError
@@ -12,6 +13,7 @@ from tests.support.parties import free_port, run
 def test_the_migrations_build_exactly_the_models(unit):
     with unit.store.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+        assert MigrationContext.configure(connection).get_current_revision() == LATEST_REVISION
 
 
 def test_a_store_from_a_later_release_is_refused(tmp_path):

@@ -1,0 +1,17 @@
+"""Run a test on every profile but those that it names, so that a further profile is tested without an edit."""
+
+import pytest
+
+from pprl.core.options import Profile
+
+LIKE_STANDARD = (Profile.FIELDS, Profile.HARDENED)
+"""These profiles are sent, stored and erased by the code of the standard one. Only their bits and scores differ."""
+
+
+def profiles(*, but=()):
+    return [profile for profile in Profile if profile not in but]
+
+
+def every_profile(*, but=()):
+    """A decorator that gives a test, and the fixtures that it uses, each `profile` in turn."""
+    return pytest.mark.parametrize("profile", profiles(but=but), scope="module")
