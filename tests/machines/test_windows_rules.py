@@ -12,7 +12,8 @@ from linkage_unit.rpc.uploads import receiving
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError
 from pprl.linkage.resources import LOCAL
-from tests.support.parties import OPEN_SCHEMA, SCHEMA, Project, Unit, read
+from tests.support.parties import Project, Unit, read
+from tests.support.profiles import LIKE_STANDARD, every_profile
 
 pytestmark = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's /proc")
 
@@ -63,9 +64,9 @@ def own_unit(tmp_path, monkeypatch):
         yield unit
 
 
-@pytest.mark.parametrize("schema", [OPEN_SCHEMA, SCHEMA], ids=["blind", "standard"])
-def test_a_project_runs_from_submission_to_closing(refused, own_unit, few_people, tmp_path, schema):
-    project = Project(own_unit, tmp_path, schema=schema)
+@every_profile(but=LIKE_STANDARD)
+def test_a_project_runs_from_submission_to_closing(refused, own_unit, few_people, tmp_path, profile):
+    project = Project(own_unit, tmp_path, profile=profile)
     project.submit(few_people)
     assert project.summary().links > 40
     project.release(few_people)
@@ -86,7 +87,7 @@ def test_a_wrong_upload_is_erased_and_a_file_in_use_waits_for_the_next_sweep(ref
         pass
     assert not list(store.folder.glob("arriving/*/*/*"))
 
-    replaced = store.project_folder(fingerprint) / "a" / "replaced.filters"
+    replaced = store.project_folder(fingerprint) / "a" / "replaced.entries"
     replaced.parent.mkdir(parents=True)
     with replaced.open("wb"):
         store.sweep(fingerprint)

@@ -21,6 +21,7 @@ ALLOWED = {
         "SettleDeal",
         "Submit",
         "FetchLinks",
+        "FetchMarks",
         "Release",
         "Retract",
         "RenewInvitation",

@@ -7,8 +7,10 @@ import pytest
 
 from pprl.synthetic.generate import SynthConfig, generate
 from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import OPEN_SCHEMA, SCHEMA, Project, fixed_keys, read
+from tests.support.parties import Project, fixed_keys, read
+from tests.support.profiles import LIKE_STANDARD, every_profile
 
+pytestmark = every_profile(but=LIKE_STANDARD)
 CONFIG = SynthConfig(rows=600, owners=3, noise=5)
 HOUSEHOLDS = {owner: {"home": "household"} for owner in "ab"}
 STUDY = {
@@ -33,9 +35,9 @@ def write_files(folder, config):
     return tables
 
 
-def carry_out(unit, folder, schema, config=CONFIG):
+def carry_out(unit, folder, profile, config=CONFIG):
     """The owner c releases by parcel."""
-    project = Project(unit, folder, "abc", schema, payload=(), studies={"researcher": STUDY})
+    project = Project(unit, folder, "abc", profile=profile, payload=(), studies={"researcher": STUDY})
     project.files = write_files(folder, config)
     project.submit([folder / f"{owner}.csv" for owner in "abc"])
     link(project)
@@ -54,11 +56,11 @@ def false_links(project, one, other):
     return links.filter(pl.col("truth") != pl.col("truth_right"))["study_id"].n_unique()
 
 
-@pytest.fixture(scope="module", params=[OPEN_SCHEMA, SCHEMA], ids=["blind", "standard"])
-def served(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def served(profile, tmp_path_factory):
     folder = tmp_path_factory.mktemp("account")
     with idle_unit(folder / "unit") as unit, fixed_keys():
-        yield carry_out(unit, folder, request.param)
+        yield carry_out(unit, folder, profile)
 
 
 def test_each_pair_is_near_the_truth_whatever_rows_were_filtered(served):

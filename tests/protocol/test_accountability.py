@@ -10,9 +10,11 @@ from owner_agent import ledger
 from pprl.core.errors import DamagedError
 from pprl.schemes.audit.findings import Audit, Knowledge
 from pprl.synthetic.generate import SynthConfig, write_case
-from tests.support.idle_unit import idle_unit, link
+from tests.support.idle_unit import copy_of, idle_unit, link
 from tests.support.parties import Project
+from tests.support.profiles import LIKE_STANDARD, every_profile
 
+pytestmark = every_profile(but=LIKE_STANDARD)
 MANDATE = {"purpose": "Survival <b>after</b>\n a stroke", "ethics": "HREC 12/3", "ends": date(2090, 6, 30)}
 
 
@@ -21,11 +23,10 @@ def on(day):
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    """The tests follow it through its life, so the one that ends it stands last."""
+def original(tmp_path_factory, profile):
     folder = tmp_path_factory.mktemp("accountable")
     with idle_unit(folder / "unit") as unit:
-        project = Project(unit, folder, **MANDATE)
+        project = Project(unit, folder, profile=profile, **MANDATE)
         project.files = write_case(folder, SynthConfig(rows=40, noise=0))
         project.submit(project.files)
         link(project)
@@ -34,11 +35,17 @@ def project(tmp_path_factory):
         yield project
 
 
+@pytest.fixture
+def project(original, tmp_path):
+    with copy_of(original, tmp_path / "copy") as project:
+        yield project
+
+
 def receipts(project, *file):
     return json.loads(project.run("a", "receipts", *file, "--get", "receipts").out)
 
 
-def test_the_agreement_has_the_terms_the_audit_and_the_overrides(project, tmp_path):
+def test_the_agreement_has_the_terms_the_audit_and_the_overrides(project, tmp_path, profile):
     page = tmp_path / "agreement.html"
     assert "no privacy audit" in project.run("a", "agreement", project.invitation("a"), "--out", page).err
     override = {"time": "2026-01-02T03:04:05+00:00", "file": "x.csv", "findings": {"note": "names"}, "reason": "Drugs"}
@@ -49,8 +56,8 @@ def test_the_agreement_has_the_terms_the_audit_and_the_overrides(project, tmp_pa
         random_guess=0.01,
         records=40,
         adversary=Knowledge(sample=40, overlap=0.5, errors=0.1),
-        profile="blind",
-        encoding="the blind profile",
+        profile=profile,
+        encoding=f"the {profile} profile",
         epsilon=None,
         seconds={},
     )
@@ -59,9 +66,9 @@ def test_the_agreement_has_the_terms_the_audit_and_the_overrides(project, tmp_pa
     for expected in (project.fingerprint, "after&lt;/b&gt; a stroke", "HREC 12/3", "2090-06-30", "12.5%", "Drugs"):
         assert expected in page.read_text()
 
-    audit.model_copy(update={"encoding": "the standard profile"}).save(tmp_path / "audit.json")
+    audit.model_copy(update={"encoding": "the fields profile"}).save(tmp_path / "audit.json")
     refusal = project.run("a", "agreement", "--out", page, "--audit", tmp_path / "audit.json", status=2)
-    assert "this project has the blind profile" in refusal.err
+    assert f"this project has the {profile} profile" in refusal.err
 
 
 def test_receipts_are_the_owners_own_and_cannot_be_altered(project, tmp_path):

@@ -15,15 +15,15 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from pprl.core.errors import PprlError
 from pprl.core.progress import Progress
-from pprl.schema.schema import Schema
 from researcher.study import fetch_study
 from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import SCHEMA, Project, fixed_keys, read, run
+from tests.support.parties import FEW_FIELDS, Project, fixed_keys, read, run
+from tests.support.profiles import LIKE_STANDARD, every_profile
+from tests.support.remembering import remembering
 
 PEOPLE = {"a": range(40), "b": [*range(30), *range(40, 50)]}
 SHARED = set(PEOPLE["a"]) & set(PEOPLE["b"])
 COLUMNS = ["diagnosis", "treatment"]
-FEW_FIELDS = Schema(id_column="id", fields=SCHEMA.fields[:3])  # each costs time in every command
 COURSES = 1  # raise it after a change to the protocol
 REFUSED = (2, 3)
 DECK = (
@@ -41,12 +41,12 @@ def extract_of(table, numbers):
 class Life(RuleBasedStateMachine):
     """Owner `a` and the operator act at random. Any step may be refused, and then it counts for nothing."""
 
-    def __init__(self, unit, folder, table, tally):
+    def __init__(self, unit, folder, profile, table, tally):
         super().__init__()
         self.unit = unit
         self.folder = folder
         self.tally = tally
-        self.project = Project(unit, folder, schema=FEW_FIELDS, admit="all")
+        self.project = Project(unit, folder, schema=FEW_FIELDS, profile=profile, admit="all")
         self.terms = ("all", "diagnosis")
         self.listed = set()
         self.withdrawn = set()
@@ -174,13 +174,15 @@ class Life(RuleBasedStateMachine):
 
 
 @fixed_keys()
-def test_no_course_of_events_breaks_a_promise(tmp_path, people):
+@remembering()
+@every_profile(but=LIKE_STANDARD)
+def test_no_course_of_events_breaks_a_promise(tmp_path, people, profile):
     table = read(people[0]).unique("street", maintain_order=True).drop_nulls()
     tally = Counter()
     folders = (tmp_path / str(number) for number in count())
     with idle_unit(tmp_path / "unit") as unit:
         run_state_machine_as_test(
-            seed(1)(lambda: Life(unit, next(folders), table, tally)),
+            seed(1)(lambda: Life(unit, next(folders), profile, table, tally)),
             settings=settings(max_examples=COURSES, stateful_step_count=len(DECK) + 1, phases=[Phase.generate]),
         )
     assert tally["opened", True] > 1

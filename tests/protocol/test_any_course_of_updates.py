@@ -9,18 +9,12 @@ from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from owner_agent.submitting.held import Held
-from owner_agent.submitting.rows import prepare_submission
-from owner_agent.transport import open_transport
-from pprl.agreement.transfer.listing import NO_MARKS
-from pprl.core.progress import Progress
-from pprl.records.extract import Extract
-from pprl.records.io.reading import read_table
-from pprl.records.mapping.config import ColumnMapping
 from pprl.synthetic.generate import SynthConfig, generate
 from tests.support.idle_unit import idle_unit, link
 from tests.support.parties import fixed_keys
+from tests.support.profiles import LIKE_STANDARD, profiles
 from tests.support.standing import Standing, with_details_swapped, with_persons
+from tests.support.uploads import prepared, rows_of
 
 EVERYONE, OTHERS = with_persons(*generate(SynthConfig(rows=160, payload=0))).values()
 EDITS = ("add", "change", "remove", "renumber", "swap", "reuse", "duplicate", "opt_out")
@@ -31,10 +25,10 @@ MISHAPS = ("lose_ledger", "damage_ledger", "restore_folder", "restore_unit", "lo
 class Course(RuleBasedStateMachine):
     """Each step edits owner `a`'s extract in three ways, lets something go wrong, and submits."""
 
-    def __init__(self, unit, folder, duplicates):
+    def __init__(self, unit, folder, profile, duplicates):
         super().__init__()
         self.project = Standing(
-            unit, folder, {"a": EVERYONE[:110], "b": OTHERS}, terms={"a": {"duplicates": duplicates}}
+            unit, folder, {"a": EVERYONE[:110], "b": OTHERS}, profile=profile, terms={"a": {"duplicates": duplicates}}
         )
         self.table = EVERYONE[:110]
         self.unseen = iter(EVERYONE[110:].iter_slices(1))
@@ -66,12 +60,7 @@ class Course(RuleBasedStateMachine):
         assert project.clusters() == updated
 
     def rows_of_a_first_submission(self):
-        path = self.project.folder / "fresh.csv"
-        self.table.filter(~pl.col("id").is_in(self.opted_out)).reverse().write_csv(path)
-        member = self.project.member("a")
-        extract = Extract.of(read_table(path), member.manifest.encoding, ColumnMapping())
-        fresh = prepare_submission(Held(open_transport(member), NO_MARKS, b""), extract, 0, Progress())
-        return sorted((handle.rstrip(b"\0"), row) for handle, row in fresh.preview(len(fresh.listing)))
+        return rows_of(prepared(self.project, "a", self.table.filter(~pl.col("id").is_in(self.opted_out)).reverse()))
 
     def replace(self, row, new):
         self.table = pl.concat([self.table[:row], new, self.table[row + 1 :]])
@@ -119,8 +108,7 @@ class Course(RuleBasedStateMachine):
         self.project.unit.run("restore", self.project.folder / "backup", "--replace")
 
     def lose_segment(self):
-        project = self.project.stored()
-        next(iter(self.project.unit.store.stored(project, project.submission("a")).segments.files)).unlink()
+        next(iter(self.project.submission().segments.files)).unlink()
 
     def parcels_out_of_order(self):
         """Of three parcels, the first goes astray, and the last arrives ahead of the second."""
@@ -135,12 +123,14 @@ class Course(RuleBasedStateMachine):
 
 
 @fixed_keys()
-@pytest.mark.parametrize("duplicates", [False, True])
-def test_the_unit_holds_the_rows_of_a_first_submission(tmp_path, duplicates):
+@pytest.mark.parametrize(
+    ("profile", "duplicates"), [(None, True), *((each, False) for each in profiles(but=LIKE_STANDARD))]
+)
+def test_the_unit_holds_the_rows_of_a_first_submission(tmp_path, profile, duplicates):
     folders = (tmp_path / str(number) for number in count())
     with idle_unit(tmp_path / "unit") as unit:
         run_state_machine_as_test(
-            seed(int(duplicates))(lambda: Course(unit, next(folders), duplicates)),
+            seed(int(duplicates))(lambda: Course(unit, next(folders), profile, duplicates)),
             settings=settings(max_examples=1, stateful_step_count=len(MISHAPS) + 1, phases=[Phase.generate]),
         )
     assert len(unit.store.projects()[0].runs) > len(MISHAPS) / 2

@@ -2,13 +2,7 @@
 
 import pytest
 
-from owner_agent.transport import open_transport
-from pprl.agreement.identity import sha256
-from pprl.agreement.transfer.constants import submission_digest
-from pprl.agreement.transfer.upload import Content
-from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.core.errors import InputError
-from tests.support.parties import SCHEMA, Project, run, snapshot
+from tests.support.parties import Project, run, snapshot
 
 HEADER = "id,given_name,surname,date_of_birth,sex,street,postcode,city\n"
 ROW = ",Secretname,Secretname,1980-03-25,F,1 High St,1234,Town\n"
@@ -46,33 +40,6 @@ def test_a_bad_file_is_refused_without_quoting_it_or_changing_anything(joined, t
     assert snapshot(joined.folder) == before
     assert not (tmp_path / "out.csv").exists()
     assert (joined.stored().deal, joined.stored().submissions) == (None, [])
-
-
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        ({"filters": bytes(254)}, "wrong length"),
-        ({"filters": bytes(127) + b"\x80" + bytes(128)}, "wrong length"),
-        ({"filter_bits": 512}, "have 512 bits"),
-        ({"handles": bytes(32)}, "distinct and in ascending order"),
-        ({"handles": bytes(31)}, "wrong length"),
-        ({"records": 3}, "another number"),
-        ({"records": 1}, "another number"),
-        ({"tag": b"x"}, "tag differs"),
-        ({"digest": bytes(32)}, "digest"),
-    ],
-)
-def test_a_bad_upload_is_refused_and_leaves_nothing_at_the_unit(unit, tmp_path, change, cause):
-    project = Project(unit, tmp_path, schema=SCHEMA.model_copy(update={"filter_bits": 1000}))
-    handles = change.get("handles", bytes(31) + b"\1")
-    filters = change.get("filters", bytes(256))
-    digest = submission_digest(sha256(handles), sha256(filters))
-    sound = {"records": 2, "filter_bits": 1000, "digest": digest, "tag": project.keys()[1].tag}
-    header = wire.SubmissionHeader(**{name: change.get(name, value) for name, value in sound.items()})
-    with pytest.raises(InputError, match=cause):
-        open_transport(project.member("a")).send(header, Content(handles, filters), lambda done: None)
-    assert not project.stored().submissions
-    assert not snapshot(unit.store.project_folder(project.stored().fingerprint))
 
 
 @pytest.mark.parametrize(

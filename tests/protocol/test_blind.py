@@ -1,18 +1,22 @@
 """Whole projects under the blind profile, through the commands."""
 
 import re
-import shutil
 
+import numpy as np
 import polars as pl
 import pytest
 
+from linkage_unit.runs import review
+from owner_agent import ledger
 from pprl.core.options import Profile
 from pprl.evaluation.metrics import evaluate_links
+from pprl.linkage.updates import drift
+from pprl.schemes.blind.unit import linking
+from pprl.schemes.blind.wire import unpack_sample
+from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.synthetic.generate import SynthConfig, generate
-from tests.protocol.test_updates import save
-from tests.support.parties import SCHEMA, Project, Unit, clusters, fixed_keys, read, run
+from tests.support.parties import Project, fixed_keys, read, run, save
 
-BLIND = SCHEMA.under(Profile.BLIND)
 DECLARED = {"duplicates": True}
 
 
@@ -24,7 +28,7 @@ def same_links_in_every_run():
 
 @pytest.fixture
 def project(unit, tmp_path):
-    return Project(unit, tmp_path, schema=BLIND)
+    return Project(unit, tmp_path, profile=Profile.BLIND)
 
 
 def f1(links, truth):
@@ -40,7 +44,7 @@ def linked_ids(links, owner="a"):
 
 
 def test_three_owners_link_as_well_as_a_trial_and_the_researcher_joins_them(unit, tmp_path, people):
-    project = Project(unit, tmp_path, owners="abc", schema=BLIND)
+    project = Project(unit, tmp_path, owners="abc", profile=Profile.BLIND)
     study = project.complete(people)
     links = project.links()
     run("pprl", "link", *people, "--schema", tmp_path / "schema.toml", "--seed", 1, "--out", tmp_path / "trial.csv")
@@ -55,7 +59,7 @@ def test_three_owners_link_as_well_as_a_trial_and_the_researcher_joins_them(unit
 
 def test_no_cluster_holds_two_records_of_an_owner_without_duplicates(unit, tmp_path):
     tables, _ = generate(SynthConfig(rows=400, owners=3, duplicates=0.15, noise=2))
-    project = Project(unit, tmp_path, owners="abc", schema=BLIND, owners_learn="matches")
+    project = Project(unit, tmp_path, owners="abc", profile=Profile.BLIND, owners_learn="matches")
     project.submit(save(tmp_path, tables))
     links = project.links()
     assert len(linked_ids(links)) > 120
@@ -67,7 +71,7 @@ def test_no_cluster_holds_two_records_of_an_owner_without_duplicates(unit, tmp_p
 def test_declared_duplicates_share_a_link_id_and_a_study_id(unit, tmp_path, owners):
     tables, truth = generate(SynthConfig(rows=600, owners=len(owners), duplicates=0.3))
     terms = dict.fromkeys(owners, DECLARED)
-    project = Project(unit, tmp_path, owners=owners, schema=BLIND, terms=terms, admit="all")
+    project = Project(unit, tmp_path, owners=owners, profile=Profile.BLIND, terms=terms, admit="all")
     study = project.complete(save(tmp_path, tables))
     links = project.links()
     assert f1(links, truth) > 0.95
@@ -113,7 +117,9 @@ def test_updates_and_opt_outs_keep_the_other_links_and_a_new_epoch_does_too(proj
     moved = pl.when(id=mover).then(pl.lit("1 Other Road")).otherwise("street")
     (path,) = save(tmp_path, {"a": table.with_columns(street=moved)})
     said = project.run("a", "submit", path, "--opt-out", tmp_path / "opt-out.txt").out
-    assert "Sent 21 row(s), and removed 1 record(s)" in said
+    assert re.search(
+        r"Sent 2\d row\(s\), and removed 1 record", said
+    )  # the newcomers, the mover, and a few who share keys
     assert "Sent 0 row(s), and removed 0 record(s)" in project.run("a", "submit", path).out
     links = project.links()
     assert leaver not in links["id"]
@@ -123,66 +129,45 @@ def test_updates_and_opt_outs_keep_the_other_links_and_a_new_epoch_does_too(proj
     project.release([path, people[1]])
     study_ids = set(project.study()["a"]["study_id"])
 
-    shutil.rmtree(project.member("a").folder / "submissions")
-    assert "operator must start a new epoch" in project.run("a", "submit", path, status=2).err
     project.operate("epoch")
     assert "Waiting for a, b" in project.run("a", "status").out
     assert len(study_ids & set(project.complete([path, people[1]])["a"]["study_id"])) > 0.98 * len(study_ids)
     assert f1(project.links(), truth) > 0.97
 
 
-def test_an_owner_works_by_parcel_and_one_parcel_is_never_imported(project, tmp_path, people):
-    out, back = tmp_path / "out.parcel", tmp_path / "back.parcel"
+def test_dummies_stay_steady_and_have_as_many_rows_as_real_persons(project, tmp_path, people):
+    table = read(people[0])
+    second_rows = table.head(80).with_columns(street=pl.lit("1 Other Road"))
 
-    def answer():
-        project.operate("export", "a", "--out", back)
-        return project.run("a", "receive", back, "--out", tmp_path / "links.csv").out
+    def dummies_after(extract, *options):
+        """The rows that the unit holds under each dummy's handle."""
+        project.run("a", "submit", *save(tmp_path, {"a": extract}), "--repeated-ids", *options)
+        member = project.member("a")
+        real = set(ledger.handles_of(ledger.load(member, ledger.latest_digest(member)).drop_nulls("id")).tolist())
+        dummies = {}
+        for handle, row in project.rows_at_unit():
+            if handle not in real:
+                dummies.setdefault(handle, []).append(row)
+        return dummies
 
-    project.run("b", "submit", people[1])
-    project.run("a", "submit", people[0], "--offline", out, status=3)
-    project.unit.run("import", out)
-    answer()
-    (part,) = save(tmp_path, {"a": read(people[0]).head(300)})
-    project.run("a", "submit", part, "--offline", tmp_path / "lost.parcel")
-    assert "Packed the entries of 600 records" in project.run("a", "submit", people[0], "--offline", out).out
-    project.unit.run("import", out)
-    project.summary()
-    project.run("a", "release", people[0], "--offline", out)
-    project.unit.run("import", out)
-    project.run("b", "release", people[1])
-    assert "Wrote 600 link IDs" in answer()
-    links = project.links()
-    assert read(tmp_path / "links.csv").equals(links.filter(source="a").drop("source"))
-    assert project.study()["a"].height == len(linked_ids(links))
-    assert f1(links, truth_of(people)) > 0.97
+    first = dummies_after(pl.concat([table.head(200), second_rows]), "--pad-to", 600)
+    assert len(first) == 400
+    assert np.mean([len(rows) for rows in first.values()]) == pytest.approx(1.4, abs=0.1)
+    sample = unpack_sample(BlindLayout.of(project.stored().manifest.encoding), project.submission().sample())
+    assert len(sample.vectors) in (2, 9, 37, 150, 600)
 
+    # A dummy's number of rows follows the real persons' share of second rows, so a few lose theirs. None gets others.
+    later = dummies_after(pl.concat([table.head(210), second_rows]))
+    assert len(later) == 390
+    assert all(set(rows) <= set(first[handle]) for handle, rows in later.items())
+    assert sum(rows == first[handle] for handle, rows in later.items()) >= 365
     project.operate("epoch")
-    project.run("a", "submit", people[0], "--offline", out)
-    assert "epoch" in project.unit.run("import", out, status=3).err
-    answer()
-    project.run("a", "submit", people[0], "--offline", out)
-    project.unit.run("import", out)
-    assert "Waiting for b" in answer()
+    assert dummies_after(table.head(210)).keys() == later.keys()
 
 
-def test_dummies_hide_the_count_link_to_nothing_and_reach_no_table(unit, tmp_path, people):
-    project = Project(unit, tmp_path, schema=BLIND, admit="all")
-    assert "400 of all 1,000 are dummies" in project.run("a", "submit", people[0], "--pad-to", 1000).out
-    project.run("b", "submit", people[1], "--pad-to", 2000)
-    (path,) = save(tmp_path, {"a": read(people[0]).head(590)})
-    assert "Sent 10 row(s), and removed 10 record(s)" in project.run("a", "submit", path).out
-    assert project.stored().submission("a").records == 1000
-    project.release(people)
-    study = project.study()
-    links = project.links()
-    assert study["a"].height == links.filter(source="a").height == 590
-    assert project.summary().links == len(linked_ids(links))
-    assert f1(links, truth_of(people).join(links, on=["source", "id"], how="semi")) > 0.97
-
-
-def test_a_decision_holds_through_an_update(unit, tmp_path):
+def test_a_decision_and_the_fields_of_the_review_queue_last_through_an_update(unit, tmp_path):
     tables = generate(SynthConfig(rows=1000, noise=4))[0]
-    project = Project(unit, tmp_path, schema=BLIND, publish="after-review")
+    project = Project(unit, tmp_path, profile=Profile.BLIND, publish="after-review")
     project.submit(save(tmp_path, tables))
     project.summary()
     project.operate("rerun", "--cut", 0.95)  # which leaves pairs to review
@@ -200,27 +185,33 @@ def test_a_decision_holds_through_an_update(unit, tmp_path):
     moved = pl.when(id=forced).then(pl.lit("1 Other Road")).otherwise("street")
     project.submit(save(tmp_path, {"a": tables["a"].with_columns(street=moved)}))
     assert forced in published_links()
+    assert project.summary().changed_records < 10
+    possible_matches = review.queue(unit.store, project.name)[1]
+    assert possible_matches
+    assert all(pair.fields for pair in possible_matches)
 
 
-def test_a_restored_unit_is_brought_up_to_date_unless_it_lost_an_epoch(tmp_path, people):
-    with Unit(tmp_path / "unit") as unit:
-        project = Project(unit, tmp_path, schema=BLIND)
-        (part,) = save(tmp_path, {"a": read(people[0]).head(550)})
-        project.submit([part, people[1]])
-        earlier = project.links()
-        unit.run("backup", tmp_path / "backup")
-        project.submit(people[:1])
-        project.summary()
-        unit.run("restore", tmp_path / "backup", "--replace")
-        assert "Sent 0 row(s)" in project.run("a", "submit", part).out
-        assert len(clusters(project.links()) ^ clusters(earlier)) <= 6
-        project.submit(people[:1])
-        assert f1(project.links(), truth_of(people)) > 0.97
+def test_a_large_projects_update_keeps_its_model_and_joins_only_what_changed(project, tmp_path, people, monkeypatch):
+    monkeypatch.setattr(drift, "MOST_RELEARNED", 0)
+    monkeypatch.setattr(linking, "had_enough_data", lambda _: True)
+    table = read(people[0])
+    project.submit([*save(tmp_path, {"a": table[:590]}), people[1]])
+    project.summary()
+    project.submit(save(tmp_path, {"a": table[5:]}))
+    update = project.summary()
+    project.operate("rerun", "--full")
+    full = project.summary()
+    assert (update.kept_cut, full.changed_records) == (True, None)
+    assert 15 <= update.changed_records < 30  # beside the newcomers and the leavers, a few who share keys with them
+    assert update.pairs_compared < full.pairs_compared / 20
+    assert abs(update.links - full.links) <= 2
+    assert "not visible" in project.unit.store.report(project.stored().present_run).read_text()
 
-        project.operate("epoch")
-        project.submit(people[:1])
-        unit.run("restore", tmp_path / "backup", "--replace")
-        assert "must start a new epoch" in project.run("a", "submit", people[0], status=3).err
-        project.operate("epoch")
-        project.submit(people)
-        assert f1(project.links(), truth_of(people)) > 0.97
+
+def test_many_owners_link_and_no_cluster_holds_one_of_them_twice(unit, tmp_path, people):
+    table = read(people[0]).drop_nulls().unique("surname", maintain_order=True)
+    tables = {f"o{number}": table[number : number + 8] for number in range(9)}
+    project = Project(unit, tmp_path, owners=list(tables), profile=Profile.BLIND)
+    project.submit(save(tmp_path, tables))
+    links = project.links()
+    assert links["link_id"].n_unique() == links.n_unique(["link_id", "id"]) == 16

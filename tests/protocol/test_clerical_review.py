@@ -7,10 +7,10 @@ import polars as pl
 
 from linkage_unit.runs.results import Results
 from linkage_unit.runs.review import queue
+from owner_agent import ledger
 from pprl.core.options import Profile
 from pprl.synthetic.generate import SynthConfig, generate
-from tests.protocol.test_updates import save
-from tests.support.parties import SCHEMA, Project, fixed_keys, read
+from tests.support.parties import SCHEMA, Project, fixed_keys, read, save
 
 
 def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit, tmp_path):
@@ -30,6 +30,11 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
         r"^(a:\w{12}) (b:\w{12}) probability [01]\.\d\d, Dice .*surname \w+", listed, re.MULTILINE
     ).groups()
     rival = next(doubt for doubt in queue(unit.store, project.name)[1] if not doubt.other.startswith(other))
+
+    def id_of(record):
+        member = project.member("a")
+        rows = ledger.load(member, ledger.latest_digest(member))
+        return rows.filter(np.strings.startswith(ledger.handles_of(rows), bytes.fromhex(record[2:])))["id"].item()
 
     def rerun(*options):
         project.operate("rerun", *options)
@@ -72,5 +77,5 @@ def test_decisions_are_honoured_audited_and_reach_the_researcher_as_changes(unit
 
     project.operate("forbid", one, other)
     with fixed_keys():
-        project.submit(save(tmp_path, {"a": tables["a"].with_columns(id="new" + pl.col("id"))}))
-    assert "whose record was removed" in project.operate("audit").out
+        project.submit(save(tmp_path, {"a": tables["a"].filter(pl.col("id") != id_of(one))}))
+    assert "has lapsed" in project.operate("status").out

@@ -8,8 +8,9 @@ import pytest
 
 from pprl.core.options import Profile
 from pprl.synthetic.generate import SynthConfig, generate
-from tests.support.idle_unit import idle_unit, link
+from tests.support.idle_unit import copy_of, idle_unit, link
 from tests.support.parties import OPEN_SCHEMA, fixed_keys, read
+from tests.support.profiles import LIKE_STANDARD, every_profile
 from tests.support.standing import Standing, share_kept, with_details_swapped, with_persons
 
 TABLES = with_persons(*generate(SynthConfig(rows=500, payload=0)))
@@ -23,9 +24,18 @@ def unit(tmp_path_factory):
         yield unit
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("original")
+    with idle_unit(folder / "unit") as unit, fixed_keys():
+        return Standing(unit, folder, TABLES)
+
+
 @pytest.fixture
-def standing(unit, tmp_path):
-    return Standing(unit, tmp_path / "standing", TABLES)
+def standing(original, tmp_path):
+    with copy_of(original, tmp_path / "standing") as project, fixed_keys():
+        project.tables = dict(TABLES)
+        yield project
 
 
 def assert_as_fresh(project, **policy):
@@ -80,10 +90,9 @@ def test_people_link_under_new_ids_after_duplicates_retire_and_when_ids_come_bac
     assert_as_fresh(project)
 
 
-@pytest.mark.parametrize("profile", [Profile.BLIND, Profile.STANDARD])
+@every_profile(but=LIKE_STANDARD)
 def test_a_prefix_on_every_id_stops_and_once_confirmed_keeps_every_study_id(unit, tmp_path, profile):
-    schema = OPEN_SCHEMA.under(profile)
-    project = Standing(unit, tmp_path / "standing", TABLES, schema=schema)
+    project = Standing(unit, tmp_path / "standing", TABLES, profile=profile)
     before = project.study_ids()
     prefixed = A.with_columns(id="MRN-" + pl.col("id"))
     refusal = project.send("a", prefixed, status=2).err
@@ -95,7 +104,7 @@ def test_a_prefix_on_every_id_stops_and_once_confirmed_keeps_every_study_id(unit
     project.send("a", prefixed, "--confirm-removals")
     assert link(project).state == "published"
     assert share_kept(before, project.study_ids()) >= 0.99
-    assert_as_fresh(project, schema=schema)
+    assert_as_fresh(project, profile=profile)
 
 
 def test_daily_updates_end_in_the_links_of_a_fresh_project(unit, tmp_path):
@@ -114,15 +123,14 @@ def test_daily_updates_end_in_the_links_of_a_fresh_project(unit, tmp_path):
     assert_as_fresh(project)
 
 
-@pytest.mark.parametrize(("profile", "new_epoch"), [(Profile.BLIND, True), (Profile.STANDARD, False)])
-def test_an_id_that_passes_to_a_stranger_does_not_pass_on_the_study_id(unit, tmp_path, profile, new_epoch):
+@every_profile(but=LIKE_STANDARD)
+def test_an_id_that_passes_to_a_stranger_does_not_pass_on_the_study_id(unit, tmp_path, profile):
     strangers = A.filter(~SHARED).tail(20)
     table = A.join(strangers, on="id", how="anti", maintain_order="left")
-    project = Standing(unit, tmp_path / "standing", {"a": table, "b": B}, schema=OPEN_SCHEMA.under(profile))
+    project = Standing(unit, tmp_path / "standing", {"a": table, "b": B}, profile=profile)
     before = project.study_ids()
-    if new_epoch:
-        project.operate("epoch")
-        project.send("b", B)
+    project.operate("epoch")
+    project.send("b", B)
     project.send("a", pl.concat([strangers.with_columns(table["id"].head(20)), table[20:]]))
     after = project.study_ids()
     assert not {after["a", person] for person in strangers["person"]} & set(before.values())
@@ -229,3 +237,16 @@ def test_study_ids_and_decisions_outlast_a_new_profile_and_a_further_field(unit,
     assert share_kept(before, project.study_ids()) >= 0.97  # the others are linked better than before
     assert frozenset(pair["source", "id"].rows()) not in project.clusters()
     assert "changes nothing" in project.operate("amend", "--profile", "blind", status=2).err
+
+
+def test_the_units_page_shows_a_lapsed_decision_until_it_is_dismissed(standing, pages):
+    standing.operate("forbid", standing.name_of("a", A["id"][0]), standing.name_of("b", B["id"][0]))
+    standing.send("a", A[1:])
+    link(standing)
+    tab = pages("unit", standing.unit.folder).go(f"/projects/{standing.name}")
+    assert "Decision 1 has lapsed" in tab.text
+    assert "Decision 1 has lapsed" in tab.another().go(f"/projects/{standing.name}/review").text
+    assert tab.press("Dismiss").error is None
+    assert "lapsed" not in tab.text
+    assert "take effect only when" not in tab.text
+    assert not standing.stored().lapsed_decisions

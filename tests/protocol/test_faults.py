@@ -17,14 +17,14 @@ import pytest
 
 from pprl.agreement.transfer.constants import CHUNK_BYTES
 from pprl.synthetic.generate import SynthConfig, write_case
-from tests.support.parties import SCHEMA, Project, QuickUnit, Unit, clusters, read, until
+from tests.support.idle_unit import move_invitations
+from tests.support.parties import Project, QuickUnit, Unit, clusters, read, until
 
 pytestmark = pytest.mark.faults
-LONG_FILTERS = SCHEMA.model_copy(update={"filter_bits": 8192})
-"""So that a few thousand records make several chunks."""
-ROWS = 4500
-SUBMISSION_BYTES = ROWS * (16 + 8192 // 8)
-"""A handle and a filter for each row."""
+ROWS = 1200
+"""So that a submission makes several chunks."""
+PAYLOAD_BYTES = 4000
+"""Of each record, so that a release makes several too."""
 
 
 class Relay:
@@ -108,15 +108,19 @@ def undisturbed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("undisturbed")
     files = write_case(folder, SynthConfig(rows=ROWS, payload=1))
     for path in files:
-        read(path).with_columns(pl.col("diagnosis").str.pad_end(1000, ".")).write_csv(path)
+        read(path).with_columns(pl.col("diagnosis").str.pad_end(PAYLOAD_BYTES, ".")).write_csv(path)
     with QuickUnit(folder / "unit") as unit:
-        project = Project(unit, folder / "parties", schema=LONG_FILTERS, matching={"threshold": 0.8})
+        project = Project(unit, folder / "parties")
         unit.run("backup", folder / "before")
         project.keys()
         unit.run("backup", folder / "after")
         shutil.copytree(folder / "parties", folder / "joined")
         project.submit(files)
-        return SimpleNamespace(folder=folder, files=files, project=project, links=clusters(project.links()))
+        stored = project.submission()
+        upload_bytes = stored.shape.size(ROWS) + stored.listing().nbytes + stored.sample().nbytes
+        assert upload_bytes > 2 * CHUNK_BYTES
+        links = clusters(project.links())
+        return SimpleNamespace(folder=folder, files=files, project=project, links=links, upload_bytes=upload_bytes)
 
 
 @pytest.fixture
@@ -128,8 +132,7 @@ def relayed(undisturbed, tmp_path, request):
     project.folder = tmp_path
     relay = Relay()
     shutil.copytree(undisturbed.folder / "joined", tmp_path, dirs_exist_ok=True)
-    for path in tmp_path.rglob("invitation.json"):
-        path.write_text(json.dumps(json.loads(path.read_text()) | {"address": relay.address}))
+    move_invitations(tmp_path, relay.address)
     server = UnitProcess(project.unit.folder, relay)
     server.start()
     yield project, server, relay
@@ -145,7 +148,7 @@ def test_the_unit_is_killed_during_upload_linking_and_release(relayed, undisturb
     project, server, relay = relayed
     relay.in_mid_upload(server.restart_after_a_chunk)
     project.run("a", "submit", undisturbed.files[0])
-    assert relay.sent < SUBMISSION_BYTES + 1_000_000
+    assert relay.sent < undisturbed.upload_bytes + 1_000_000
 
     project.run("b", "submit", undisturbed.files[1])
     server.wait_for_worker()
@@ -177,7 +180,7 @@ def test_an_owner_is_killed_a_connection_is_cut_and_files_are_damaged(relayed, u
     assert project.stored().submissions == []
     relay.sent = 0
     project.run("a", "submit", undisturbed.files[0])
-    assert relay.sent < SUBMISSION_BYTES - CHUNK_BYTES + 200_000
+    assert relay.sent < undisturbed.upload_bytes - CHUNK_BYTES + 200_000
 
     def damage(pattern):
         path = next(project.unit.folder.glob(f"projects/*/{pattern}"))
@@ -186,7 +189,7 @@ def test_an_owner_is_killed_a_connection_is_cut_and_files_are_damaged(relayed, u
             stream.write(b"damage")
         return f"{path.name} is damaged"
 
-    named = damage("a/*.filters")
+    named = damage("a/*.entries")
     relay.in_mid_upload(server.wait_for_a_chunk)
     project.run("b", "submit", undisturbed.files[1])
     assert "run failed" in project.run("a", "fetch", "--wait", status=2).err

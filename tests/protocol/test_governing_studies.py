@@ -9,8 +9,8 @@ import tomli_w
 
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.protocol.test_accountability import on
-from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import SCHEMA, Project
+from tests.support.idle_unit import copy_of, idle_unit, link
+from tests.support.parties import FEW_FIELDS, Project
 
 FIRST = {"payload": {owner: ["diagnosis"] for owner in "abc"}}
 HEART = {"purpose": "Hearts", "ethics": "HREC 7", "ends": date(2080, 1, 31), "payload": {"a": ["days_in_care"]}}
@@ -42,12 +42,11 @@ def held_keys(project):
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    """Its tests run in order."""
+def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("governed")
     first, second = write_case(folder, SynthConfig(rows=40, noise=0))
     with idle_unit(folder / "unit") as unit:
-        project = Project(unit, folder, "abc", SCHEMA)
+        project = Project(unit, folder, "abc", FEW_FIELDS)
         project.files = [first, second, shutil.copy(second, folder / "third.csv")]
         project.researchers = {"researcher", "heart"}
         project.submit(project.files)
@@ -57,6 +56,12 @@ def project(tmp_path_factory):
         project.run("heart", "join", project.invitation("heart"), project.fingerprint)
         link(project)
         project.release(project.files)
+        yield project
+
+
+@pytest.fixture
+def project(original, tmp_path):
+    with copy_of(original, tmp_path) as project:
         yield project
 
 

@@ -13,7 +13,8 @@ from pprl.core.errors import DeniedError, InputError
 from pprl.synthetic.generate import SynthConfig, write_case
 from researcher.changes import CHANGES_TABLE
 from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import OPEN_SCHEMA, SCHEMA, Project, read
+from tests.support.parties import Project, read
+from tests.support.profiles import LIKE_STANDARD, every_profile
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +54,9 @@ def study_ids(study):
     return {owner: set(table["study_id"]) for owner, table in study.items()}
 
 
-def test_an_owner_withdraws_alone_and_no_restore_brings_it_back(unit, tmp_path, files):
-    project = Project(unit, tmp_path, "abc", SCHEMA)
+@every_profile(but=LIKE_STANDARD)
+def test_an_owner_withdraws_alone_and_no_restore_brings_it_back(unit, tmp_path, files, profile):
+    project = Project(unit, tmp_path, "abc", profile=profile)
     before = study_ids(completed(project, files))
     fingerprint = project.member("c").fingerprint
     owners_folder = unit.store.project_folder(fingerprint.hex()) / "c"
@@ -100,7 +102,7 @@ def test_an_owner_withdraws_alone_and_no_restore_brings_it_back(unit, tmp_path, 
 
 def test_parties_hand_a_withdrawal_to_a_new_unit_that_lacks_it(tmp_path, files):
     with idle_unit(tmp_path / "unit") as unit:
-        project = Project(unit, tmp_path, schema=SCHEMA)
+        project = Project(unit, tmp_path)
         project.submit(files)
         link(project)
         unit.run("backup", tmp_path / "backup")
@@ -113,7 +115,7 @@ def test_parties_hand_a_withdrawal_to_a_new_unit_that_lacks_it(tmp_path, files):
 
 
 def test_a_revoked_owner_is_not_served_and_can_be_removed(unit, tmp_path, files):
-    project = Project(unit, tmp_path, "abc", SCHEMA, admit="cohort", cohort="c")
+    project = Project(unit, tmp_path, "abc", admit="cohort", cohort="c")
     assert completed(project, files)["b"].height
     assert "revoke it first" in project.operate("amend", "--remove", "c", status=2).err
     project.operate("revoke", "c")
@@ -133,9 +135,9 @@ def test_a_revoked_owner_is_not_served_and_can_be_removed(unit, tmp_path, files)
     assert project.study()["b"].is_empty()  # the cohort has gone
 
 
-@pytest.mark.parametrize("schema", [SCHEMA, OPEN_SCHEMA], ids=["standard", "blind"])
-def test_study_ids_survive_new_cards_and_a_new_secret(unit, tmp_path, files, schema):
-    project = Project(unit, tmp_path, schema=schema, admit="all")
+@every_profile(but=LIKE_STANDARD)
+def test_study_ids_survive_new_cards_and_a_new_secret(unit, tmp_path, files, profile):
+    project = Project(unit, tmp_path, profile=profile, admit="all")
     before = study_ids(completed(project, files))
     old_keys, old_secret = project.keys()
     old_member = project.member("a")
@@ -155,15 +157,15 @@ def test_study_ids_survive_new_cards_and_a_new_secret(unit, tmp_path, files, sch
     assert project.keys("a")[0] == project.keys("b")[0] != old_keys
     with pytest.raises(InputError, match="not signed"):
         old_secret.verify(old_member.manifest.model_copy(update={"secret_number": 1}), old_member.fingerprint)
-    assert (project.stored().submissions, project.stored().epoch) == ([], int(project.stored().is_blind))
+    assert (project.stored().submissions, project.stored().epoch) == ([], 1)
     assert study_ids(completed(project, files)) == before
 
     unit.run("restore", tmp_path / "backup", "--replace")
-    assert (project.stored().submissions, project.stored().epoch) == ([], 2 * project.stored().is_blind)
+    assert (project.stored().submissions, project.stored().epoch) == ([], 2)
 
 
 def test_lost_keys_are_replaced_by_the_others_and_cost_the_secret(unit, tmp_path):
-    project = Project(unit, tmp_path, schema=SCHEMA)
+    project = Project(unit, tmp_path)
     old_keys = project.keys()[0]
     (tmp_path / "b").rename(tmp_path / "lost")
     project.run("b", "init", "b")

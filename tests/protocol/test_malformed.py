@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 
 import grpc
+import numpy as np
 import pytest
 from google.protobuf.message_factory import GetMessageClass
 from hypothesis import given, settings
@@ -18,12 +19,13 @@ from pprl.agreement.sealing.parcels import write_parcel
 from pprl.agreement.sealing.payload import from_lines
 from pprl.agreement.sealing.sealed import read_cells, write_sealed
 from pprl.agreement.shared_secret import SealedSecret
+from pprl.agreement.transfer.submission import Trailer
 from pprl.agreement.transfer.upload import Content
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import check_invitation
 from pprl.core.errors import InputError, PprlError
 from tests.protocol.test_access import ALLOWED, METHODS
-from tests.support.parties import SCHEMA, Project, Unit
+from tests.support.parties import Project, QuickUnit
 
 ODD_VALUES = st.sampled_from(
     [None, True, -1, 0, 2, 2**70, 0.5, "", "00", "zz", "\x00", "../x", "ab" * 32, [], [1], {}, {"a": 1}]
@@ -31,15 +33,15 @@ ODD_VALUES = st.sampled_from(
 
 
 @pytest.fixture(scope="module")
-def target(tmp_path_factory, people):
+def target(tmp_path_factory, few_people):
     folder = tmp_path_factory.mktemp("malformed")
-    with Unit(folder / "unit", limits={"calls_per_second": 10_000}) as unit:
-        project = Project(unit, folder, schema=SCHEMA)
-        project.submit(people[:1])
-        project.release(people[:1])
+    with QuickUnit(folder / "unit", limits={"calls_per_second": 10_000}) as unit:
+        project = Project(unit, folder)
+        project.submit(few_people[:1])
+        project.release(few_people[:1])
         project.operate("export", "a", "--out", folder / "delivery")
         project.run("a", "receive", folder / "delivery")
-        project.run("a", "release", people[0], "--offline", folder / "dispatch")
+        project.run("a", "release", few_people[0], "--offline", folder / "dispatch")
         yield project
 
 
@@ -177,13 +179,20 @@ def test_arbitrary_messages_cause_no_fault_and_no_submission(target, data):
     assert member.status().yet_to_submit == ["b"]
 
 
-@given(st.integers(0, 3), st.integers(0, 3), st.integers(598, 603), st.randoms(use_true_random=False))
+@given(st.integers(0, 3), st.integers(0, 3), st.integers(98, 103), st.randoms(use_true_random=False))
 def test_changes_that_do_not_add_up_leave_the_submission_as_it_was(target, removed, sent, records, random):
     transport = open_transport(target.member("a"))
-    tag = SealedSecret.from_json(target.stored().deal, "").tag
+    stored = target.submission()
     header = wire.SubmissionHeader(
-        records=records, filter_bits=1024, digest=bytes(32), tag=tag, base=transport.status.submission, removed=removed
+        records=records,
+        digest=bytes(32),
+        tag=SealedSecret.from_json(target.stored().deal, "").tag,
+        trail_key_id=stored.submission.trail_key_id,
+        base=transport.status.submission,
+        removed=removed,
+        rows=sent,
     )
-    with pytest.raises(InputError):
-        transport.send(header, Content(random.randbytes(16 * removed + 144 * sent)), lambda done: None)
+    content = np.random.default_rng(random.getrandbits(32)).bytes(stored.shape.size(sent) + Trailer.size(header))
+    with pytest.raises(InputError, match="checksums"):
+        transport.send(header, Content(content), lambda done: None)
     assert transport.member.status().submission == transport.status.submission

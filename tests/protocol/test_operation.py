@@ -18,8 +18,8 @@ from tests.support.parties import SCHEMA, Project, Unit, free_port, run, snapsho
 
 def test_sizes_beyond_the_limits_are_refused_from_the_header(tmp_path, people):
     with Unit(tmp_path / "unit", limits={"records": 599, "upload_gib": 1, "filter_bits": 1024}) as unit:
-        project = Project(unit, tmp_path, schema=SCHEMA)
-        assert "at most 599 records" in project.run("a", "submit", people[0], status=2).err
+        project = Project(unit, tmp_path)
+        assert "at most 599 rows" in project.run("a", "submit", people[0], status=2).err
         header = wire.SubmissionHeader(records=1, upload=wire.Upload(size=2 << 30))
         with project.member("a").channel() as channel, pytest.raises(grpc.RpcError) as refusal:
             LinkageServiceStub(channel).Submit(iter([wire.SubmitRequest(header=header)]), timeout=30)

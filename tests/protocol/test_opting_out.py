@@ -9,10 +9,10 @@ from owner_agent import ledger
 from owner_agent.reading.intake import OptOutChoice, take_in
 from owner_agent.reading.opt_outs import OptOuts
 from pprl.core.errors import DamagedError, InputError, NotReadyError
-from pprl.core.options import Profile
 from pprl.records.io.reading import read_table
 from pprl.records.mapping.config import ColumnMapping
-from tests.support.parties import SCHEMA, Project, read
+from tests.support.parties import Project, read
+from tests.support.profiles import LIKE_STANDARD, every_profile
 
 
 @pytest.fixture
@@ -46,9 +46,9 @@ def submitted(project):
     return ledger.load(member, member.status().submission)
 
 
-@pytest.mark.parametrize("profile", [Profile.STANDARD, Profile.BLIND])
+@every_profile(but=LIKE_STANDARD)
 def test_a_list_given_at_release_ends_the_linking_too(unit, tmp_path, extract, listing, profile):
-    project = Project(unit, tmp_path, schema=SCHEMA.under(profile))
+    project = Project(unit, tmp_path, profile=profile)
     before = project.complete([extract, extract])
     first, second = read(extract)["id"][:2]
     opt_out = ["--opt-out", listing(first, second.upper())]
@@ -120,16 +120,17 @@ def test_dummies_give_up_the_addresses_of_those_who_opted_out_and_padding_outlas
     project = standard_project
     project.run("a", "submit", extract, "--pad-to", 600)
     before = submitted(project)
+    rows_before = set(project.rows_at_unit())
     leavers = before.drop_nulls("id").filter(pl.col("field street").is_unique()).head(5)
     assert before["field street"].is_in(leavers["field street"].implode()).sum() > 5
     project.run("a", "submit", extract, "--opt-out", listing(*leavers["id"]))
     after = submitted(project)
     assert not after["field street"].is_in(leavers["field street"].implode()).any()
-    assert after["mark"].is_in(before["mark"].implode()).sum() > 500
+    assert len(set(project.rows_at_unit()) & rows_before) > 500
 
     folder = project.member("a").folder
     shutil.rmtree(folder / "submissions")
     assert "--pad-to 600" in project.run("a", "submit", extract, status=2).err
     (folder / "padding.json").unlink()
-    assert "cannot tell whether you padded" in project.run("a", "submit", extract, status=2).err
+    assert "--pad-to 600" in project.run("a", "submit", extract, status=2).err
     assert project.stored().submission("a").records == 600

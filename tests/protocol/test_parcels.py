@@ -3,14 +3,11 @@
 import re
 
 from tests.support.parties import read, run
+from tests.support.profiles import LIKE_STANDARD, every_profile
 
 
-def unit_holds(project, owner):
-    return project.unit.store.submitted(project.stored().submission(owner), "filters").read_bytes()
-
-
-def test_an_owner_without_a_network_path_takes_every_step_by_parcel(standard_project, people, tmp_path):
-    project = standard_project
+@every_profile(but=LIKE_STANDARD)
+def test_an_owner_without_a_network_path_takes_every_step_by_parcel(project, people, tmp_path):
     out, back, links = (tmp_path / name for name in ("out.parcel", "back.parcel", "links.csv"))
 
     def carry():
@@ -23,9 +20,9 @@ def test_an_owner_without_a_network_path_takes_every_step_by_parcel(standard_pro
     assert "only a proposal" in project.run("a", "submit", people[0], "--offline", out, status=3).err
     carry()
     (tmp_path / "early.parcel").write_bytes(out.read_bytes())
-    project.run("a", "submit", people[0], "--offline", out)
+    assert "Packed all 600 records" in project.run("a", "submit", people[0], "--offline", out).out
     assert "Waiting for b" in carry()
-    assert unit_holds(project, "a")[:128] not in out.read_bytes()
+    assert project.rows_at_unit()[0][1][:128] not in out.read_bytes()
     assert "older than" in project.unit.run("import", tmp_path / "early.parcel", status=2).err
     assert "is no delivery" in project.run("a", "receive", out, status=2).err
     assert "not sealed to b" in project.run("b", "receive", back, status=2).err
@@ -36,6 +33,14 @@ def test_an_owner_without_a_network_path_takes_every_step_by_parcel(standard_pro
     assert "Wrote 600 link IDs" in carry()
     project.run("b", "fetch", "--out", tmp_path / "b.csv")
     assert read(links).join(read(tmp_path / "b.csv"), on="link_id").height == project.study()["a"].height > 280
+
+    project.operate("epoch")
+    project.run("a", "submit", people[0], "--offline", out)
+    assert "is in epoch 1" in project.unit.run("import", out, status=3).err
+    project.operate("export", "a", "--out", back)
+    project.run("a", "receive", back)
+    project.run("a", "submit", people[0], "--offline", out)
+    assert "Waiting for b" in carry()
 
     (tmp_path / "new.toml").write_text('admit = "all"')
     digest = re.search(r"Amendment: (\S+)", project.operate("amend", "--policy", tmp_path / "new.toml").out)[1]

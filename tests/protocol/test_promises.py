@@ -26,9 +26,9 @@ from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import DamagedError, InputError
 from pprl.linkage.identifiers import one_record_each
 from pprl.synthetic.generate import SynthConfig, write_case
-from tests.support.blind_entries import BLIND_SCHEMA
 from tests.support.idle_unit import idle_unit, link
 from tests.support.parties import SCHEMA, Project, read, run, snapshot, until
+from tests.support.profiles import LIKE_STANDARD, every_profile
 
 ROWS = 40
 OTHER_COLUMN = "".join(f'[owners.{owner}]\npayload = ["days_in_care"]\n' for owner in "ab")
@@ -46,7 +46,7 @@ def unit(tmp_path):
 
 
 def released(unit, folder, files, **options):
-    project = Project(unit, folder, schema=SCHEMA, **options)
+    project = Project(unit, folder, **options)
     project.submit(files)
     link(project)
     project.release(files)
@@ -193,7 +193,7 @@ def test_an_old_parcel_undoes_nothing_and_none_opens_after_closing(unit, tmp_pat
 
 
 def test_a_new_owner_gets_the_secret_only_once_all_have_signed(unit, tmp_path):
-    project = Project(unit, tmp_path, schema=BLIND_SCHEMA)
+    project = Project(unit, tmp_path)
     project.run("c", "init", "c")
     project.keys()
     withdrawn = propose(project, "--add", tmp_path / "c" / "c.card.json")
@@ -297,18 +297,19 @@ def test_refusals_and_sealed_files_are_in_the_audit_log(unit, tmp_path, files):
     assert ("researcher", "fetch sealed", "run 1, of a") in logged
 
 
-def test_closing_erases_what_a_killed_backup_left_and_spares_living_work(unit, tmp_path, files):
-    project = released(unit, tmp_path, files)
+@every_profile(but=LIKE_STANDARD)
+def test_closing_erases_what_a_killed_backup_left_and_spares_living_work(unit, tmp_path, files, profile):
+    project = released(unit, tmp_path, files, profile=profile)
     with (
         patch("linkage_unit.storage.backup._finish", side_effect=InputError("killed")),
         patch.object(scratch, "_erase"),
     ):
         unit.run("backup", tmp_path / "backups" / "monday", status=2)
-    assert list((tmp_path / "backups").rglob("*.filters"))
+    assert list((tmp_path / "backups").rglob("*.entries"))
     with unit.store.scratch() as living:
         project.operate("close", "--erase")
         assert living.exists()
-    assert not [*tmp_path.rglob("*.filters"), *tmp_path.rglob("*.keys"), *(tmp_path / "backups").iterdir()]
+    assert not [*tmp_path.rglob("*.entries"), *tmp_path.rglob("*.keys"), *(tmp_path / "backups").iterdir()]
 
 
 def test_stale_uploads_go_while_the_unit_serves(tmp_path, monkeypatch):

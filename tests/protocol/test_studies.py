@@ -11,10 +11,9 @@ from pprl.agreement.sealing.sealed import read_cells
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import DeniedError, InputError, NotFoundError
 from pprl.core.progress import Progress
-from pprl.schema.schema import Schema
 from researcher.study import fetch_study
-from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import SCHEMA, Project, fixed_keys, read, snapshot
+from tests.support.idle_unit import copy_of, idle_unit, link
+from tests.support.parties import FEW_FIELDS, Project, fixed_keys, read, snapshot
 
 PEOPLE = {"a": range(40), "b": [*range(30), *range(40, 50)]}
 COLUMNS = ["diagnosis", "pulse"]
@@ -60,12 +59,12 @@ class Branch(Project):
 
 
 @pytest.fixture(scope="module")
-def branch(tmp_path_factory, people):
-    """A project of version 1 whose one study was fetched, and which then took on a second. Its tests run in order."""
+def original(tmp_path_factory, people):
+    """A project whose one study was fetched, and which then took on a second."""
     folder = tmp_path_factory.mktemp("studies")
     table = read(people[0]).unique("street", maintain_order=True).drop_nulls()
     with idle_unit(folder / "unit") as unit, fixed_keys():
-        project = Branch(unit, folder, schema=Schema(id_column="id", fields=SCHEMA.fields[:3]))
+        project = Branch(unit, folder, schema=FEW_FIELDS)
         for owner, numbers in PEOPLE.items():
             marked = {name: pl.Series([f"{name}-{number}" for number in numbers]) for name in ["id", *COLUMNS]}
             table[list(numbers)].with_columns(**marked).write_csv(project.file(owner))
@@ -76,6 +75,12 @@ def branch(tmp_path_factory, people):
         project.first_ids = project.ids("researcher")
         project.shown = project.add_heart(researcher=FIRST)
         project.run("a", "release", project.file("a"), "--study", "heart")
+        return project
+
+
+@pytest.fixture
+def branch(original, tmp_path):
+    with copy_of(original, tmp_path) as project, fixed_keys():
         yield project
 
 
@@ -157,7 +162,7 @@ def test_narrower_terms_show_who_left_and_a_rollback_keeps_them(branch):
     for _ in ("as the amendment left it", "after another run"):
         left = set(branch.fetch("heart").changes["old_study_id"])
         assert left >= {before[number] for number in range(30, 40)}
-        assert branch.ids("heart") == {number: before[number] for number in range(30) if number != 7}
+        assert branch.ids("heart") == {number: before[number] for number in range(30)}
         branch.operate("rerun")
         link(branch)
 
@@ -201,6 +206,6 @@ def test_a_study_that_is_ended_and_added_again_is_another(branch):
         ({}, "each needs"),
     ],
 )
-def test_terms_that_leave_a_doubt_are_refused(branch, policy, cause):
+def test_terms_that_leave_a_doubt_are_refused(original, policy, cause):
     with pytest.raises(InputError, match=cause):
-        Manifest.checked(dict(branch.stored().manifest) | {"policy": Policy.checked(policy, "Policy")}, "Manifest")
+        Manifest.checked(dict(original.stored().manifest) | {"policy": Policy.checked(policy, "Policy")}, "Manifest")

@@ -1,20 +1,16 @@
 """An owner submits a new extract, and only what changed is sent."""
 
-import numpy as np
 import polars as pl
 import pytest
 
-from linkage_unit.jobs.worker import work
 from pprl.core.options import Profile
-from pprl.linkage.resources import LOCAL
 from pprl.synthetic.generate import SynthConfig, generate
-from tests.support.parties import SCHEMA, Project, clusters, fixed_keys, snapshot
+from tests.support.parties import SCHEMA, Project, clusters, fixed_keys, save, snapshot
+from tests.support.profiles import LIKE_STANDARD, every_profile
 
 
-def save(folder, tables):
-    for name, table in tables.items():
-        table.write_csv(folder / f"{name}.csv")
-    return [folder / f"{name}.csv" for name in tables]
+def filters_of(project, owner):
+    return {row for _, row in project.rows_at_unit(owner)}
 
 
 def linked(project):
@@ -28,19 +24,17 @@ def test_an_update_of_filters_sends_little_and_gets_a_full_run(unit, tmp_path, p
     project = Project(unit, tmp_path, schema=SCHEMA.under(Profile(profile)), terms=terms)
     project.submit(save(tmp_path, {"a": tables["a"][:-step], "b": tables["b"]}))
     before = linked(project)
-    filters = np.fromfile(unit.store.submitted(project.stored().submission("a"), "filters"), "V128")
+    filters = filters_of(project, "a")
 
     street = pl.when(pl.int_range(pl.len()) < step).then(pl.lit("7 Other Way")).otherwise("street")
     said = project.run("a", "submit", *save(tmp_path, {"a": tables["a"][step:].with_columns(street=street)})).out
-    assert f"Sent {step} added and {step} changed filters, and removed {step}." in said
+    assert f"Sent {2 * step} row(s), and removed {step} record(s)." in said
     second, updated = project.summary(), linked(project)
     assert second.changed_records is None
     assert second.links == sum(len(group) * (len(group) - 1) // 2 for group in updated)
     assert len(updated - before) > step / 4
     stored = b"".join(snapshot(unit.store.project_folder(project.stored().fingerprint)).values())
-    present = np.fromfile(unit.store.submitted(project.stored().submission("a"), "filters"), "V128")
-    other = np.fromfile(unit.store.submitted(project.stored().submission("b"), "filters"), "V128")
-    gone = set(filters.tolist()) - {*present.tolist(), *other.tolist()}
+    gone = filters - filters_of(project, "a") - filters_of(project, "b")
     assert len(gone) > step / 2
     assert not any(bits in stored for bits in gone)
 
@@ -55,7 +49,6 @@ def test_a_run_after_an_update_searches_the_projects_own_lsh_tables(unit, tmp_pa
         monkeypatch.setattr(f"pprl.schemes.filters.unit.methods.{module}.ALWAYS_EXHAUSTIVE", 0)
     monkeypatch.setattr("pprl.schemes.filters.unit.methods.kernel_search._FEWEST_SAMPLED_RECORDS", 1000)
     monkeypatch.setattr("pprl.schemes.filters.unit.methods.kernel_search._SAMPLED_PAIRS", 0)
-    monkeypatch.setattr("linkage_unit.jobs.queue._Worker.link", lambda _, run: work(unit.store, run.id, LOCAL))
     tables = generate(SynthConfig(rows=8000))[0]
     project = Project(unit, tmp_path, schema=SCHEMA)
     with fixed_keys():
@@ -69,9 +62,10 @@ def test_a_run_after_an_update_searches_the_projects_own_lsh_tables(unit, tmp_pa
     assert len(before - updated) > 15
 
 
-def test_repeating_a_submission_changes_nothing(project, people):
-    project.submit(people)
+@every_profile(but=LIKE_STANDARD)
+def test_repeating_a_submission_changes_nothing(project, few_people):
+    project.submit(few_people)
     links = project.links()
-    project.submit(people)
+    project.submit(few_people)
     assert len(project.stored().runs) == 1
     assert project.links().equals(links)

@@ -14,10 +14,15 @@ import pytest
 
 from pprl.agreement.sealing.cells import Cells
 from pprl.agreement.sealing.sealed import MAGIC, read_cells
-from pprl.agreement.transfer.constants import KEY_BYTES
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError
-from tests.support.parties import SCHEMA, Project, Unit, read, snapshot
+from pprl.schemes.blind.owner.seeds import EntryKeys
+from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.owner.keys import Keys
+from tests.support.parties import Project, QuickUnit, read, snapshot
+from tests.support.profiles import LIKE_STANDARD, every_profile
+
+pytestmark = every_profile(but=LIKE_STANDARD)
 
 
 def tapped(wire_tap, make_handler=grpc.stream_stream_rpc_method_handler):
@@ -41,12 +46,9 @@ def tapped(wire_tap, make_handler=grpc.stream_stream_rpc_method_handler):
 
 
 @pytest.fixture(scope="module")
-def seen(people, tmp_path_factory):
-    return marked_project(people, tmp_path_factory.mktemp("markers"), SCHEMA)
-
-
-def marked_project(people, folder, schema):
+def seen(people, tmp_path_factory, profile):
     """A finished project, and in `by` everything that each party stored, received or printed."""
+    folder = tmp_path_factory.mktemp("markers")
     messages = defaultdict(list)
     files = []
     for owner, path in zip("ab", people, strict=False):
@@ -60,11 +62,11 @@ def marked_project(people, folder, schema):
         marked.write_csv(files[-1])
     log = logging.getLogger("linkage_unit")
     log.setLevel(logging.DEBUG)
-    unit = Unit(folder / "unit")
+    unit = QuickUnit(folder / "unit")
     handler = logging.FileHandler(unit.folder / "unit.log")
     log.addHandler(handler)
     with tapped(messages), unit:
-        project = Project(unit, folder, schema=schema)
+        project = Project(unit, folder, profile=profile)
         # An earlier extract travels by parcel, so that parcels and an update are searched too.
         earlier = folder / "earlier.csv"
         read(files[0]).head(590).write_csv(earlier)
@@ -105,10 +107,6 @@ def unit_file(seen, owner, suffix):
     return next((seen.project.unit.folder / "projects").glob(f"*/{owner}/*.{suffix}"))
 
 
-def first_pieces(content, size):
-    return [content[start : start + size] for start in range(0, 20 * size, size)]
-
-
 def test_each_marker_is_exactly_where_it_belongs(seen):
     first_id = seen.study["a"]["study_id"][0]
     where = {
@@ -125,7 +123,10 @@ def test_each_marker_is_exactly_where_it_belongs(seen):
 
 
 def test_the_secret_and_its_keys_are_stored_and_sent_nowhere(seen):
-    for secret in [seen.keys.secret, *map(seen.keys.derive, ["tokens name", "tokens sound", "tag"])]:
+    member = seen.project.member("a")
+    private_keys = Keys(member.identity.handle_key, member.fingerprint)
+    of_entries = vars(EntryKeys.of(BlindLayout.of(member.manifest.encoding), seen.keys, private_keys, epoch=0)).values()
+    for secret in [seen.keys.secret, *map(seen.keys.derive, ["tokens name", "tokens sound", "tag"]), *of_entries]:
         assert not any(holds(seen, party, secret) for party in seen.by)
 
 
@@ -144,10 +145,11 @@ def test_private_keys_stay_in_their_folders(seen):
         assert (seen.project.folder / owner / "identity.json").stat().st_mode & 0o077 == 0
 
 
-def test_handles_filters_and_link_ids_reach_nobody_else(seen):
-    handles = first_pieces(unit_file(seen, "a", "handles").read_bytes(), 16)
-    filters = first_pieces(unit_file(seen, "a", "filters").read_bytes(), 128)
-    records = handles + filters
+def test_handles_rows_and_link_ids_reach_nobody_else(seen):
+    stored = seen.project.submission()
+    rows = np.arange(20)
+    parts = [stored.handles().view("V16")[rows], stored.heads(rows), stored.bodies(rows)]
+    records = [piece.tobytes() for part in parts for piece in part if piece.nbytes]
     assert all(holds(seen, "unit", record) for record in records)
     assert not any(holds(seen, party, record) for record in records for party in ("b", "researcher"))
     assert not any(holds(seen, "researcher", bytes.fromhex(link[1:])) for link in seen.links["link_id"][:50])
@@ -183,33 +185,3 @@ def test_only_the_researcher_opens_the_seal(seen):
     assert MAGIC in seen.by["unit"]
     with pytest.raises(InputError, match="not sealed to b"):
         read_cells(unit_file(seen, "a", "sealed"), other.manifest.cards[0], other.identity, other.fingerprint)
-
-
-def sizes_at_the_unit(project, ids, lengths):
-    """Release a payload of each length for the ID beside it, and return the sizes of the keys and the sealed file."""
-    path = project.folder / "payload.csv"
-    pl.DataFrame({"id": ids, "diagnosis": ["x" * length for length in lengths]}).write_csv(path)
-    project.release([path])
-    submission = project.stored().submissions[0]
-    return tuple(
-        project.unit.store.released(submission, "researcher", part).stat().st_size for part in ("keys", "sealed")
-    )
-
-
-def test_the_unit_cannot_count_who_has_payload_while_every_payload_fits_one_cell(project, people):
-    project.submit(people[:1])
-    ids = read(people[0])["id"]
-    lengths = np.random.default_rng(0).integers(8, 24, len(ids))  # each of these needs a cell of 32 bytes
-    sizes = {sizes_at_the_unit(project, ids[:count], lengths[:count]) for count in (1, 60, 600)}
-    assert len(sizes) == 1
-
-
-def test_the_unit_gets_a_key_for_every_record_and_cannot_tell_whose_payload_is_long(project, people):
-    """The sealed file does grow with the payloads that need several cells, so its size hints at their number."""
-    project.submit(people[:1])
-    ids = read(people[0])["id"]
-    lengths = np.random.default_rng(0).lognormal(4, 1, len(ids)).astype(int) + 1
-    for count in (60, 300):
-        keys_size, sealed_size = sizes_at_the_unit(project, ids.head(count), lengths[:count])
-        assert keys_size == len(ids) * KEY_BYTES
-        assert sizes_at_the_unit(project, ids.tail(count), lengths[:count]) == (keys_size, sealed_size)

@@ -189,7 +189,7 @@ def submit(owner, file, audit):
     owner.press("Encode and show")
     owner.see("See what will be sent", "owner-send")
     owner.press("Submit to the unit")
-    owner.reads("Sent the filters of")
+    owner.reads("Sent all")
     owner.see("Not ready yet", "owner-waiting")
 
 

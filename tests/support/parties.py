@@ -46,6 +46,8 @@ OPEN_SCHEMA = Schema(
 """It gets the users' default profile, and has the encoding that `pprl schema` proposes."""
 SCHEMA = OPEN_SCHEMA.under(Profile.STANDARD)
 """The same fields under the standard profile, for tests that are about whole filters."""
+FEW_FIELDS = OPEN_SCHEMA.model_copy(update={"fields": OPEN_SCHEMA.fields[:3]})
+"""For tests of many commands, since each field costs time in every command."""
 
 
 _TICKS_PER_SECOND = 40

@@ -29,10 +29,10 @@ class _ArgumentPickler(pickle.Pickler):
         super().__init__(stream)
         self.fast = True  # so that equal arguments give equal bytes, whichever of their parts are shared
 
-    def persistent_id(self, value):
+    def reducer_override(self, value):
         if isinstance(value, Structure):  # it follows from its fields and their levels
-            return repr([(scale.field, scale.words) for scale in value.scales])
-        return None
+            return str, (repr([(scale.field, scale.words) for scale in value.scales]),)
+        return NotImplemented
 
 
 def _key_of(*arguments):

@@ -11,10 +11,9 @@ from linkage_unit import cli as unit_cli
 from owner_agent import cli as owner_cli
 from pprl.commands import main as trial_cli
 from pprl.commands.console import application, run, say
-from pprl.schema.schema import Schema
 from researcher import cli as researcher_cli
 from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import SCHEMA, Project
+from tests.support.parties import FEW_FIELDS, Project
 
 
 def test_letters_that_the_output_cannot_hold_are_escaped(monkeypatch):
@@ -50,12 +49,10 @@ def test_every_command_that_ends_has_json_and_the_manual_lists_it(module):
             assert re.search(rf"[` ]{name}[` ]", manual), name
 
 
-def test_the_commands_on_a_run_give_its_number(tmp_path, people):
+def test_the_commands_on_a_run_give_its_number(tmp_path, few_people):
     with idle_unit(tmp_path / "unit") as unit:
-        project = Project(
-            unit, tmp_path, schema=Schema(id_column="id", fields=SCHEMA.fields[:3]), publish="after-review"
-        )
-        project.submit(people)
+        project = Project(unit, tmp_path, schema=FEW_FIELDS, publish="after-review")
+        project.submit(few_people)
         assert project.operate("cancel", "--get", "run").out == "1\n"
         assert project.operate("rerun", "--get", "run").out == "2\n"
         link(project)

@@ -14,7 +14,7 @@ from pprl.agreement.manifest import Policy
 from pprl.client.party import Party
 from pprl.core.options import Role
 from tests.support.pages import serving_pages
-from tests.support.parties import OPEN_SCHEMA, SCHEMA, run
+from tests.support.parties import FEW_FIELDS, OPEN_SCHEMA, SCHEMA, run
 
 ROLES = {
     "north": Role.OWNER,
@@ -253,3 +253,28 @@ def test_an_amendment_is_proposed_seen_withdrawn_and_put_in_force(office):
     ending = drafted(ended="heart").press("Propose the amendment")
     assert list(office.store.project("amended").history.proposed.manifest.studies) == ["lung"]
     assert "No amendment is proposed" in ending.press("Withdraw the amendment").text
+
+
+def test_the_schema_and_the_profile_are_amended(office):
+    overview = office.create("refitted")
+
+    def drafted(**inputs):
+        return overview.another().follow("Amendment").follow("Propose").press("Continue", inputs)
+
+    def encoding():
+        manifest = office.store.project("refitted").manifest
+        return manifest.encoding.profile, len(manifest.encoding.fields)
+
+    assert "is a card, but a schema is wanted" in drafted(schema=office.cards("north")).error
+    assert "changes nothing" in drafted(profile="blind").press("Propose the amendment").error
+    tab = drafted(schema=office.file("fewer.toml", FEW_FIELDS.to_toml()), profile="standard")
+    assert "linked on given_name, surname, date_of_birth, under the standard profile" in tab.text
+    assert "new The unit learns filters" in tab.press("Propose the amendment").text
+    assert encoding() == ("blind", 7)
+    office.sign(tab, "refitted", "north", "south")
+    assert encoding() == ("standard", 3)
+
+    tab = drafted(profile="blind").press("Propose the amendment")
+    assert "goes The unit learns filters" in tab.text
+    office.sign(tab, "refitted", "north", "south")
+    assert encoding() == ("blind", 3)

@@ -2,13 +2,13 @@
 
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.idle_unit import idle_unit
-from tests.support.parties import SCHEMA, Project
+from tests.support.parties import Project
 
 
 def test_an_owner_accounts_for_its_data_and_takes_it_back(pages, tmp_path):
     files = write_case(tmp_path, SynthConfig(rows=40, noise=0))
     with idle_unit(tmp_path / "unit") as unit:
-        project = Project(unit, tmp_path, schema=SCHEMA, ethics="HREC 5")
+        project = Project(unit, tmp_path, ethics="HREC 5")
         project.submit(files[:1])
         project.release(files[:1])
         tab = pages("owner", tmp_path / "a").follow(project.name).follow("Agreement and receipts")

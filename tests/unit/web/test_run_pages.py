@@ -9,8 +9,7 @@ from linkage_unit.runs.decisions import short
 from linkage_unit.runs.results import Results
 from pprl.agreement.disclosure import describe_publication
 from pprl.core.options import OwnersLearn
-from tests.support.idle_unit import idle_unit, link
-from tests.support.pages import serving_pages
+from tests.support.idle_unit import copy_of, idle_unit, link
 from tests.support.parties import Project, fixed_keys
 
 PAGE = 3
@@ -18,24 +17,30 @@ PAGE = 3
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory, people):
-    """Under the blind profile, with a threshold that leaves many possible matches. Its tests run in order."""
+def original(tmp_path_factory, people):
+    """Under the blind profile, with a threshold that leaves many possible matches."""
     folder = tmp_path_factory.mktemp("run-pages")
-    with idle_unit(folder / "unit") as unit, serving_pages() as start:
+    with idle_unit(folder / "unit") as unit:
         project = Project(unit, folder, publish="after-review", owners_learn="nothing")
         with fixed_keys():
             project.submit(people)
         project.operate("rerun", "--cut", "0.95")
         link(project)
-        project.tab = start("unit", unit.folder)
+        return project
+
+
+@pytest.fixture
+def project(original, tmp_path):
+    with copy_of(original, tmp_path) as project:
         yield project
 
 
 @pytest.fixture
-def visit(project, monkeypatch):
+def visit(project, pages, monkeypatch):
     """Opens a new tab on one of the project's pages."""
     monkeypatch.setattr("linkage_unit.web.review._PAIRS_ON_A_PAGE", PAGE)
-    return lambda page="": project.tab.another().go(f"/projects/{project.name}{page}")
+    first_tab = pages("unit", project.unit.folder)
+    return lambda page="": first_tab.another().go(f"/projects/{project.name}{page}")
 
 
 def focused(tab):
@@ -46,7 +51,6 @@ def focused(tab):
 
 def test_every_pair_can_be_reached_with_its_fields_under_the_blind_profile(project, visit):
     tab = visit("/review")
-    assert project.stored().is_blind
     assert re.search(r"surname: \w+", tab.text)
     seen = tab.values("one")
     while "Later pairs" in tab.text:
@@ -81,6 +85,7 @@ def test_a_second_tab_cannot_overturn_a_decision_unseen(visit):
 
 
 def test_decisions_wait_for_a_run_that_every_page_offers(project, visit):
+    visit("/review").press("Force")
     for page in ("", "/report", "/review"):
         assert "take effect only when you link again" in visit(page).text
     assert "Publish this run" not in visit("/report").text
@@ -114,13 +119,14 @@ def test_the_report_names_its_fields_and_options(visit):
     assert re.search(r"Fields given name, surname.*Options a score threshold of 0\.950", visit("/report").text)
 
 
-def test_owners_who_learn_of_matches_are_said_to(project):
-    manifest = project.stored().manifest
+def test_owners_who_learn_of_matches_are_said_to(original):
+    manifest = original.stored().manifest
     policy = manifest.policy.model_copy(update={"owners_learn": OwnersLearn.MATCHES})
     assert "WHICH OF THEM MATCHED" in next(describe_publication(manifest.model_copy(update={"policy": policy}), []))
 
 
 def test_a_failed_run_offers_its_remedy_and_its_error_goes_with_it(project, visit):
+    project.operate("publish")
     results = Results(project.unit.store.results(project.stored().present_run))
     for owner in project.owners:
         results.path_of(owner).write_bytes(b"damaged")

@@ -1,10 +1,10 @@
-from tests.support.parties import SCHEMA, Project, Unit, run
+from tests.support.parties import Project, QuickUnit, run
 
 
-def test_a_backup_rolls_a_serving_unit_back_and_moves_it_unless_damaged(tmp_path, people):
-    with Unit(tmp_path / "unit") as unit:
-        project = Project(unit, tmp_path, schema=SCHEMA)
-        study = project.complete(people)
+def test_a_backup_rolls_a_serving_unit_back_and_moves_it_unless_damaged(tmp_path, few_people):
+    with QuickUnit(tmp_path / "unit") as unit:
+        project = Project(unit, tmp_path)
+        study = project.complete(few_people)
         links = project.links()
         unit.run("backup", tmp_path / "backup")
         assert "not empty" in unit.run("backup", tmp_path / "backup", status=2).err
@@ -22,7 +22,7 @@ def test_a_backup_rolls_a_serving_unit_back_and_moves_it_unless_damaged(tmp_path
         project.operate("rerun")
         assert [linkage.number for linkage in project.stored().runs] == [1, 3]
 
-    moved = Unit(tmp_path / "moved", tmp_path / "backup", restoring=["--keep-releases"])
+    moved = QuickUnit(tmp_path / "moved", tmp_path / "backup", restoring=["--keep-releases"])
     moved.address = unit.address
     project.unit = moved
     with moved:
@@ -31,6 +31,6 @@ def test_a_backup_rolls_a_serving_unit_back_and_moves_it_unless_damaged(tmp_path
         assert project.study()["a"].equals(study["a"])
         moved.run("audit", "--verify")
 
-    next((tmp_path / "backup").rglob("*.filters")).write_bytes(b"damaged")
+    next((tmp_path / "backup").rglob("*.entries")).write_bytes(b"damaged")
     refusal = run("pprl-unit", "restore", tmp_path / "backup", "--folder", tmp_path / "x", status=2)
-    assert ".filters is damaged" in refusal.err
+    assert ".entries is damaged" in refusal.err

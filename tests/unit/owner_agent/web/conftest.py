@@ -1,15 +1,13 @@
 import pytest
 
 from tests.support.pages import serving_pages
-from tests.support.parties import OPEN_SCHEMA, Project
+from tests.support.parties import Project
 
 
 @pytest.fixture(scope="module")
 def joined(unit, tmp_path_factory):
     """A blind project for one module's tests. Its owner `b` never submits, so nothing is linked."""
-    return Project(
-        unit, tmp_path_factory.mktemp("joined"), schema=OPEN_SCHEMA.model_copy(update={"encoding_version": 2})
-    )
+    return Project(unit, tmp_path_factory.mktemp("joined"))
 
 
 @pytest.fixture(scope="module")

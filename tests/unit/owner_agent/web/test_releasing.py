@@ -5,11 +5,10 @@ import pytest
 import tomli_w
 
 from pprl.core.progress import Progress
-from pprl.schema.schema import Schema
 from researcher.study import fetch_study
 from tests.support.idle_unit import idle_unit, link
 from tests.support.pages import serving_pages
-from tests.support.parties import SCHEMA, Project, fixed_keys, read
+from tests.support.parties import FEW_FIELDS, Project, fixed_keys, read
 
 PEOPLE = 40
 STUDIES = {
@@ -47,7 +46,7 @@ def branch(tmp_path_factory, people):
     folder = tmp_path_factory.mktemp("releasing")
     table = read(people[0]).drop_nulls().unique("surname", maintain_order=True).head(PEOPLE)
     with idle_unit(folder / "unit") as unit, fixed_keys(), serving_pages() as start:
-        project = Branch(unit, folder, schema=Schema(id_column="id", fields=SCHEMA.fields[:3]))
+        project = Branch(unit, folder, schema=FEW_FIELDS)
         project.run("heart", "init", "heart")
         project.amend(STUDIES, "--add", folder / "heart" / "heart.card.json")
         project.operate("invite", "--out", folder / "invitations")

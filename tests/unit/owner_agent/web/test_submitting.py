@@ -155,3 +155,21 @@ def test_only_the_amendment_that_was_shown_is_signed_and_its_terms_then_show(che
     assert "Nothing was done" in check.press("Encode").error
     (terms,) = tab.reload().page.all(id="terms", **{"data-live": None})
     assert "EVERY record" in terms.text
+
+
+def test_a_mass_removal_is_shown_with_its_cause_and_needs_its_tick(pages, project, extract, tmp_path):
+    project.run("a", "submit", extract)
+    read(extract).head(60).write_csv(tmp_path / "part.csv")
+    tab = pages("owner", project.folder / "a").follow(project.name).follow("Choose a file")
+    tab.press("Read", file=tmp_path / "part.csv").press("These are right").press("Encode")
+    assert "would remove 50 of the 110 IDs" in tab.text
+    assert "only a part of the extract" in tab.text
+    assert "confirm the removals" in tab.press("Submit").error
+
+    # The tick confirms only the removals that the page showed.
+    read(extract).head(100).write_csv(tmp_path / "meanwhile.csv")
+    project.run("a", "submit", tmp_path / "meanwhile.csv")
+    assert "would remove 40 of the 100 IDs" in tab.press("Submit", confirm_removals="yes").error
+    assert project.stored().submission("a").records == 100
+    assert "removed 40 record(s)" in tab.press("Submit", confirm_removals="yes").text
+    assert project.stored().submission("a").records == 60
