@@ -100,7 +100,7 @@ class Side:
             "few pairs of them, and sees only how well each field agrees.",
             setting=[
                 f"All {adversary.sample:,} people in {audit.records:,} records, under {audit.encoding}, were linked "
-                f"with a made-up owner who has as many people, and {adversary.overlap:.0%} of these.",
+                f"with a made-up second owner who has as many, and {adversary.overlap:.0%} of the same.",
                 "The adversary has the comparisons, the method, this file in the clear, and a list of that owner's "
                 f"people with {adversary.errors:.0%} of values wrong.",
             ],
