@@ -1,7 +1,7 @@
 """Learn from labelled pairs, and pick the pairs that are most worth labelling."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import polars as pl
@@ -20,21 +20,17 @@ from pprl.linkage.pairs import Pairs
 from pprl.linkage.resources import Resources
 from pprl.linkage.scorer import Scorer
 from pprl.records.extract import Extract
-from pprl.schemes.filters.trial.side import Side, sources_of
 from pprl.schemes.filters.unit.methods import weighting
 from pprl.schemes.filters.unit.methods.candidates import blocks_of, from_blocks
 from pprl.schemes.filters.unit.methods.generator import blocking_input
 from pprl.schemes.filters.unit.methods.graph import Graph
 from pprl.schemes.filters.unit.methods.kernel_search import KernelSearch
-from pprl.schemes.filters.unit.pool import FilterPool
 from pprl.schemes.filters.unit.scoring import classifier
-from pprl.schemes.filters.unit.scoring.select import choose_scorer
+from pprl.schemes.filters.unit.scoring.select import BestRows
 from pprl.schemes.filters.unit.scoring.similarity import ScoringInput
 from pprl.schemes.filters.unit.search.engine import search_here
-from pprl.schemes.owner.keys import Keys
-from pprl.schemes.trial import TrialSetup
 from pprl.trial.choices import DEFAULTS
-from pprl.trial.run import Trial, run_trial
+from pprl.trial.run import Trial, link_extracts
 
 _FEWEST_OF_EACH_KIND = 3
 _INVERSE_REGULARISATION = 3
@@ -67,16 +63,10 @@ class ActiveLearner:
     def from_trial_run(
         cls, extracts: dict[str, Extract], seed: int | None, progress: Progress, *, duplicates: bool
     ) -> "ActiveLearner":
-        schema = next(iter(extracts.values())).schema
-        side = Side(TrialSetup(schema, DEFAULTS.settings, None, progress))
-        files = dict(zip(extracts, side.encode(list(extracts.values()), Keys.throwaway(seed)), strict=True))
-        duplicates = duplicates or len(files) == 1
-        trial = run_trial(
-            files, schema, DEFAULTS, progress, duplicates=duplicates, resources=Resources(candidates=True)
-        )
-        pool = FilterPool.of(sources_of(files, duplicates=duplicates))
-        records = ScoringInput(pool, schema, model=trial.linkage.model)
-        return cls(trial, records, choose_scorer(records, DEFAULTS.settings))
+        resources = Resources(candidates=True)
+        trial = link_extracts(extracts, DEFAULTS, seed, progress, duplicates=duplicates, resources=resources)
+        scorer = cast(BestRows, trial.linkage.scorer)  # the commands that learn ask for whole filters
+        return cls(trial, ScoringInput(scorer.pool, next(iter(extracts.values())).schema), scorer.of_rows)
 
     def learn(
         self, labels: pl.DataFrame, purpose: Literal["meta-blocking", "classifier"], use: dict[str, str]

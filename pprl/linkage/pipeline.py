@@ -39,7 +39,9 @@ class Linkage:
     candidates: Pairs[InSources] = NO_PAIRS
     """Empty unless they were asked for."""
     ratings: Ratings = NO_RATINGS
-    """Of the candidates."""
+    """What the run made of each candidate."""
+    scorer: Scorer | None = None
+    """It is kept only with the candidates, since it holds on to the records."""
 
 
 @one_blas_thread()
@@ -114,7 +116,9 @@ def link(
         kept = pairs.reindex(index.from_sources().inverse())
     plans = [result.candidates.plan for result in results]
     summary = summary.model_copy(update={"seconds": progress.seconds})
-    return Linkage(clustering, summary, rules, plans, scorer.model, kept, ratings)
+    return Linkage(
+        clustering, summary, rules, plans, stages.model(), kept, ratings, scorer if keep_candidates else None
+    )
 
 
 def _with_pooled_estimate(

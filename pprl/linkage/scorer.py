@@ -34,10 +34,6 @@ class Scorer(Protocol):
         """The threshold to take when there is too little data to estimate one: above spouses and siblings."""
 
     @property
-    def model(self) -> Model:
-        """With this, it scores the same pair alike among any other records."""
-
-    @property
     def own_probabilities(self) -> Callable[[Floats], Floats] | None:
         """From scores to probabilities, if the scorer has a model of both matches and non-matches."""
 

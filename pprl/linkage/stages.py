@@ -8,7 +8,7 @@ from pprl.core.arrays import Floats, Integers
 from pprl.linkage.classification.calibration import Calibration
 from pprl.linkage.index import RecordIndex, SourcePair, SourceSlice
 from pprl.linkage.pairs import Pairs, ScoredPairs
-from pprl.linkage.scorer import Scorer
+from pprl.linkage.scorer import Model, Scorer
 
 
 @dataclass(frozen=True)
@@ -92,3 +92,5 @@ class Stages:
     calibrate: Callable[[Candidates, ScoredPairs, Scorer], Calibration]
     """Gives the probability of a match at each score."""
     survey: Survey | None = None
+    model: Callable[[], Model] = dict
+    """Gives what the comparator has learned, if an update can build on that."""

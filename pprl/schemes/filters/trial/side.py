@@ -79,15 +79,13 @@ class Side:
             choose = PlaintextBaseline(
                 setup.plaintext, [file.values for file in files.values() if file.values is not None]
             )
-        sources = sources_of(files, duplicates=duplicates)
+        sources = [
+            Source(name, file.filters, duplicates, file.blocking_keys, file.rows) for name, file in files.items()
+        ]
         job = FilterJob(sources, setup.schema, setup.settings, setup.progress, resources, constraints)
         linkage = link_filters(job, choose=choose)
         warnings = (*linkage.summary.warnings, *(note for file in files.values() for note in file.notes))
         return replace(linkage, summary=linkage.summary.model_copy(update={"warnings": warnings}))
-
-
-def sources_of(files: Mapping[str, Encoded], *, duplicates: bool) -> list[Source]:
-    return [Source(name, file.filters, duplicates, file.blocking_keys, file.rows) for name, file in files.items()]
 
 
 def _with_owners_noise(filters: Filters, extract: Extract, keys: Keys) -> Filters:

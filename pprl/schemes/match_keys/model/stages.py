@@ -74,7 +74,7 @@ class TableStages:
     calibration_of: Callable[[SourcePair, ScoredPairs, Mixture], Calibration]
 
     def stages(self) -> Stages:
-        return Stages(self.index, self.first_pass, self, self.calibrate)
+        return Stages(self.index, self.first_pass, self, self.calibrate, model=lambda: self._scorer.model)
 
     def first_pass(self, files: SourcePair) -> Candidates:
         wanted = _source_pair_codes(np.array(min(files.sources)), np.array(max(files.sources)))

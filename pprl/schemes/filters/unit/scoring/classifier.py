@@ -9,7 +9,7 @@ from pprl.core.options import Profile
 from pprl.linkage.methods.learned import LearnedModel
 from pprl.linkage.methods.registry import CHRISTEN, method
 from pprl.linkage.pairs import Pairs
-from pprl.linkage.scorer import Model, Scorer
+from pprl.linkage.scorer import Scorer
 from pprl.schemes.filters.unit.scoring.dice import Dice
 from pprl.schemes.filters.unit.scoring.field_agreement import EQUAL, LEVELS, MISSING, agreement
 from pprl.schemes.filters.unit.scoring.similarity import ScoringInput, default_similarity
@@ -46,10 +46,6 @@ class LearnedScorer:
     name = "learned score"
     certain_score = 0.8
     fallback_threshold = 0.5
-
-    @property
-    def model(self) -> Model:
-        return {}
 
     def own_probabilities(self, scores: Floats) -> Floats:
         return np.asarray(1 / (1 + (1 / scores - 1) ** _TEMPERATURE))

@@ -8,7 +8,7 @@ import numpy as np
 from pprl.core.arrays import Filters, Floats, Integers, jit_no_alloc
 from pprl.core.machine.simd import count_bits, prefetch
 from pprl.linkage.pairs import Pairs
-from pprl.linkage.scorer import LOOK_AHEAD, Model, score_in_parallel
+from pprl.linkage.scorer import LOOK_AHEAD, score_in_parallel
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,6 @@ class Dice:
     certain_score = 0.92
     fallback_threshold = 0.82
     own_probabilities = None
-
-    @property
-    def model(self) -> Model:
-        return {}
 
     def __call__(self, pairs: Pairs) -> Floats:
         return score_in_parallel(pairs, partial(_dice, self.filters))

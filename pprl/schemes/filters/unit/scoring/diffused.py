@@ -8,7 +8,6 @@ import numpy as np
 
 from pprl.core.arrays import Filters, Floats, in_parallel, spans
 from pprl.linkage.pairs import Pairs
-from pprl.linkage.scorer import Model
 from pprl.schema.schema import Schema
 from pprl.schemes.filters.unit.scoring.dice import Dice
 
@@ -38,10 +37,6 @@ class DiffusedSimilarity:
         self._usual_fill = _usual_fill(schema)
         self._bits_set = _count_bits_set(filters)
         self._missing_fill = self._estimate_missing_fill()
-
-    @property
-    def model(self) -> Model:
-        return {}
 
     def __call__(self, pairs: Pairs) -> Floats:
         differing_bits = (1 - self._dice(pairs)) * (self._bits_set[pairs.left] + self._bits_set[pairs.right])

@@ -4,7 +4,7 @@ The classic model has two classes and independent fields, so it counts a shared 
 non-matches have classes of their own: strangers, and classes that share some fields and are strangers in the rest.
 EM needs only the candidate pairs, because every other pair is as good as certain to be one of strangers.
 
-A model is stored under these keys:
+A model has these keys:
 
 - `m[class, field, level]`: the chance of a level of agreement, in a class that shares the field;
 - `u[field, level]`: the same chance among strangers;

@@ -32,7 +32,7 @@ _PARTIAL_DATE = 0.6
 SWAP_MARGIN = 4
 """Two names count as swapped if crossing them gains more than this many levels in all. It was set by trial."""
 
-# A multiply-and-shift hash. The multiplier is 2 ** 64 over the golden ratio. Stored models hold these hashes.
+# A multiply-and-shift hash. The multiplier is 2 ** 64 over the golden ratio.
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _HASH_SHIFT = np.uint64(29)
 

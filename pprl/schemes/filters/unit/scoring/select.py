@@ -7,7 +7,7 @@ from typing import TypeAlias
 from pprl.core.arrays import Floats
 from pprl.linkage.methods.registry import methods_of
 from pprl.linkage.pairs import Pairs
-from pprl.linkage.scorer import Model, Scorer
+from pprl.linkage.scorer import Scorer
 from pprl.linkage.settings import Settings
 from pprl.schema.schema import Schema
 from pprl.schemes.filters.unit.pool import FilterPool
@@ -45,10 +45,6 @@ class BestRows:
     @property
     def fallback_threshold(self) -> float:
         return self.of_rows.fallback_threshold
-
-    @property
-    def model(self) -> Model:
-        return self.of_rows.model
 
     @property
     def own_probabilities(self) -> Callable[[Floats], Floats] | None:

@@ -10,7 +10,7 @@ from pprl.core.arrays import Filters, Floats, Integers
 from pprl.core.options import Profile
 from pprl.linkage.methods.registry import CHRISTEN, THIS_SUITE, Method, method, methods_of
 from pprl.linkage.pairs import NO_PAIRS, Pairs
-from pprl.linkage.scorer import Model, Scorer
+from pprl.linkage.scorer import Scorer
 from pprl.schema.schema import Kind, Schema
 from pprl.schemes.filters.unit.pool import FilterPool
 from pprl.schemes.filters.unit.scoring.dice import Dice
@@ -31,7 +31,7 @@ _HIGHEST_FALLBACK_THRESHOLD = 0.96
 
 @dataclass(frozen=True)
 class ScoringInput:
-    """What a similarity method is given: candidates to learn from, or else what an earlier run learned."""
+    """What a similarity method is given to learn from."""
 
     pool: FilterPool
     schema: Schema
@@ -39,7 +39,6 @@ class ScoringInput:
     """Each by its closest two rows."""
     compared: int = 0
     """The number of pairs of which the candidates were the best."""
-    model: Model | None = None
 
     @property
     def filters(self) -> Filters:
@@ -78,10 +77,6 @@ class _BitCountScorer:
     formula: _Formula
 
     own_probabilities = None
-
-    @property
-    def model(self) -> Model:
-        return {}
 
     @cached_property
     def _landmarks(self) -> list[float]:
@@ -137,10 +132,7 @@ def hamming(records: ScoringInput) -> Scorer:
 @method("similarity", "whitened-cosine", THIS_SUITE)
 def whitened_cosine(records: ScoringInput) -> Scorer:
     """The cosine after common tokens are discounted. It is the default under the standard profile."""
-    model = records.model
-    if model is None:
-        sample = records.filters[_steady_sample(records)]
-        model = learn_whitening(sample, records.schema.length, len(records.filters))
+    model = learn_whitening(records.filters[_steady_sample(records)], records.schema.length, len(records.filters))
     owners = OwnersFill(records.pool.source_of_rows(), filled_shares(records.pool, records.schema))
     return WhitenedCosine(records.filters, records.schema.length, model, owners)
 
@@ -149,8 +141,6 @@ def whitened_cosine(records: ScoringInput) -> Scorer:
 def fellegi_sunter(records: ScoringInput) -> Scorer:
     """Evidence weighed field by field. It is the default under the fields profile."""
     comparison = FieldComparison.of(records.filters, records.schema)
-    if records.model is not None:
-        return FellegiSunter(comparison, records.model)
     return FellegiSunter.learn(comparison, records.one_row_per_person(), records.candidates, records.compared)
 
 
