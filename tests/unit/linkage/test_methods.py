@@ -8,6 +8,7 @@ import pytest
 
 import pprl
 from pprl.agreement.manifest import Policy
+from pprl.core.options import Profile
 from pprl.evaluation.labelled import LabelledCase
 from pprl.linkage.methods.registry import Method, catalogue
 from pprl.records.extract import Extract
@@ -33,7 +34,7 @@ def labelled(**recipe):
     frames, truth = generate(SynthConfig(rows=400, **recipe))
     tables = {name: from_frame(name, frame) for name, frame in frames.items()}
     schema = propose_schema([(table, ColumnMapping()) for table in tables.values()]).model_copy(
-        update={"filter_bits": 512}
+        update={"filter_bits": 512, "profile": Profile.STANDARD}
     )
     halved = tuple(field.model_copy(update={"bits": field.bits // 2}) for field in schema.fields)
     schema = schema.model_copy(update={"fields": halved})  # short filters whiten quickly
