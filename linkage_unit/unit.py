@@ -96,9 +96,9 @@ class Unit:
         new_secret: bool = False,
     ) -> dict[str, Any]:
         """Propose an amendment, in place of any earlier one. It takes every owner's signature."""
-        cards = [Card.load(Path(card)) for card in add]
+        cards = [_loaded(card, Card.load) for card in add]
         terms = Policy.load_toml(Path(policy)) if policy else None
-        new_cards = [Card.load(Path(card)) for card in replace]
+        new_cards = [_loaded(card, Card.load) for card in replace]
         ended = [study.lower() for study in end]
         succession = Succession(new_cards, [owner.lower() for owner in remove], new_secret, ended)
         present = self.store.project(project)

@@ -1,4 +1,4 @@
-"""The commands with which an owner accounts for what it gave, and takes it back."""
+"""The commands with which an owner signs amendments, accounts for what it gave, and takes it back."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -30,6 +30,27 @@ def protect_ledgers(party: "Party") -> None:
     match_protection(party)
     if party.is_protected(party.folder):
         say("The passphrase covers your ledgers too. It does not cover the opt-out list.")
+
+
+@app.command()
+@offers_json
+def amend(
+    fingerprint: Annotated[str | None, typer.Argument(help="The amendment's, as another owner read it to you.")] = None,
+    offline: Offline = None,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Read the amendment that the operator proposes. With its fingerprint, sign it."""
+    proposal = Owner(folder, project).amendment(parcel=offline)
+    add_json(fingerprint=proposal.fingerprint, manifest=proposal.amendment.manifest, signed=False)
+    say(proposal.terms)
+    if fingerprint is None:
+        say(f"Amendment: {proposal.fingerprint}")
+        say("Not signed yet. Next: compare that with the other owners, and run this again with it as the argument.")
+        return
+    proposal.sign(fingerprint)
+    add_json(signed=True, parcel=offline)
+    say(next_carry_parcel(offline) if offline else f"Signed. {proposal.next_step}")
 
 
 @app.command()

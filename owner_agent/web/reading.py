@@ -24,11 +24,7 @@ def add_reading_pages(site: Site, sessions: OwnerSessions) -> None:
     def read_file(task: FormTask) -> str:
         project = task.route["project"]
         member = sessions.member(project)
-        with task.about("file"), task.progress.stage("reading the file"):
-            path = task.required_file("file")
-            file = MappedFile.open(path)
-        shutil.rmtree(path.parent)
-        sessions.session(project).open(with_saved_settings(file, member, task), member, task.progress)
+        sessions.session(project).open(uploaded_file(member, task), member, task.progress)
         return f"/projects/{project}/columns"
 
     @site.page("/projects/{project}/columns")
@@ -54,17 +50,27 @@ def add_reading_pages(site: Site, sessions: OwnerSessions) -> None:
             session.follow_changes(member, task.progress)
             return f"/projects/{project}/check" if task.text("confirm") else None
 
-        with task.progress.stage("reading the file"):
-            file = shown.remapped(mapping)
-        if shown.table is None:
-            file = with_saved_settings(file, member, task)
-        session.open(file, member, task.progress)
+        session.open(remapped_file(shown, mapping, member, task), member, task.progress)
         if session.checked:
             task.messages.append("Your changes are applied. See that the values are understood, and then confirm them.")
         return None
 
 
-def with_saved_settings(file: MappedFile, member: Membership, task: FormTask) -> MappedFile:
+def uploaded_file(member: Membership, task: FormTask) -> MappedFile:
+    with task.about("file"), task.progress.stage("reading the file"):
+        path = task.required_file("file")
+        file = MappedFile.open(path)
+    shutil.rmtree(path.parent)
+    return _with_saved_settings(file, member, task)
+
+
+def remapped_file(shown: MappedFile, mapping: ColumnMapping, member: Membership, task: FormTask) -> MappedFile:
+    with task.progress.stage("reading the file"):
+        file = shown.remapped(mapping)
+    return _with_saved_settings(file, member, task) if shown.table is None else file
+
+
+def _with_saved_settings(file: MappedFile, member: Membership, task: FormTask) -> MappedFile:
     """They go into the file's mapping as soon as it can be read, so that the page shows them and they can be undone."""
     if file.table is None:
         return file

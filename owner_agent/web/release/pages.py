@@ -6,7 +6,7 @@ from owner_agent.releasing.payload_guard import enforce_verdict
 from owner_agent.releasing.release import GuardedPayload, check_one_study_by_hand, release_payloads
 from owner_agent.transport import Transport, open_transport
 from owner_agent.web.opt_out_pages import StoredList
-from owner_agent.web.reading import with_saved_settings
+from owner_agent.web.reading import remapped_file, uploaded_file
 from owner_agent.web.release.checked_payload import CheckedPayload
 from owner_agent.web.release.choice import Choice, approved_columns
 from owner_agent.web.release.state import CarriedFile, ReleaseDraft, Releasing
@@ -82,11 +82,7 @@ class _ReleasePages:
             task.require_shown(opened and opened.file.stamp, "the extract that is open")
             if opened:
                 return opened.file
-        with task.about("file"), task.progress.stage("reading the file"):
-            path = task.required_file("file")
-            file = MappedFile.open(path)
-        shutil.rmtree(path.parent)
-        return with_saved_settings(file, self._sessions.member(project), task)
+        return uploaded_file(self._sessions.member(project), task)
 
     def _draft_page(self, project: str, draft: str) -> Answer:
         drafts = self._releasing(project).drafts
@@ -165,10 +161,7 @@ class _ReleasePages:
         shown = draft.checked
         mapping = mapping_from_form(task, shown.file, _fields_with_forms(shown.member))
         transport = open_transport(self._sessions.member(task.route["project"]))
-        with task.progress.stage("reading the file"):
-            file = shown.file.remapped(mapping)
-        if shown.file.table is None:
-            file = with_saved_settings(file, transport.member, task)
+        file = remapped_file(shown.file, mapping, transport.member, task)
         draft.checked = CheckedPayload.of(transport, file, shown.choice, task.progress)
         return _next_page(draft.checked).format_map(task.route)
 

@@ -1,0 +1,208 @@
+"""The commands that take an owner's records to the unit, and bring their link IDs back."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from owner_agent.commands.governance import Offline, next_carry_parcel
+from owner_agent.owner import Owner
+from pprl.commands import tables
+from pprl.commands.console import HERE, Folder, add_json, offers_json, refuse_overwrite, say, warn
+from pprl.commands.parties import Project, Wait, in_terminal
+from pprl.core.errors import InputError
+from pprl.core.options import OwnersLearn
+from pprl.core.progress import Listener
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from pprl.client.membership import Membership
+
+app = typer.Typer()
+
+_OptOut = Annotated[
+    Path | None, typer.Option(help="Local IDs to leave out, in all projects, until another list is given.")
+]
+_ConfirmOptOut = Annotated[
+    bool,
+    typer.Option("--confirm-opt-out", help="Take a list that matches nobody, or that lets earlier IDs back in."),
+]
+_LinksFile = Annotated[Path, typer.Option(help="A .csv, .xlsx or .parquet file.")]
+
+
+def _next_after_submitting(member: "Membership") -> str:
+    commands = []
+    if member.manifest.policy.owners_learn is not OwnersLearn.NOTHING:
+        commands.append("`pprl-owner fetch`")
+    if member.studies:
+        commands.append("`pprl-owner release FILE`")
+    advice = "Next: the unit links once every owner has submitted."
+    if commands:
+        advice += f" Then run {' and '.join(commands)}."
+    return advice
+
+
+def _write_links(links: "pl.DataFrame", out: Path, *, verbatim: bool) -> None:
+    tables.save(links, out, verbatim=verbatim)
+    add_json(links=out, rows=links.height)
+    say(f"Wrote {links.height:,} link IDs to {out}. Every row has one, matched or not.")
+
+
+@app.command()
+@offers_json
+@tables.reads_tables
+def check(
+    reading: tables.Reading,
+    file: Path,
+    schema: Annotated[
+        Path | None, typer.Option(help="By default the project's, or a proposed one if none was joined.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Write the check as an HTML page.")] = None,
+    save_mapping: Annotated[Path | None, typer.Option(help="Write the mapping, to edit and give as --mapping.")] = None,
+    opt_out: _OptOut = None,
+    confirm_opt_out: _ConfirmOptOut = False,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Show what is understood of a file. This works offline and sends nothing."""
+    from owner_agent.reading.check import describe_check
+    from pprl.core.files import write_file
+    from pprl.reports.html import write_page
+
+    checked = Owner(folder, project, listener=Listener(say, warn)).check(
+        file,
+        mapping=reading,
+        opt_out=opt_out,
+        confirm_opt_out=confirm_opt_out,
+        schema=schema,
+        outputs=[report, save_mapping],
+    )
+    intake, data_check = checked.intake, checked.check
+    add_json(**data_check.facts(), messages=intake.opt_out_notes())
+    say("\n".join([describe_check(data_check), *intake.opt_out_notes()]))
+    if report:
+        write_page(report, "check.html", private=True, title=f"Data check of {file.name}", check=data_check)
+    if save_mapping:
+        write_file(save_mapping, checked.extract.mapping.as_mapping(intake.mapping).to_toml())
+    if data_check.stops:
+        raise InputError.listing(f"{file} would spoil the linkage", data_check.stops)
+    say("Nothing was sent. Next: if this is right, run `pprl-owner submit` with the same options.")
+
+
+@app.command()
+@offers_json
+@tables.reads_tables
+def submit(
+    reading: tables.Reading,
+    file: Path,
+    opt_out: _OptOut = None,
+    confirm_opt_out: _ConfirmOptOut = False,
+    despite_check: Annotated[bool, typer.Option("--despite-check", help="Send it although the check objects.")] = False,
+    confirm_removals: Annotated[
+        bool, typer.Option("--confirm-removals", help="Send it although it lacks many IDs that were submitted.")
+    ] = False,
+    pad_to: Annotated[
+        int | None, typer.Option(min=0, help="Add dummy records up to this count, now and later.")
+    ] = None,
+    offline: Offline = None,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Check a file, encode its identifying fields, and send them to the unit."""
+    with in_terminal(Owner, folder, project) as owner:
+        submitted = owner.submit(
+            file,
+            mapping=reading,
+            opt_out=opt_out,
+            confirm_opt_out=confirm_opt_out,
+            despite_check=despite_check,
+            confirm_removals=confirm_removals,
+            parcel=offline,
+            pad_to=pad_to,
+        )
+    sent = submitted.sent
+    add_json(messages=submitted.messages, parcel=offline, rows_sent=sent.rows, bytes_sent=sent.size)
+    say("\n".join(submitted.messages))
+    say(next_carry_parcel(offline) if offline else _next_after_submitting(owner.member))
+
+
+@app.command()
+@offers_json
+def fetch(
+    out: _LinksFile = Path("links.csv"),
+    wait: Wait = False,
+    verbatim: tables.Verbatim = False,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Fetch a link ID for every submitted ID."""
+    refuse_overwrite([], out)
+    with in_terminal(Owner, folder, project) as owner:
+        _write_links(owner.links(wait=wait), out, verbatim=verbatim)
+    if owner.member.studies:
+        say("Next: run `pprl-owner release FILE`, if you have not.")
+    else:
+        say("Nothing is left to do.")
+
+
+@app.command()
+@offers_json
+@tables.reads_tables
+def release(
+    reading: tables.Reading,
+    file: Annotated[Path, typer.Argument(help="The ID column and the payload. An ID may have several rows.")],
+    study: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="By default, every study that the file has columns for.")
+    ] = None,
+    by_hand: Annotated[Path | None, typer.Option(help="Write the sealed file here, and send only the keys.")] = None,
+    opt_out: _OptOut = None,
+    confirm_opt_out: _ConfirmOptOut = False,
+    withhold: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Send this approved one empty.")] = None,
+    override: Annotated[
+        list[str] | None, typer.Option(help="Accept the guard's finding on a column, or `uniqueness`.")
+    ] = None,
+    reason: Annotated[str | None, typer.Option(help="Why the override is acceptable, for the record.")] = None,
+    offline: Offline = None,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Release the payload columns that the manifest approves, sealed to each study's researcher."""
+    with in_terminal(Owner, folder, project) as owner:
+        released = owner.release(
+            file,
+            mapping=reading,
+            opt_out=opt_out,
+            confirm_opt_out=confirm_opt_out,
+            studies=study or [],
+            withhold=withhold or [],
+            override=override or [],
+            reason=reason,
+            by_hand=by_hand,
+            parcel=offline,
+        )
+    add_json(studies=released.studies, messages=released.messages, sealed=by_hand, parcel=offline)
+    who_fetches = f"carry {by_hand} to the researcher, who runs" if by_hand else "the researcher runs"
+    last_step = f"{who_fetches} `pprl-researcher fetch` once every owner has released."
+    say(f"{next_carry_parcel(offline)} Then {last_step}" if offline else f"Next: {last_step}")
+
+
+@app.command()
+@offers_json
+def receive(
+    parcel: Path,
+    out: _LinksFile = Path("links.csv"),
+    verbatim: tables.Verbatim = False,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Open a parcel from the unit's operator, and write the link IDs if it holds them."""
+    from pprl.agreement.status import describe_status, status_facts
+
+    refuse_overwrite([parcel], out)
+    owner = Owner(folder, project, listener=Listener(say, warn))
+    delivery, links = owner.receive(parcel)
+    if links is not None:
+        _write_links(links, out, verbatim=verbatim)
+    add_json(project=owner.member.manifest.name, **status_facts(delivery.status))
+    say(f"{describe_status(delivery.status)}\nNext: take your next step with --offline PARCEL.")
