@@ -91,7 +91,7 @@ def test_an_earlier_reading_neither_is_sent_nor_replaces_a_newer_list(project, t
     stale = take()
     take(listing(read(extract)["id"][0]))
     with pytest.raises(NotReadyError, match="has grown"):
-        stale.check_list_is_current(project.member("a"))
+        OptOuts.of(project.member("a")).check_not_grown(stale.opt_outs)
     assert take().rows_left_out == 1
 
 
