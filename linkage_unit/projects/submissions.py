@@ -24,6 +24,7 @@ from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import spans
 from pprl.core.errors import BusyError, DamagedError, InputError, LimitError, NotReadyError
 from pprl.core.row_blocks import ROWS_PER_BLOCK
+from pprl.core.wording import Message
 
 _SEGMENT_NAME_BYTES = 16
 _MOST_ERASED_PER_KEPT_ROW = 1
@@ -142,7 +143,10 @@ def _check_encoding(project: Project, header: wire.SubmissionHeader) -> None:
     if header.epoch != project.epoch:
         raise NotReadyError(
             f"That was made for epoch {header.epoch}, but the project is in epoch {project.epoch}. "
-            "Submit again, or without a network path first import a new parcel from the unit."
+            + Message(
+                "Submit again, or without a network path first import a new parcel from the unit.",
+                "Encode the file again.",
+            )
         )
     if header.tag != tag:
         raise InputError("The rows were not encoded under this project's shared secret: the tag differs.")
