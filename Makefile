@@ -40,7 +40,7 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
 
 .venv/runtime: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --editable ".[unit]"
 	$(BIN)/python -m compileall -q $(PACKAGES)
 	touch $@
 

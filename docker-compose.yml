@@ -2,6 +2,7 @@
 x-party: &party
   build: .
   image: pprl-suite
+  pull_policy: never  # the image is built here, and one of that name in a registry is somebody else's
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

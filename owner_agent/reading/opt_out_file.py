@@ -12,10 +12,12 @@ from zipfile import ZipFile
 import polars as pl
 
 from pprl.core.errors import InputError
+from pprl.core.text import decode
 from pprl.core.wording import Control, Message
 from pprl.records.cleaning.version_2 import SPREADSHEET_ERROR
 from pprl.records.headers import fold, names_an_id
-from pprl.records.io.fixed_width import Span, looks_fixed_width, parse_layout
+from pprl.records.io.export_lines import is_added_by_client
+from pprl.records.io.fixed_width import Span, cut_column, looks_fixed_width, parse_layout
 from pprl.records.io.reading import read_table
 from pprl.records.io.source import Source, load_source, refuse_other_formats
 from pprl.records.io.workbook_survey import has_error_cells
@@ -86,14 +88,16 @@ def read_opt_outs(path: Path, id_column: str, mapping: ColumnMapping, known_ids:
 
 def _text_lines(source: Source, id_column: str, mapping: ColumnMapping) -> list[_Line]:
     refuse_other_formats(source)
-    text, _ = source.text(mapping.encoding)
+    text, encoding = decode(source.content, source.name, mapping.encoding)
     if "\0" in text:
         remedy = Message("it needs an --encoding such as utf-16-le.", "it must be saved as UTF-8.", Control.OPT_OUT)
         raise InputError(f"{source.name} is not a text file, or " + remedy)
     lines = [(number, line) for number, line in enumerate(text.rstrip("\x1a").splitlines(), 1) if line.strip()]
     if id_column in mapping.layout and not _is_delimited([line for _, line in lines[:HEAD_ROWS]]):
         (span,) = (span for span in parse_layout(mapping.layout) if span.header == id_column)
-        return [(number, _cut_to_id(line, span)) for number, line in lines]
+        texts = pl.Series([line for _, line in lines], dtype=pl.String)
+        ids = cut_column(texts, mapping.layout, id_column, encoding, source.name)
+        return [(number, _id_or_line(cell, line, span)) for (number, line), cell in zip(lines, ids, strict=True)]
     if looks_fixed_width(text):
         raise InputError(f"{source.name} looks like fixed-width text. List one ID on each line.")
     return lines
@@ -106,11 +110,11 @@ def _is_delimited(lines: list[str]) -> bool:
     return has_header or len(separated) > len(lines) / 2
 
 
-def _cut_to_id(line: str, span: Span) -> str:
+def _id_or_line(cell: str, line: str, span: Span) -> str:
     """A line that is too long to be an ID is a record in the layout, unless it has nothing in the ID's place."""
     if len(line.strip()) <= span.last - span.first + 1:
         return line
-    return line[span.first - 1 : span.last].strip() or line
+    return cell or line
 
 
 def _lines_of_only_sheet(source: Source) -> list[_Line] | None:
@@ -132,6 +136,7 @@ def _lines_of_only_sheet(source: Source) -> list[_Line] | None:
 def _plain_list(typed: list[_Line], id_column: str, known_ids: pl.Series) -> Listed | None:
     """None if the lines have several columns."""
     lines = [(number, text) for number, line in typed if (text := line.strip().strip(_AROUND_AN_ID))]
+    lines = [(number, line) for number, line in lines if not is_added_by_client(line)]
     above_header, below_header = _split_at_header(lines, id_column, known_ids)
     if any(_SEPARATOR.search(line) for _, line in below_header):
         return None

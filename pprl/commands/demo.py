@@ -9,6 +9,7 @@ import typer
 from pprl.commands.console import add_json, offers_json, refuse_overwrite, say, warn
 from pprl.commands.options import Duplicates, ProfileName, SchemaFile, SummaryFile
 from pprl.commands.tables import Reading, Verbatim, reads_tables, save
+from pprl.core.extras import require
 from pprl.core.options import Profile
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def demo(
     verbatim: Verbatim = False,
 ) -> None:
     """Run the whole protocol on this machine, each party a process with its own folder."""
+    require("unit", "The demo")
     from pprl.demo.example import describe_one_person
     from pprl.demo.folder import LINKS_FILE, check_folder, reset_folder
     from pprl.demo.script import count_links, run_protocol

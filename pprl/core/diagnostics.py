@@ -1,5 +1,6 @@
 """Put any error into words that hold no field value."""
 
+import errno
 import traceback
 
 from pprl.core.errors import PprlError
@@ -9,6 +10,11 @@ def explain_error(error: Exception) -> str:
     """What to tell the user. An error that nobody foresaw is only located, not quoted."""
     if isinstance(error, PprlError):
         return str(error)
+    if isinstance(error, OSError) and error.errno == errno.ENOLCK:
+        return (
+            "The folder is on a drive that has no file locks, as some network drives have none. Locks keep two "
+            "commands from damaging its files. Move the folder to a local disk, or mount the drive with locks."
+        )
     if isinstance(error, OSError):
         cause = error.strerror or error
         path = error.filename2 or error.filename

@@ -4,7 +4,18 @@ from importlib.util import find_spec
 
 from pprl.core.errors import InputError
 
-_MODULES = {"dask": "distributed", "faiss": "faiss", "learn": "sklearn", "postgres": "psycopg", "web": "fastapi"}
+_MODULES = {
+    "compare": "rapidfuzz",
+    "dask": "distributed",
+    "excel": "python_calamine",
+    "faiss": "faiss",
+    "learn": "sklearn",
+    "postgres": "psycopg",
+    "sql": "sqlalchemy",
+    "statistics": "pyreadstat",
+    "unit": "grpc_health",
+    "web": "fastapi",
+}
 """For each extra, a module that it installs."""
 
 

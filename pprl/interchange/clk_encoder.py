@@ -7,7 +7,6 @@ from itertools import count
 from math import ceil
 
 import numpy as np
-from bitarray import bitarray
 from cryptography.hazmat.primitives import hashes, hmac
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
@@ -77,10 +76,10 @@ def _masks(
         except (ValueError, OverflowError):
             misfits.append(place)
             continue
-        bits = bitarray(length, endian="big")
+        bits = 0
         for nth, token in enumerate(tokens):
             bits |= token_bits(token, hashing.strategy.draws(nth, len(tokens)))
-        masks[place] = np.frombuffer(bits.tobytes(), np.uint8)
+        masks[place] = np.frombuffer(bits.to_bytes(length // 8), np.uint8)
     return masks, misfits
 
 
@@ -93,14 +92,15 @@ def _tokens(value: str, cell_format: Format, hashing: Hashing) -> list[bytes]:
     return [token.encode(cell_format.encoding) for token in hashing.comparison.tokens(text)]
 
 
-def _token_bits(method: Hash, keys: _FeatureKeys, length: int, token: bytes, draws: int) -> bitarray:
+def _token_bits(method: Hash, keys: _FeatureKeys, length: int, token: bytes, draws: int) -> int:
+    """The filter of one token as a number, whose highest bit is the filter's first."""
     if method.type == "blakeHash":
         positions = _blake_draws(keys.first, token, draws)
     else:
         positions = _double_hash_draws(keys, token, draws, length, non_singular=method.non_singular)
-    bits = bitarray(length, endian="big")
-    bits[(positions % length).tolist()] = 1
-    return bits
+    bits = np.zeros(length, bool)
+    bits[positions % length] = True
+    return int.from_bytes(np.packbits(bits).tobytes())
 
 
 def _blake_draws(key: bytes, token: bytes, draws: int) -> Integers:

@@ -1,7 +1,7 @@
 """A table of text, whatever file it came from."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -35,6 +35,8 @@ class Table:
     """Sentences on what reading left out or assumed. None holds a value."""
     empty_rows: "Table | None" = field(default=None, repr=False)
     """The rows whose cells were all empty, for readers to whom a row's position matters."""
+    codes: Mapping[str, pl.DataFrame] = field(default_factory=dict, repr=False)
+    """For a column in which `frame` has labels, each record's `code`, its `label`, and whether it means `missing`."""
 
     @classmethod
     def of(
@@ -79,15 +81,16 @@ class Table:
 
     def keeping(self, rows: pl.Series) -> "Table":
         """The rows for which the mask is true, each with the number that it had."""
-        return replace(self, frame=self.frame.filter(rows), rows=self.rows.filter(rows))
+        codes = {header: coded.filter(rows) for header, coded in self.codes.items()}
+        return replace(self, frame=self.frame.filter(rows), rows=self.rows.filter(rows), codes=codes)
 
     def with_empty_rows(self) -> "Table":
-        """The table with its rows of empty cells back in their places."""
+        """The table with its rows of empty cells back in their places, and without its codes."""
         if self.empty_rows is None:
             return self
         rows = pl.concat([self.rows, self.empty_rows.rows])
         frame = pl.concat([self.frame, self.empty_rows.frame])
-        return replace(self, frame=frame[rows.arg_sort()], rows=rows.sort(), empty_rows=None)
+        return replace(self, frame=frame[rows.arg_sort()], rows=rows.sort(), empty_rows=None, codes={})
 
     def find(self, name: str) -> str | None:
         """The column of this name, whatever its case and punctuation."""

@@ -275,7 +275,10 @@ def whole_linkage(start, folder, rows=900, markup=""):
     links = [release(north), release(south)]
     study.press("Fetch the study")
     study.see("Overlap between sources", "researcher-study")
-    tables = pl.read_parquet(study.download("north as Parquet")), pl.read_excel(study.download("south as Excel"))
+    tables = (
+        pl.read_parquet(study.download("north as Parquet")),
+        pl.read_excel(study.download("south as Excel"), engine="openpyxl"),
+    )
     amend(north, folder)
     return tables, links, north
 

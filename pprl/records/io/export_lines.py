@@ -13,6 +13,7 @@ _WIDTH_OF_RECORDS = 3  # a narrower table may be a list of IDs
 _SENTENCE_WORDS = 5  # more than a name has
 
 _RULE = r"[-=_*+|]{3}[-=_*+| ]*$|```"
+_PIECE_OF_RULE = r"[-=][-=+| ]*"
 _COUNT = r"\(?\d[\d,.]* (?:rows?|records?|lines?|patients?|zeilen|lignes)\b|\(\d+ row\(s\)"
 _PAGE = r"(?:page|seite) \d"
 _TOTAL = r"(?:(?:grand|sub)[ -]?)?totals?\b|(?:gesamt|zwischen)?summe\b|gesamt\b|totaal\b"
@@ -70,9 +71,20 @@ def _places_between_records(cells: pl.DataFrame, headings: list[list[str]]) -> l
     """Rules, subtotals, page numbers, and the title and header again on each page."""
     repeatable = [_filled(row) for row in headings if _filled(row)]
     first_cells = cells.select(pl.coalesce(pl.all())).to_series().str.strip_chars()
-    suspects = (first_cells.str.contains(EXPORT_LINE) | first_cells.is_in([row[0] for row in repeatable])).arg_true()
+    starts_like_one = first_cells.str.contains(f"{EXPORT_LINE}|^{_PIECE_OF_RULE}$")
+    suspects = (starts_like_one | first_cells.is_in([row[0] for row in repeatable])).arg_true()
     suspect_rows = zip(suspects, map(_filled, cells[suspects].iter_rows()), strict=True)
-    return [place for place, row in suspect_rows if row in repeatable or _is_labelled_amounts(row)]
+    return [place for place, row in suspect_rows if row in repeatable or _is_labelled_amounts(row) or _is_rule(row)]
+
+
+def is_added_by_client(line: str) -> bool:
+    """Whether a line is the rule or the count of rows that a database's client prints around a result."""
+    return bool(re.fullmatch(rf"{_PIECE_OF_RULE}|\(\d+ row(?:s|\(s\))?(?: affected)?\)", line))
+
+
+def _is_rule(cells: list[str]) -> bool:
+    """Whether the cells are only dashes, of which sqlcmd writes as few as the header above them has letters."""
+    return all(re.fullmatch(_PIECE_OF_RULE, cell) for cell in cells)
 
 
 def _is_labelled_amounts(row: list[str]) -> bool:

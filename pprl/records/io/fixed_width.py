@@ -8,16 +8,26 @@ from typing import NamedTuple
 import polars as pl
 
 from pprl.core.errors import InputError
+from pprl.core.text import decode
 from pprl.records.headers import fold
 from pprl.records.io.export_lines import EXPORT_LINE, table_of_export
-from pprl.records.io.source import Source
+from pprl.records.io.source import Source, notes_on_encoding
 from pprl.records.table import HEAD_ROWS, Table, check_width, known_headers, row_numbers
 
 _HEADER_LINES = 30
+_FURTHER_BYTE = "\uffff"
+"""Stands for each byte of a letter after its first. Unicode keeps this code free for such uses."""
+_CLEAR_RATIO = 2
+"""One way of counting is taken if the other has more than this many times as many signs against it."""
+_SHIFTED = r"\S  +\S|^ +\S.* $"
+"""A cell that has the start of its neighbour after its padding, or padding on both sides."""
+_SHIFTED_SHARE = 0.1  # a column with more such cells is written that way
+_PADDED_SHARE = 0.6
+"""Where this share of the lines have one length, lines are padded to it. The rest are titles and headers."""
 
 
 class Span(NamedTuple):
-    """A column's characters, counted from 1."""
+    """A column's positions, counted from 1."""
 
     first: int
     last: int
@@ -28,25 +38,95 @@ def read_fixed_width(source: Source, layout: Mapping[str, str], encoding: str | 
     """The layout names the columns, so the file needs no header. If it has one, that is left out."""
     check_width(source.name, len(layout))
     spans = parse_layout(layout)
-    text, notes = source.text(encoding)
-    lines = pl.Series(re.split(r"\r*\n|\r", text.rstrip("\r\n\x1a")))
-    cells = pl.DataFrame(
-        lines.str.slice(span.first - 1, span.last - span.first + 1).str.strip_chars().alias(span.header)
-        for span in spans
-    )
+    decoded = decode(source.content, source.name, encoding)
+    notes = notes_on_encoding(source.name, decoded, encoding)
+    lines = pl.Series(re.split(r"\r*\n|\r", decoded.text.rstrip("\r\n\x1a")))
+    positioned = _as_positioned(lines, spans, spans, decoded.encoding, source.name)
+    cells = pl.DataFrame(_cut(positioned, span).alias(span.header) for span in spans)
     header_row = _header_row(cells)
     above = [list(row) for row in cells.head(max(header_row - 1, 0)).rows()]
     lines = lines[header_row:]
     cells = cells[header_row:]
     rows = pl.int_range(len(lines), eager=True) + header_row + 1
 
-    overlong = lines.str.slice(max(span.last for span in spans)).str.contains(r"\S")
+    overlong = positioned[header_row:].str.slice(max(span.last for span in spans)).str.contains(r"\S")
     if overlong.any():
         notes.append(f"{source.name}: left out the text past the layout's end in {row_numbers(rows.filter(overlong))}.")
     cells = _with_export_lines_whole(cells, lines)
     return table_of_export(
         source.name, cells.columns, cells, header_row=header_row, rows=rows, above=above, notes=notes
     )
+
+
+def cut_column(lines: pl.Series, layout: Mapping[str, str], header: str, encoding: str, name: str) -> pl.Series:
+    """One column of lines that were decoded from `encoding`. `name` is that of their file."""
+    spans = parse_layout(layout)
+    (wanted,) = (span for span in spans if span.header == header)
+    return _cut(_as_positioned(lines, spans, [wanted], encoding, name), wanted)
+
+
+def _slice(lines: pl.Series, span: Span) -> pl.Series:
+    return lines.str.slice(span.first - 1, span.last - span.first + 1)
+
+
+def _cut(lines: pl.Series, span: Span) -> pl.Series:
+    return _slice(lines, span).str.replace_all(_FURTHER_BYTE, "", literal=True).str.strip_chars()
+
+
+def _as_positioned(lines: pl.Series, spans: list[Span], wanted: list[Span], encoding: str, name: str) -> pl.Series:
+    """The lines with one character for each position of the layout.
+
+    Some programs pad a value to so many bytes, and others to so many characters. The two differ only in lines with a
+    letter of several bytes, and the way is taken under which those lines look like the others.
+    """
+    if encoding.startswith(("utf-16", "utf-32")):
+        return lines
+    letters = lines.str.extract_all(r"[^\x00-\x7f]").explode().drop_nulls().unique()
+    sizes = {letter: len(letter.encode(encoding.removesuffix("-sig"), "replace")) for letter in letters}
+    widened = {letter: letter.ljust(size, _FURTHER_BYTE) for letter, size in sizes.items() if size > 1}
+    by_bytes = lines.str.replace_many(widened) if widened else lines
+    differs = by_bytes != lines
+    readings = [lines.filter(differs), by_bytes.filter(differs)]
+    if all(_cut(readings[0], span).equals(_cut(readings[1], span)) for span in wanted):
+        return lines
+    others = lines.filter(~differs & lines.str.contains(r"\S") & ~lines.str.contains(EXPORT_LINE))
+    # The signs against each way of counting.
+    as_characters = _odd_cells(readings[0], others, spans) + _full_lines(readings[1], others, spans)
+    as_bytes = _odd_cells(readings[1], others, spans) + _full_lines(readings[0], others, spans)
+    if _CLEAR_RATIO * min(as_characters, as_bytes) >= max(as_characters, as_bytes):
+        raise InputError(
+            f"{name} has letters of several bytes, and does not show whether its layout counts bytes or characters. "
+            "Export it with every line padded to its full length, or as CSV."
+        )
+    return by_bytes if as_bytes < as_characters else lines
+
+
+def _full_lines(lines: pl.Series, others: pl.Series, spans: list[Span]) -> int:
+    """How many of the lines have the length to which the `others` are padded, or without others that of the layout."""
+    lengths = others.str.len_chars()
+    usual_length = lengths.mode().max() if len(others) else max(span.last for span in spans)
+    is_padded = (lengths == usual_length).sum() >= _PADDED_SHARE * len(others)
+    return int((lines.str.len_chars() == usual_length).sum()) if is_padded else 0
+
+
+def _odd_cells(lines: pl.Series, others: pl.Series, spans: list[Span]) -> int:
+    """How many cells look cut in the wrong place, unlike those in the same column of the `others`."""
+    odd = 0
+    for span in spans:
+        cells = _slice(lines, span)
+        usual = _slice(others, span)
+        is_odd = cells.str.starts_with(_FURTHER_BYTE)
+        if usual.str.contains(_SHIFTED).sum() <= _SHIFTED_SHARE * len(usual):
+            is_odd |= cells.str.contains(_SHIFTED)
+        if len(usual):
+            is_odd |= ~_outline(cells).is_in(_outline(usual).unique().implode())
+        odd += int(is_odd.sum())
+    return odd
+
+
+def _outline(cells: pl.Series) -> pl.Series:
+    """Whether each cell starts with a space, a digit or anything else."""
+    return cells.str.head(1).str.replace(r"[^\d\s]", "a").str.replace(r"\d", "0").str.pad_end(1)
 
 
 def looks_fixed_width(text: str) -> bool:

@@ -4,7 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -22,6 +22,9 @@ _DAY_MILLISECONDS = 86_400_000
 _SAMPLED_VALUES = 1000
 _PLAIN_TYPES = (str, bytes, bool, float)
 _CONTROL_CHARACTER = re.compile(r"[\0-\x08\x0e-\x1f]")
+_TIME_OF_DAY = "%H:%M:%S%.f"
+_MOMENT = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d"
+_MIDNIGHT = " 00:00:00"
 _UTC_EVENING = r"^(?:1\d|2[0-3]):(?:00|15|30):00\+00:00$"
 _OFFSETS_OF_A_ZONE = 5  # summer and winter time, and a few that history adds
 
@@ -83,14 +86,27 @@ def from_values(values: tuple[object, ...], encoding: str | None = None) -> pl.S
     types = set(map(type, values)) - {type(None)}
     if len(types) == 1 and types.issubset(_PLAIN_TYPES):
         return as_text(pl.Series(values), encoding)
-    return pl.Series([_value_as_text(value, encoding) for value in values], dtype=pl.String)
+    texts = pl.Series([value_as_text(value, encoding) for value in values], dtype=pl.String)
+    return texts if str in types else without_midnights(texts)
 
 
-def _value_as_text(value: object, encoding: str | None) -> str | None:
+def without_midnights(texts: pl.Series) -> pl.Series:
+    """If every time in a column is midnight, it is a column of dates. Otherwise midnight is a time like any other."""
+    is_moment = texts.str.contains(_MOMENT)
+    if not is_moment.any() or not texts.filter(is_moment).str.ends_with(_MIDNIGHT).all():
+        return texts
+    return texts.str.strip_suffix(_MIDNIGHT).zip_with(is_moment.fill_null(False), texts)
+
+
+def value_as_text(value: object, encoding: str | None = None) -> str | None:
     if value is None:
         return None
-    if isinstance(value, datetime):  # in its own time zone: in UTC, a birth date may fall on the day before
-        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, datetime | time):  # in its own time zone: in UTC, a birth date may fall on the day before
+        return re.sub(r"(\.\d{3})000", r"\1", str(value))
+    if isinstance(value, timedelta):
+        return _duration_as_text(value, hour_digits=1)
     if isinstance(value, float | Decimal):
         digits = format(Decimal(str(value)), "f")
         return None if digits.endswith("NaN") else re.sub(r"\.0+$", "", digits)
@@ -99,26 +115,43 @@ def _value_as_text(value: object, encoding: str | None) -> str | None:
     return str(value)
 
 
+def _duration_as_text(duration: timedelta, hour_digits: int) -> str:
+    """Hours, minutes and seconds, as in `36:00:00`."""
+    hours, rest = divmod(abs(duration), timedelta(hours=1))
+    sign = "-" if duration < timedelta(0) else ""
+    minutes_and_seconds = (value_as_text((datetime.min + rest).time()) or "").removeprefix("00")
+    return f"{sign}{hours:0{hour_digits}}{minutes_and_seconds}"
+
+
+def durations_as_text(durations: pl.Series, hour_digits: int = 1) -> pl.Series:
+    texts = [None if duration is None else _duration_as_text(duration, hour_digits) for duration in durations]
+    return pl.Series(durations.name, texts, pl.String)
+
+
 def as_text(values: pl.Series, encoding: str | None = None) -> pl.Series:
-    """Whole numbers lose their decimal zeros, and times their empty fractions and midnight."""
+    """Numbers are written without an exponent, whole ones without decimal zeros, and times without empty fractions."""
     if isinstance(values.dtype, pl.BaseExtension):
         values = values.ext.storage()
     dtype = values.dtype
     if dtype.is_float():
         texts = values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        with_exponent = texts.str.contains("e+", literal=True).arg_true()
+        with_exponent = texts.str.contains("e", literal=True).arg_true()
         in_full = pl.Series([format(Decimal(text), "f") for text in texts.gather(with_exponent)], dtype=pl.String)
         return texts.scatter(with_exponent, in_full)
     if dtype.is_decimal():
         return values.cast(pl.String).str.replace(r"\.0+$", "")
     if dtype in (pl.Date, pl.Datetime):
         return _times_as_text(values)
+    if dtype == pl.Time:
+        return values.dt.to_string(_TIME_OF_DAY)
+    if dtype == pl.Duration:
+        return durations_as_text(values)
     if dtype == pl.Binary:
         return _bytes_as_text(values, encoding)
     if any(_is_outside_the_calendar(dates).any() for dates in _dates_within(values)):
         raise OverflowError  # as Python would, whereas Polars prints a panic
-    if dtype.is_nested() or dtype in (pl.Object, pl.Duration):
-        return pl.Series(values.name, [_value_as_text(value, encoding) for value in values.to_list()], pl.String)
+    if dtype.is_nested() or dtype == pl.Object:
+        return pl.Series(values.name, [value_as_text(value, encoding) for value in values.to_list()], pl.String)
     return values.cast(pl.String)
 
 
@@ -130,7 +163,9 @@ def _times_as_text(values: pl.Series) -> pl.Series:
         return from_values(tuple(values.to_list())).alias(values.name)
     if zone:
         values.head(1).dt.replace_time_zone(None)  # raises on an unknown zone, where the cast would print a panic
-    return values.cast(pl.String).str.replace(r"\.0+(\+|-|$)", "$1").str.strip_suffix(" 00:00:00")
+    if values.dtype == pl.Date:
+        return values.cast(pl.String)
+    return without_midnights(values.dt.to_string(f"%Y-%m-%d {_TIME_OF_DAY}{'%:z' if zone else ''}"))
 
 
 def _is_outside_the_calendar(values: pl.Series) -> pl.Series:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from pprl.core.errors import InputError
+from pprl.core.extras import require
 from pprl.core.files import replacing
 from pprl.records.table import column
 
@@ -78,6 +79,7 @@ def _number_format(dtype: pl.DataType) -> str | None:
 
 
 def _write_workbook(frame: pl.DataFrame, stream: BinaryIO, path: Path, label: str) -> None:
+    require("excel", f"Writing {path}")
     from xlsxwriter import Workbook
 
     text_columns = (values for values in frame if values.dtype == pl.String)

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from pprl.core.errors import InputError
+from pprl.core.extras import require
 from pprl.core.text import codec_name
 from pprl.records.io.delimited import has_delimited_header, read_delimited
 from pprl.records.io.fhir import read_patients
@@ -27,10 +28,12 @@ def read_source(source: Source, mapping: ColumnMapping, database: str | None = N
 
             return read_workbook(source, mapping.sheet)
         case ".sql":
+            require("sql", f"The query in {source.name}")
             from pprl.records.io.query import read_query
 
             return read_query(source, database, encoding)
         case ".sas7bdat" | ".xpt" | ".dta" | ".sav" | ".zsav":
+            require("statistics", f"The file {source.name}")
             from pprl.records.io.statistical import read_statistical
 
             return read_statistical(source, encoding)

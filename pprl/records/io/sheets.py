@@ -1,33 +1,49 @@
 """Load the sheets of a workbook as text.
 
-fastexcel is fast, but it holds the whole rectangle that a sheet spans with a copy of each shared string, ignores
-number formats, and rejects newer error values. A workbook for which any of that matters is read by openpyxl.
+Calamine is fast, but it holds the whole rectangle that a sheet spans with a copy of each shared string, ignores number
+formats, and takes a date before 1900 for a time. An .xlsx for which any of that matters is read by openpyxl, and every
+.xls by xlrd.
 """
 
 import io
 import re
+import struct
 import warnings
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
+from datetime import date, datetime, time
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
-import fastexcel
 import polars as pl
 
 from pprl.core.errors import InputError
-from pprl.records.io.source import ARCHIVE_FAULTS, FREE_BYTES, Source, check_expansion, refuse_other_formats
-from pprl.records.io.workbook_survey import SPARE_CELLS, is_plain, spanned_cells_of_ods, zero_padding
+from pprl.core.extras import require
+from pprl.records.io.formats import value_as_text
+from pprl.records.io.source import (
+    ARCHIVE_FAULTS,
+    FREE_BYTES,
+    Source,
+    check_expansion,
+    open_zip,
+    refuse_other_formats,
+)
+from pprl.records.io.workbook_survey import SPARE_CELLS, ShownCells, holds, is_plain, survey_ods, zero_padding
 from pprl.records.table import check_width
 
 _OLD_OFFICE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _ZIP_SIGNATURE = b"PK"
 _TEXT_PER_XML_BYTE = 4  # only repeated shared strings make more text than there is XML
-_OPENPYXL_FAULTS = (ParseError, KeyError, IndexError, TypeError, ValueError)
+_PARSER_FAULTS = (ParseError, LookupError, TypeError, ValueError, OverflowError, AssertionError, struct.error)
 _FORMAT_PART = re.compile(r'"([^"]*)"|\\(.)|(.)')
+_WHOLE_DIGITS = 2**53  # below this a float holds every whole number, which may be an ID
+_FIRST_DAYS = datetime(1900, 1, 10)
+"""Among times of day, a moment before this is a time that a sum has carried past midnight."""
+
+_Row = dict[int, object]
+"""The values of a row's filled cells, by column."""
 
 
 @dataclass(frozen=True)
@@ -40,29 +56,43 @@ class Sheet:
 
 def load_sheets(source: Source, wanted: str | None) -> tuple[list[Sheet], list[str]]:
     """The wanted sheet, or the visible ones if none is named, and the names of all."""
+    require("excel", f"The workbook {source.name}")
+    from python_calamine import CalamineError
+    from xlrd import XLRDError
+    from xlrd.compdoc import CompDocError
+
     try:
         if source.content.startswith(_ZIP_SIGNATURE):
             return _load_zipped(source, wanted)
         if not source.content.startswith(_OLD_OFFICE_SIGNATURE):
             refuse_other_formats(source)
-        return _load_whole(source, wanted)
-    except (fastexcel.FastExcelError, *ARCHIVE_FAULTS, *_OPENPYXL_FAULTS):
+        return _load_xls(source, wanted)
+    except (CalamineError, XLRDError, CompDocError, *ARCHIVE_FAULTS, *_PARSER_FAULTS):
         raise InputError(f"{source.name} is not a workbook, or is damaged or locked with a password.") from None
 
 
 def _load_zipped(source: Source, wanted: str | None) -> tuple[list[Sheet], list[str]]:
-    archive = zipfile.ZipFile(io.BytesIO(source.content))
+    archive = open_zip(source.content, source.name)
     xml_bytes = sum(member.file_size for member in archive.infolist())
     check_expansion(source.name, len(source.content), xml_bytes)
     if "content.xml" in archive.namelist():
-        _check_span(source.name, spanned_cells_of_ods(archive), xml_bytes)
-    elif not is_plain(archive):
-        return _load_by_cell(source, wanted, xml_bytes)
-    return _load_whole(source, wanted)
+        spanned, shown = survey_ods(archive)
+        _check_span(source.name, spanned, xml_bytes)
+        return _load_whole(source, wanted, shown)
+    if is_plain(archive):
+        sheets, names = _load_whole(source, wanted, {})
+        if not _may_have_lost_dates(sheets, archive):
+            return sheets, names
+    return _load_by_cell(source, wanted, xml_bytes)
 
 
-def _is_wanted(name: str, wanted: str | None) -> bool:
-    return wanted is None or name.strip().casefold() == wanted.strip().casefold()
+def _may_have_lost_dates(sheets: list[Sheet], archive: zipfile.ZipFile) -> bool:
+    """A date before 1900 is a negative number, of which Calamine makes midnight."""
+    return any((cells == "00:00:00").any() for sheet in sheets for cells in sheet.cells) and holds(archive, "v>-")
+
+
+def _is_wanted(name: str, wanted: str | None, *, is_visible: bool) -> bool:
+    return is_visible if wanted is None else name.strip().casefold() == wanted.strip().casefold()
 
 
 def _check_span(name: str, cells: int, xml_bytes: int) -> None:
@@ -73,72 +103,122 @@ def _check_span(name: str, cells: int, xml_bytes: int) -> None:
         )
 
 
-def _load_whole(source: Source, wanted: str | None) -> tuple[list[Sheet], list[str]]:
-    book = fastexcel.read_excel(source.content)
+def _load_whole(source: Source, wanted: str | None, shown: ShownCells) -> tuple[list[Sheet], list[str]]:
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(source.content))
     sheets = []
-    for name in book.sheet_names:
-        if _is_wanted(name, wanted):
-            loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if wanted or loaded.visible == "visible":
-                cells = loaded.to_polars()
-                sheets.append(Sheet(name, cells, pl.int_range(1, cells.height + 1, eager=True)))
+    for about in book.sheets_metadata:
+        if _is_wanted(about.name, wanted, is_visible=about.visible == SheetVisibleEnum.Visible):
+            sheet = book.get_sheet_by_name(about.name, load_merged_cells=False)
+            rows = sheet.to_python(skip_empty_area=False, empty_as_none=True)
+            for row_places, column_places, text in shown.get(about.name, []):
+                for row in rows[row_places]:
+                    row[column_places] = [text] * len(row[column_places])
+            sheets.append(_as_sheet(about.name, zip(*rows, strict=True), range(1, len(rows) + 1)))
     return sheets, book.sheet_names
 
 
 def _load_by_cell(source: Source, wanted: str | None, xml_bytes: int) -> tuple[list[Sheet], list[str]]:
     from openpyxl import load_workbook
 
-    sheets = []
+    def rows_of(sheet: Any) -> Iterator[tuple[int, _Row]]:
+        sheet.reset_dimensions()  # or every row is padded to the width that the file claims
+        for row in sheet.iter_rows():
+            filled = (cell for cell in row if cell.value is not None and cell.data_type != "e")
+            yield len(row), {cell.column: _with_zeros(cell.value, cell.number_format) for cell in filled}
+
     with warnings.catch_warnings(action="ignore"):  # about styles and extensions, and some quote a cell
         book: Any = load_workbook(io.BytesIO(source.content), read_only=True, data_only=True, keep_links=False)
-        for sheet in book.worksheets:
-            if _is_wanted(sheet.title, wanted) and (wanted or sheet.sheet_state == "visible"):
-                sheet.reset_dimensions()  # or every row is padded to the width that the file claims
-                sheets.append(_gather_cells(source.name, sheet.title, sheet.iter_rows(), xml_bytes))
+        sheets = [
+            _gather_cells(source.name, sheet.title, rows_of(sheet), xml_bytes)
+            for sheet in book.worksheets
+            if _is_wanted(sheet.title, wanted, is_visible=sheet.sheet_state == "visible")
+        ]
     return sheets, book.sheetnames
 
 
-def _gather_cells(name: str, title: str, rows: Iterable[tuple[Any, ...]], xml_bytes: int) -> Sheet:
-    """Only the rows and columns that hold something."""
+def _load_xls(source: Source, wanted: str | None) -> tuple[list[Sheet], list[str]]:
+    import xlrd
+    from openpyxl.styles.numbers import is_timedelta_format
+    from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
+
+    book = xlrd.open_workbook(
+        file_contents=source.content, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
+    )
+    number_formats = [getattr(book.format_map.get(style.format_key), "format_str", "") or "" for style in book.xf_list]
+    is_duration = list(map(is_timedelta_format, number_formats))
+
+    def value_of(cell: Any) -> object:
+        if cell.ctype == xlrd.XL_CELL_DATE or (cell.ctype == xlrd.XL_CELL_NUMBER and is_duration[cell.xf_index]):
+            return from_excel(cell.value, MAC_EPOCH if book.datemode else WINDOWS_EPOCH, is_duration[cell.xf_index])
+        if cell.ctype == xlrd.XL_CELL_BOOLEAN:
+            return bool(cell.value)
+        return _with_zeros(cell.value, number_formats[cell.xf_index])
+
+    def rows_of(sheet: Any) -> Iterator[tuple[int, _Row]]:
+        empty = (xlrd.XL_CELL_EMPTY, xlrd.XL_CELL_BLANK, xlrd.XL_CELL_ERROR)
+        for row in sheet.get_rows():
+            yield len(row), {column: value_of(cell) for column, cell in enumerate(row) if cell.ctype not in empty}
+
+    sheets = [
+        _gather_cells(source.name, sheet.name, rows_of(sheet), len(source.content))
+        for sheet in book.sheets()
+        if _is_wanted(sheet.name, wanted, is_visible=not sheet.visibility)
+    ]
+    return sheets, book.sheet_names()
+
+
+def _gather_cells(name: str, title: str, rows: Iterable[tuple[int, _Row]], xml_bytes: int) -> Sheet:
+    """Only the rows and columns that hold something. Each row comes with the number of cells that it spans."""
     numbers: list[int] = []
-    columns: defaultdict[int, dict[int, str]] = defaultdict(dict)
+    columns: defaultdict[int, dict[int, object]] = defaultdict(dict)
     visited = 0
     characters = 0
-    for number, row in enumerate(rows, 1):
-        texts = {cell.column: _cell_as_text(cell) for cell in row if cell.value is not None and cell.data_type != "e"}
-        for column, text in texts.items():
-            columns[column][len(numbers)] = text
-            characters += len(text)
-        if texts:
+    for number, (width, values) in enumerate(rows, 1):
+        for column, value in values.items():
+            columns[column][len(numbers)] = value
+            characters += len(value) if isinstance(value, str) else 0
+        if values:
             numbers.append(number)
-        visited += max(len(row), 1)
+        visited += max(width, 1)
         check_width(name, len(columns))
         _check_span(name, max(visited, len(numbers) * len(columns)), xml_bytes)
         if characters > FREE_BYTES + _TEXT_PER_XML_BYTE * xml_bytes:
             raise InputError(f"{name} repeats long texts to more than {FREE_BYTES >> 20} MiB, which is the limit.")
     places = range(len(numbers))
-    cells = [pl.Series(str(column), list(map(columns[column].get, places)), pl.String) for column in sorted(columns)]
-    return Sheet(title, pl.DataFrame(cells), pl.Series(numbers, dtype=pl.Int64))
+    return _as_sheet(title, (list(map(columns[column].get, places)) for column in sorted(columns)), numbers)
 
 
-def _cell_as_text(cell: Any) -> str:
-    value = cell.value
-    if isinstance(value, bool):
-        return str(value).lower()
-    if not isinstance(value, int | float):
-        return str(value)
-    # A spreadsheet keeps 15 significant digits, and what follows is the noise of binary fractions.
-    digits = str(value) if isinstance(value, int) else format(Decimal(f"{value:.15g}"), "f")
-    if digits.isdigit() and (padding := zero_padding(cell.number_format)):
-        return _as_shown(digits, padding)
-    return digits
+def _as_sheet(title: str, columns: Iterable[Sequence[object]], numbers: Iterable[int]) -> Sheet:
+    cells = [_column_as_text(values).alias(str(place)) for place, values in enumerate(columns)]
+    return Sheet(title, pl.DataFrame(cells), pl.Series(list(numbers), dtype=pl.Int64))
 
 
-def _as_shown(digits: str, number_format: str) -> str:
-    """`7` under `000` is `007`, and `12345` under `"P"000-000` is `P012-345`."""
-    parts = _FORMAT_PART.findall(number_format)
+def _column_as_text(values: Sequence[object]) -> pl.Series:
+    has_times = time in set(map(type, values))
+
+    def as_text(value: object) -> str | None:
+        if type(value) is date:
+            value = datetime.combine(value, time())
+        if has_times and isinstance(value, datetime) and value.year == _FIRST_DAYS.year and value < _FIRST_DAYS:
+            value = value.time()
+        if isinstance(value, float):
+            # A spreadsheet keeps 15 significant digits, and what follows is the noise of binary fractions.
+            value = int(value) if value.is_integer() and abs(value) < _WHOLE_DIGITS else float(f"{value:.15g}")
+        return value_as_text(value)
+
+    return pl.Series([value if isinstance(value, str) else as_text(value) for value in values], dtype=pl.String)
+
+
+def _with_zeros(value: object, number_format: str) -> object:
+    """`7` under `000` is `007`, and `12345` under `"P"000-000` is `P012-345`. Any other value stays as it is."""
+    is_count = isinstance(value, int | float) and not isinstance(value, bool) and value >= 0 and value % 1 == 0
+    if not is_count or not (padding := zero_padding(number_format)):
+        return value
+    parts = _FORMAT_PART.findall(padding)
     places = sum(bare == "0" for _, _, bare in parts)
-    digits = digits.zfill(places)
+    digits = f"{value:0{places}.0f}"
     surplus = len(digits) - places  # goes into the first place
     groups = iter([digits[: surplus + 1], *digits[surplus + 1 :]])
     return "".join(next(groups) if bare == "0" else quoted + escaped + bare for quoted, escaped, bare in parts)

@@ -14,7 +14,7 @@ from typing import IO
 
 from pprl.core.errors import InputError
 from pprl.core.file_kinds import TABLE, describe_wrong_kind, own_kind_of
-from pprl.core.text import ITS_ENCODING, WINDOWS_1252, decode
+from pprl.core.text import ITS_ENCODING, WINDOWS_1252, Decoded, decode
 from pprl.core.wording import Message
 
 MAX_EXPANSION = 200
@@ -26,6 +26,9 @@ PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 ARCHIVE_FAULTS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 """What the standard library raises on a damaged or encrypted archive."""
 
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_DEFLATE64 = 9
+_ZIP_ENCRYPTED = 0x1
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], io.BufferedIOBase]] = {
     rb"\x1f\x8b": lambda packed: gzip.GzipFile(fileobj=packed),
     rb"BZh\d1AY": bz2.BZ2File,
@@ -68,11 +71,14 @@ class Source:
 
     def text(self, encoding: str | None) -> tuple[str, list[str]]:
         """The text, and a note if its encoding had to be assumed."""
-        text, used = decode(self.content, self.name, encoding)
-        if encoding or used != WINDOWS_1252 or text.isascii():
-            return text, []
-        remedy = "If that is wrong, give " + ITS_ENCODING + "."
-        return text, [f"{self.name} is not UTF-8, and was read as Windows-1252. " + remedy]
+        decoded = decode(self.content, self.name, encoding)
+        return decoded.text, notes_on_encoding(self.name, decoded, encoding)
+
+
+def notes_on_encoding(name: str, decoded: Decoded, given: str | None) -> list[str]:
+    if given or decoded.encoding != WINDOWS_1252:
+        return []
+    return [f"{name} is not UTF-8, and was read as Windows-1252. If that is wrong, give " + ITS_ENCODING + "."]
 
 
 def load_source(path: Path) -> Source:
@@ -81,14 +87,30 @@ def load_source(path: Path) -> Source:
     content = path.read_bytes()
     try:
         if suffix == ".zip":
-            return _only_table_in(zipfile.ZipFile(io.BytesIO(content)), name, len(content))
+            return _only_table_in(open_zip(content, name), name, len(content))
         for signature, decompressor in _DECOMPRESSORS.items():
             if re.match(signature, content):
                 content = _unpack(decompressor(io.BytesIO(content)), name, len(content))
                 break
     except ARCHIVE_FAULTS:
-        raise InputError(f"{name} cannot be unpacked: it is damaged, or locked with a password.") from None
+        raise InputError(f"{name} cannot be unpacked: it is damaged.") from None
     return Source(name, without_packing(path).suffix.lower(), content)
+
+
+def open_zip(content: bytes, name: str) -> zipfile.ZipFile:
+    """Refuses an archive that is sound, but locked or packed by a method that Python lacks."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    for member in archive.infolist():
+        if member.flag_bits & _ZIP_ENCRYPTED:
+            raise InputError(f"{name} is locked with a password. Unpack it, and name the file in it.")
+        if member.compress_type not in _ZIP_METHODS:
+            method = (
+                "Deflate64, as Windows packs large files" if member.compress_type == _DEFLATE64 else "a rare method"
+            )
+            raise InputError(
+                f"{name} is packed with {method}, which cannot be read. Unpack it, and name the file in it."
+            )
+    return archive
 
 
 def without_packing(path: Path) -> Path:

@@ -1,10 +1,13 @@
 """Read the sheet of a workbook that holds the records."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from pprl.core.errors import InputError
 from pprl.core.wording import Control, Message, Need
 from pprl.records.io.export_lines import table_of_export
+from pprl.records.io.formats import without_midnights
 from pprl.records.io.header_row import header_place
 from pprl.records.io.sheets import Sheet, load_sheets
 from pprl.records.io.source import Source
@@ -32,11 +35,16 @@ def read_workbook(source: Source, wanted: str | None) -> Table:
         notes.append(Message(note, note, Need(Control.SHEET, choices=(sheet.name, *others))))
     *above, header = _down_to_header(sheet)
     start = len(above) + 1
-    dates_without_midnight = pl.all().str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
-    cells = sheet.cells[start:].select(dates_without_midnight)
-    return table_of_export(
-        source.name, header, cells, header_row=sheet.rows[len(above)], rows=sheet.rows[start:], above=above, notes=notes
+    table = table_of_export(
+        source.name,
+        header,
+        sheet.cells[start:],
+        header_row=sheet.rows[len(above)],
+        rows=sheet.rows[start:],
+        above=above,
+        notes=notes,
     )
+    return replace(table, frame=pl.DataFrame([without_midnights(cells) for cells in table.frame]))
 
 
 def _without_empty_rows(sheet: Sheet) -> Sheet:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from string import ascii_uppercase, digits
-from xml.etree.ElementTree import iterparse
+from xml.etree.ElementTree import Element, iterparse
 from zipfile import ZipFile
 
 import polars as pl
@@ -20,8 +20,13 @@ _DECORATION = re.compile(r'(?P<literal>"[^"]*"|\\.)|\[[^]]*]|[_*].|#')
 
 _CHUNK_BYTES = 1 << 23
 _TEXT_PER_XML_BYTE = 20  # so that a sheet whose texts are of some hundred characters is still plain
-_NEWER_ERROR = re.compile(r"v>#(?!N/A|DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!)")
 _ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ODS_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+_ODS_DURATION = re.compile(r"(-?)PT(\d+)H(\d\d)M(\d\d)(?:\.0+|(\.\d+))?S")
+_SHOWN_WITH_ZEROS = re.compile(r"0\d[\d -]*")
+
+ShownCells = dict[str, list[tuple[slice, slice, str]]]
+"""For each sheet, the rows and columns of the cells that Calamine would misread, with their text."""
 
 
 @lru_cache
@@ -32,7 +37,7 @@ def zero_padding(number_format: str) -> str | None:
 
 
 def is_plain(archive: ZipFile) -> bool:
-    """Whether an .xlsx has no padded numbers or newer errors, and takes memory in proportion to its XML."""
+    """Whether an .xlsx has no padded numbers, and takes memory in proportion to its XML."""
     parts = [part for part in archive.namelist() if part.lower().endswith(".xml")]
     sheets = [part for part in parts if "worksheets/" in part.lower()]
     if not sheets or any(_pads_numbers(archive, part) for part in parts if "styles" in part.lower()):
@@ -43,8 +48,13 @@ def is_plain(archive: ZipFile) -> bool:
 
 def has_error_cells(archive: ZipFile) -> bool:
     """Whether a formula in an .xlsx has failed. Such a cell is loaded as an empty one."""
+    return holds(archive, ' t="e"')
+
+
+def holds(archive: ZipFile, markup: str) -> bool:
+    """Whether the XML of any sheet of an .xlsx has this piece of a tag."""
     sheets = [part for part in archive.namelist() if "worksheets/" in part.lower()]
-    return any(' t="e"' in chunk for part in sheets for chunk in _chunks(archive, part))
+    return any(markup in chunk for part in sheets for chunk in _chunks(archive, part))
 
 
 def _chunks(archive: ZipFile, part: str) -> Iterator[str]:
@@ -74,7 +84,7 @@ def _is_plain_sheet(archive: ZipFile, part: str, longest_string: int) -> bool:
         tags = pl.Series([chunk]).str.extract_all(r'<(?:[a-z0-9]+:)?c(?: r="[A-Z]{1,3}[0-9]{1,9}"|[\s/>])').explode()
         tags = tags.drop_nulls()
         references = tags.str.splitn('"', 3).struct[1]
-        if references.has_nulls() or _NEWER_ERROR.search(chunk):
+        if references.has_nulls():
             return False
         cells += len(references)
         letters = references.str.strip_chars_end(digits).unique()
@@ -92,22 +102,39 @@ def _column_number(letters: str) -> int:
     return number
 
 
-def spanned_cells_of_ods(archive: ZipFile) -> int:
-    """The cells from the first of each sheet to its last filled row and column, over all sheets."""
+def survey_ods(archive: ZipFile) -> tuple[int, ShownCells]:
+    """How many cells the sheets span up to their last filled rows and columns, and the cells to take as shown."""
     spanned = 0
+    shown: ShownCells = {}
+    shown_in_sheet = []
     row = last_row = last_column = 0
     with archive.open("content.xml") as stream:
         for _, element in iterparse(stream):  # noqa: S314  (expat bounds the expansion of entities)
             if element.tag == f"{_ODS_TABLE}table-row":
-                row += int(element.get(f"{_ODS_TABLE}number-rows-repeated", 1))
+                rows = slice(row, row + int(element.get(f"{_ODS_TABLE}number-rows-repeated", 1)))
+                row = rows.stop
                 column = 0
                 for cell in element:
-                    column += int(cell.get(f"{_ODS_TABLE}number-columns-repeated", 1))
+                    columns = slice(column, column + int(cell.get(f"{_ODS_TABLE}number-columns-repeated", 1)))
+                    column = columns.stop
                     if len(cell) or any(key.endswith("value-type") for key in cell.attrib):
                         last_row = row
                         last_column = max(last_column, column)
+                        if text := _shown_in_ods(cell):
+                            shown_in_sheet.append((rows, columns, text))
                 element.clear()
             elif element.tag == f"{_ODS_TABLE}table":
                 spanned += last_row * last_column
+                shown[element.get(f"{_ODS_TABLE}name", "")] = shown_in_sheet
+                shown_in_sheet = []
                 row = last_row = last_column = 0
-    return spanned
+    return spanned, shown
+
+
+def _shown_in_ods(cell: Element) -> str | None:
+    """The text of a time or duration, or of a whole number with leading zeros. None for any other cell."""
+    if duration := _ODS_DURATION.fullmatch(cell.get(f"{_ODS_OFFICE}time-value", "")):
+        return "{}{}:{}:{}{}".format(*duration.groups(""))
+    number = cell.get(f"{_ODS_OFFICE}value", "")
+    text = "".join(cell[-1].itertext()) if number.isdigit() and len(cell) else ""
+    return text if _SHOWN_WITH_ZEROS.fullmatch(text) else None

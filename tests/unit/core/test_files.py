@@ -1,8 +1,10 @@
 """What a killed process leaves behind goes at the next chance, and what a live one uses stays."""
 
+import errno
 import subprocess
 import sys
 
+from pprl.core.diagnostics import explain_error
 from pprl.core.files import replacing, scratch_folder, write_file
 
 KILLED = """
@@ -33,3 +35,7 @@ def test_files_in_use_are_spared(tmp_path):
             write_file(tmp_path / "second", "text")
         assert scratch.exists()
     assert (tmp_path / "first").read_text() == "text"
+
+
+def test_a_drive_without_locks_is_named():
+    assert "has no file locks" in explain_error(OSError(errno.ENOLCK, "No locks available"))

@@ -58,7 +58,7 @@ def test_a_restart_keeps_the_study_and_every_format_names_its_run(tab, tmp_path)
     assert "Present tables" in tab.text
     assert tab.follow("a as CSV").content.startswith(b"study_id,link_probability,diagnosis,days_in_care")
     assert pl.read_parquet(tab.follow("a as Parquet").content)["days_in_care"].dtype == pl.Int64
-    assert pl.read_excel(io.BytesIO(tab.follow("a as Excel").content)).height == 600
+    assert pl.read_excel(io.BytesIO(tab.follow("a as Excel").content), engine="openpyxl").height == 600
     for name, read in (("Stata", pyreadstat.read_dta), ("SPSS", pyreadstat.read_sav)):
         (tmp_path / name).write_bytes(tab.follow(f"a as {name}").content)
         table, about = read(tmp_path / name, output_format="polars")

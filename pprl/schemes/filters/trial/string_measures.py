@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from pprl.core.arrays import Floats, Integers
+from pprl.core.extras import require
 
 Measure = Callable[[Integers, Integers], Floats]
 """Given two arrays of rows in the prepared column, the similarity of each pair of values."""
@@ -67,6 +68,7 @@ MEASURES: dict[str, Callable[[pl.Series], Measure]] = {
 
 def _on_characters(values: pl.Series, metric: str) -> Measure:
     """The normalised similarity of the metric with this name in `rapidfuzz.distance`."""
+    require("compare", "Comparing characters in the clear")
     from rapidfuzz import distance, process
 
     scorer = getattr(distance, metric).normalized_similarity

@@ -60,6 +60,14 @@ def test_what_cannot_be_read_is_named(read_file, name, content, cause):
         read_file(content, name)
 
 
+@pytest.mark.parametrize(("offset", "value", "cause"), [(10, 9, "Deflate64"), (8, 1, "locked with a password")])
+def test_a_zip_that_python_cannot_unpack_is_not_called_damaged(read_file, offset, value, cause):
+    content = bytearray(zipped({"a.csv": CSV}))
+    content[content.index(b"PK\x01\x02") + offset] = value
+    with pytest.raises(InputError, match=cause):
+        read_file(bytes(content), "a.zip")
+
+
 def test_a_file_that_unpacks_past_the_limit_is_refused(read_file):
     with pytest.raises(InputError, match="200 times its size"):
         read_file(gzip.compress(bytes(1 << 20)) * 100, "a.csv.gz")
@@ -76,16 +84,48 @@ def test_statistical_files_give_ids_and_dates_as_a_csv_would(tmp_path, suffix):
     ]
 
 
-def test_a_labelled_code_is_read_as_its_label(tmp_path):
-    frame = pd.DataFrame({"id": [1, 2], "sex": [2, 9]})
-    pyreadstat.write_sav(frame, tmp_path / "a.sav", variable_value_labels={"sex": {1: "Male", 2: "Female"}})
-    assert read_table(tmp_path / "a.sav")["sex"].to_list() == ["Female", "9"]
-
-
 @pytest.mark.parametrize("header", ["", "ID Surname\r\n--- -------\r\n"])
 def test_fixed_width_text_is_cut_by_its_layout(read_file, header):
     content = f"{header}007Müller   \r\n  8Ray\r\n\r\n(2 rows affected)\r\n".encode("cp850")
     assert read_file(content, "a.txt", layout=LAYOUT, encoding="cp850").frame.rows() == ROWS
+
+
+PEOPLE = [
+    ("p1", "Müller", "Jürgen", "19840307", "York"),
+    ("p2", "Orlow", "Keith", "19511123", "Bradford"),
+    ("p3", "Nuñez-Peña", "Inés", "20191231", "Ely"),
+    ("p4", "Ng", "Wei", "19990101", "Hull"),
+]
+WIDTHS = {"id": (1, 4), "surname": (5, 18), "given_name": (19, 28), "dob": (29, 36), "city": (37, 46)}
+
+
+@pytest.mark.parametrize("by_bytes", [False, True])
+@pytest.mark.parametrize("trimmed", [False, True])
+@pytest.mark.parametrize(
+    ("people", "encoding"),
+    [(PEOPLE, "utf-8"), (PEOPLE[:1], "utf-8"), ([("p0", "山田", "花子", "19700101", "京都"), PEOPLE[1]], "cp932")],
+)
+def test_padding_by_bytes_and_by_characters_are_told_apart(read_file, people, encoding, trimmed, by_bytes):
+    def padded(cell, first, last):
+        return cell + " " * (last - first + 1 - len(cell.encode(encoding) if by_bytes else cell))
+
+    lines = ["".join(padded(cell, *span) for cell, span in zip(row, WIDTHS.values(), strict=True)) for row in people]
+    content = "\n".join(line.rstrip() if trimmed else line for line in lines).encode(encoding)
+    layout = {header: f"{first}-{last}" for header, (first, last) in WIDTHS.items()}
+    assert read_file(content, "a.txt", layout=layout, encoding=encoding).frame.rows() == people
+
+
+def test_lines_that_fit_both_ways_of_counting_are_refused(read_file):
+    with pytest.raises(InputError, match="counts bytes or characters"):
+        read_file("1Leeann\n2Nüxbo\n3Orrchristine", "a.txt", layout={"id": "1", "surname": "2-4", "given": "5-20"})
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["id,x,surname\n--,-,-------\n8,,Ray\n\n(1 rows affected)\n", "id\tsurname\n--\t--\n8\tRay\n", "id\n--\n8\n"],
+)
+def test_a_short_rule_under_the_header_is_no_person(read_file, content):
+    assert read_file(content)["id"].to_list() == ["8"]
 
 
 def test_a_csv_is_not_cut_by_the_layout_that_another_file_needs(read_file):

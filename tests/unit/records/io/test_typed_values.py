@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from contextlib import closing
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, time, timedelta, timezone
 from decimal import Decimal
 from pathlib import Path
 
@@ -53,6 +53,21 @@ def test_a_large_float_is_written_in_full_and_an_endless_time_is_empty():
     assert from_frame("in", frame).frame.rows() == [("100000000000000000", None)]
 
 
+def test_small_numbers_times_and_durations_lose_nothing():
+    columns = {
+        "dose": [1e-7, 0.1],
+        "clock": [time(8, 30), time(1, 2, 3, 500_000)],
+        "stay": [timedelta(hours=36), timedelta(minutes=-90)],
+        "seen": [datetime(2020, 2, 29), datetime(2020, 2, 29, 1, 2, 3, 500_000)],
+        "born": [datetime(1980, 3, 4), None],
+    }
+    for table in (from_frame("in", pl.DataFrame(columns)), from_pandas("in", pd.DataFrame(columns))):
+        assert table.frame.rows() == [
+            ("0.0000001", "08:30:00", "36:00:00", "2020-02-29 00:00:00", "1980-03-04"),
+            ("0.1", "01:02:03.500", "-1:30:00", "2020-02-29 01:02:03.500", None),
+        ]
+
+
 def test_odd_values_do_not_block_a_column():
     values = (Decimal("NaN"), {"a": 1}, [1, "b"], Decimal("1" * 50), 10**40)
     assert from_values(values).to_list() == [None, "{'a': 1}", "[1, 'b']", "1" * 50, str(10**40)]
@@ -99,6 +114,27 @@ def test_a_query_changes_nothing(read_file, database, query):
 def test_a_read_only_url_comments_and_a_closing_semicolon_work(read_file, database):
     query = "-- who's in?\nselect * from t where surname = 'a;b'; /* done; */\n"
     assert read_file(query, "in.sql", f"sqlite:///file:{database}?mode=ro&uri=true").frame.rows() == [("1", "a;b")]
+
+
+def test_text_in_sqlite_that_is_not_utf8_asks_for_its_encoding(read_file, database):
+    query = "select cast(x'4dfc6c6c6572' as text) as surname, 'Wałęsa' as maiden_name"
+    with pytest.raises(InputError, match=r"not UTF-8.*--encoding"):
+        read_file(query, "in.sql", f"sqlite:///{database}")
+    assert read_file(query, "in.sql", f"sqlite:///{database}", encoding="cp1252").frame.row(0) == ("Müller", "Wałęsa")
+
+
+@pytest.mark.skipif("PPRL_TEST_POSTGRES" not in os.environ, reason="needs .ci/on-postgres")
+@pytest.mark.parametrize("style", ["SQL,DMY", "German", "Postgres,DMY"])
+def test_postgresqls_settings_change_no_value(read_file, style):
+    url = os.environ["PPRL_TEST_POSTGRES"].replace("postgresql:", "postgres:")
+    query = """
+        select '04/03/1980'::date as born, '1980-03-04 10:00Z'::timestamptz as seen, 0.1::float8 + 0.2 as dose,
+            '1 month'::interval as stay, '24:00'::time as until
+    """
+    table = read_file(
+        query, "in.sql", f"{url}?options=-cdatestyle%3D{style}%20-ctimezone%3DUTC%20-cextra_float_digits%3D-3"
+    )
+    assert table.frame.row(0) == ("1980-03-04", "1980-03-04 10:00:00+00:00", "0.30000000000000004", "1 mon", "24:00:00")
 
 
 @pytest.mark.skipif("PPRL_TEST_POSTGRES" not in os.environ, reason="needs .ci/on-postgres")

@@ -2,12 +2,14 @@
 
 import io
 import zipfile
-from datetime import date
+from datetime import date, datetime, time, timedelta
 
 import pytest
 from xlsxwriter import Workbook
 
 from pprl.core.errors import InputError
+from pprl.records.io.reading import read_table
+from tests.support.typed_files import WORKBOOK_WRITERS
 
 ROWS = [("1", "Ann", "Lee"), ("2", "Bob", "Ray")]
 
@@ -82,3 +84,27 @@ def test_one_long_text_in_many_rows_is_refused_by_the_limit(read_file):
 
 def test_a_total_row_is_left_out(read_file):
     assert read_file(workbook(lambda _, sheet: sheet.write_row(4, 0, ["Total", 2])), "in.xlsx").frame.rows() == ROWS
+
+
+@pytest.mark.parametrize("suffix", WORKBOOK_WRITERS)
+@pytest.mark.parametrize("padded", [False, True])
+def test_numbers_times_and_durations_are_read_as_they_are_shown(tmp_path, suffix, padded):
+    postcode = (2134, "00000") if padded else "02134"
+    rows = [
+        ["id", "amount", "clock", "stay", "seen", "postcode"],
+        ["a", 1.23e-10, time(8, 30), timedelta(hours=36), datetime(2020, 2, 29), postcode],
+        ["b", 0.1 + 0.2, time(0, 0), timedelta(hours=100, seconds=5), datetime(2020, 3, 1, 23, 59, 59), postcode],
+    ]
+    WORKBOOK_WRITERS[suffix](rows, tmp_path / f"a.{suffix}")
+    assert read_table(tmp_path / f"a.{suffix}").frame.rows() == [
+        ("a", "0.000000000123", "08:30:00", "36:00:00", "2020-02-29 00:00:00", "02134"),
+        ("b", "0.3", "00:00:00", "100:00:05", "2020-03-01 23:59:59", "02134"),
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "xls"])
+def test_a_date_before_1900_and_a_time_past_midnight_keep_their_kinds(tmp_path, suffix):
+    rows = [["id", "dob", "until"], ["a", (-400, "d/m/yyyy"), (0.5, "h:mm")], ["b", (59, "d/m/yyyy"), (1.25, "h:mm")]]
+    WORKBOOK_WRITERS[suffix](rows, tmp_path / f"a.{suffix}")
+    table = read_table(tmp_path / f"a.{suffix}")
+    assert table.frame.rows() == [("a", "1898-11-25", "12:00:00"), ("b", "1900-02-28", "06:00:00")]
