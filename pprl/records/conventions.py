@@ -6,7 +6,7 @@ from pprl.core.errors import InputError
 from pprl.core.options import DateOrder
 from pprl.core.wording import Control, Message, Need
 from pprl.records.cleaning.cleaning import Conventions
-from pprl.records.cleaning.dates import possible_orders, start_with_year
+from pprl.records.cleaning.dates import may_count_from_1960, possible_orders, start_with_year
 from pprl.records.cleaning.tables import CleaningTables
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.origins import Origin
@@ -33,6 +33,8 @@ def infer_conventions(
             if len(orders) > 1:
                 remedy = ask_for_date_order("add", "choose", orders)
                 problems.append(f"the dates in column '{origin}' do not show one order of day and month; " + remedy)
+        if entry.kind is Kind.DATE_OF_BIRTH and may_count_from_1960(cells):
+            problems.append(f"column '{origin}' counts days, and does not show from which year; export it as dates")
         if entry.kind is Kind.SEX and not mapping.sex_codes and _gives_sex_as_numbers(cells, tables):
             example = Message("as in --sex-codes 1=m,2=f", "as in 1=m,2=f", Control.SEX_CODES)
             problems.append(f"column '{origin}' gives sex as numbers; say what they mean, " + example)

@@ -3,6 +3,8 @@
 A date is first split into up to three runs of digits and a month's name. Only then is each run given its meaning.
 """
 
+from datetime import date
+
 import polars as pl
 
 from pprl.core.options import DateOrder
@@ -13,6 +15,11 @@ _TIME = r"(?:t|\s+)\d{1,2}:\d\d.*$"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+"
 _RUNS = r"^\D*(?<first>[0-9]{1,4})(?:\D+(?<second>[0-9]{1,4}))?(?:\D+(?<third>[0-9]{1,4}))?\D*$"
 _SPREADSHEET_EPOCH = pl.date(1899, 12, 30)
+_DAY_NUMBER = r"^\s*(-?[1-9][0-9]{0,4}|0)(?:[.,](?:0+|5|25|75|[0-9]{5,}))?\s*$"
+"""A fraction is a time of day. Those of other lengths are dates in dots, such as 3.1984."""
+_YEARS_IN_ANY_ERA = (1300, 2600)  # from the Solar Hijri calendar to the Buddhist one
+_AGES_AND_CODES = 120
+_PART_OF_A_YEAR = r"^(\d{4})-?[qwh]\d\d?$"
 
 _LAST_MONTH = 12
 _LAST_DAY = 31
@@ -144,8 +151,37 @@ def has_short_year(values: pl.Series) -> pl.Series:
     return values.str.contains(r"^\s*\D?\d{3}\D?[-/.]\d|\d[-/.]\d\d?[-/.]\D?\d{3}\D?$").fill_null(False)
 
 
+def are_day_numbers(values: pl.Series) -> bool:
+    """Whether most of a column are counts of days that cannot be years. Then its `1984` is a day in 1905."""
+    numbers = _day_numbers(_not_iso(values)).drop_nulls()
+    is_something_else = numbers.is_between(*_YEARS_IN_ANY_ERA) | (numbers.abs() <= _AGES_AND_CODES) | (numbers == 9999)
+    return bool(2 * (~is_something_else).sum() > values.count())
+
+
+def may_count_from_1960(values: pl.Series) -> bool:
+    """Whether a column of day numbers is as SAS, Stata or R count. Excel has no negative ones."""
+    if not are_day_numbers(values):
+        return False
+    numbers = _day_numbers(values)
+    days_since_1960 = (date.today() - date(1960, 1, 1)).days
+    return (numbers < -_AGES_AND_CODES).any() and (numbers <= days_since_1960).all()
+
+
+def _day_numbers(values: pl.Series) -> pl.Series:
+    return values.str.extract(_DAY_NUMBER).cast(pl.Int32)
+
+
+def _dates_of_day_numbers(values: pl.Series) -> pl.Series:
+    """Zero is an empty date. Excel counts a 29 February 1900, so the days before that are one later."""
+    days = pl.lit(_day_numbers(values).replace(0, None))
+    dates = _SPREADSHEET_EPOCH + pl.duration(days=days + days.is_between(1, 59).cast(pl.Int32))
+    return pl.select(dates.cast(pl.String).fill_null(pl.lit(values))).to_series()
+
+
 def _split(values: pl.Series) -> pl.DataFrame:
     """Up to three runs of digits, and the number of a month that is given by name. ISO dates take a short cut."""
+    if are_day_numbers(values):
+        values = _dates_of_day_numbers(values)
     text = pl.first()
     runs = values.to_frame().select(
         first=text.str.head(4),
@@ -163,7 +199,7 @@ def _split(values: pl.Series) -> pl.DataFrame:
 def _split_any_spelling(values: pl.Series) -> pl.DataFrame:
     text = pl.col("text")
     date_alone = text.str.strip_chars().str.to_lowercase().str.replace(_TIME, "").str.replace(_WEEKDAY, "")
-    without_decimals = date_alone.str.replace(r"^(\d{4,8})\.0+$", "$1")
+    without_decimals = date_alone.str.replace(r"^(\d{4,8})\.0+$", "$1").str.replace(_PART_OF_A_YEAR, "$1")
     frame = values.to_frame("text").select(without_decimals)
     frame = frame.select(_with_separators(text).alias("text"))
     month_name = text.str.extract(f"({'|'.join(MONTHS)})")
