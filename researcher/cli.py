@@ -86,14 +86,15 @@ def _reopened(folder: Path, project: str | None) -> "Study":
 def _write_study(study: "Study", out: Path, format: Format, *, verbatim: bool, as_text: bool) -> None:
     from researcher.account.account import account_of
     from researcher.changes import CHANGES_TABLE
+    from researcher.codebook import CODEBOOK_FILE
     from researcher.writing import files
 
     say(study.label)
     written = {}
     for name in (*study.tables, CHANGES_TABLE):
         path = out / f"{name}.{format}"
-        table = files.table_as(study, name, as_text=as_text or format is Format.CSV)
-        for note in files.save_table(table, path, study, verbatim=verbatim):
+        table = files.table_named(study, name)
+        for note in files.save_table(study, name, path, as_text=as_text, verbatim=verbatim):
             warn(note)
         written[name] = {"file": path, "rows": table.height}
         if name != CHANGES_TABLE:
@@ -101,6 +102,12 @@ def _write_study(study: "Study", out: Path, format: Format, *, verbatim: bool, a
         elif table.height:
             say(f"{table.height:,} change(s) to earlier study IDs are in {path}.")
     fresh_files = [entry["file"] for entry in written.values()]
+    if study.codebook.height:
+        for note in files.save_codebook(study, out / CODEBOOK_FILE, verbatim=verbatim):
+            warn(note)
+        fresh_files.append(out / CODEBOOK_FILE)
+        add_json(codebook=out / CODEBOOK_FILE)
+        say(f"The labels of {study.codebook.height:,} code(s) are in {out / CODEBOOK_FILE}.")
     for path in files.earlier_tables(study, out):
         if path not in fresh_files:  # a file system's clock may lag
             warn(f"{path} is from an earlier fetch, and was left as it is.")

@@ -1,7 +1,7 @@
 """The last study that was fetched, kept in the researcher's folder so that it opens without the unit.
 
 It is sealed to the researcher's own card, so a passphrase on the keys covers it. Its content is an index, and then each
-table and the changes as Parquet.
+table, the changes and the codebook as Parquet.
 """
 
 import io
@@ -24,6 +24,7 @@ from pprl.core.errors import DamagedError, InputError, NotFoundError
 from pprl.core.files import replacing
 from pprl.core.wording import Message
 from researcher.account.rates import OwnerPair
+from researcher.codebook import codebook_of
 from researcher.study import Study
 
 _FILE_NAME = "study.sealed"
@@ -31,6 +32,7 @@ _FILE_NAME = "study.sealed"
 
 class _Index(Document):
     noun: ClassVar[str] = "saved study"
+    current_version: ClassVar[int] = 2
 
     run: int
     linked_on: date | None
@@ -41,12 +43,12 @@ class _Index(Document):
     quality: Quality
     pairs: tuple[OwnerPair, ...]
     sizes: tuple[int, ...]
-    """The bytes of each owner's table, and of the changes."""
+    """The bytes of each owner's table, of the changes, and from version 2 of the codebook."""
 
 
 def save_study(member: Membership, study: Study) -> None:
     """It replaces the one before, so that whoever has left the study since is gone from the folder too."""
-    parts = [_as_parquet(table) for table in (*study.tables.values(), study.changes)]
+    parts = [_as_parquet(table) for table in (*study.tables.values(), study.changes, study.codebook)]
     index = _Index(
         run=study.run,
         linked_on=study.linked_on,
@@ -75,7 +77,7 @@ def load_study(member: Membership) -> Study:
     header, content = _unsealed(path, member)
     index = _Index.from_json(content[: header.unit_bytes].tobytes(), str(path))
     bounds = pairwise(accumulate(index.sizes, initial=header.unit_bytes))
-    *tables, changes = (pl.read_parquet(content[start:end].tobytes()) for start, end in bounds)
+    parts = (pl.read_parquet(content[start:end].tobytes()) for start, end in bounds)
     return Study(
         name=member.identity.name,
         manifest=index.manifest,
@@ -84,9 +86,10 @@ def load_study(member: Membership) -> Study:
         fetched_at=index.fetched_at,
         releases=index.releases,
         pairs=index.pairs,
-        tables=dict(zip(index.releases, tables, strict=True)),
+        tables={owner: next(parts) for owner in index.releases},
         quality=index.quality,
-        changes=changes,
+        changes=next(parts),
+        codebook=next(parts, codebook_of({})),
     )
 
 

@@ -28,6 +28,7 @@ from pprl.core.progress import Progress
 from pprl.core.wording import Control, Message
 from researcher.account.rates import OwnerPair, owner_pairs
 from researcher.changes import fetch_changes
+from researcher.codebook import codebook_of
 from researcher.households import with_household_ids
 from researcher.references import with_references_opened
 from researcher.study_ids import study_ids_as_text, unpack_study_ids
@@ -52,6 +53,8 @@ class Study:
     pairs: tuple[OwnerPair, ...]
     quality: Quality
     changes: pl.DataFrame
+    codebook: pl.DataFrame
+    """Each `owner`, `column` and `code` that has a `label` or means `missing`."""
 
     @property
     def terms(self) -> StudyTerms:
@@ -81,6 +84,7 @@ class _OpenedRelease:
     records: pl.DataFrame
     """The study ID and link probability of each included record, with or without payload."""
     table: pl.DataFrame
+    codes: pl.DataFrame
 
 
 def fetch_listing(member: Membership, patience: float = LONG_PATIENCE) -> wire.GetStudyResponse:
@@ -112,6 +116,7 @@ def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> 
         pairs=owner_pairs({owner: release.records for owner, release in opened.items()}),
         quality=Quality.from_json(listing.quality, "What the unit sent"),
         changes=fetch_changes(member, listing.run, tables.values()),
+        codebook=codebook_of({owner: release.codes for owner, release in opened.items()}),
     )
 
 
@@ -171,19 +176,23 @@ def _open_release(
     terms = member.manifest.studies[member.identity.name]
     records = []
     parts = []
+    codes = []
     for batch in batches:
         records.append(_records_of(batch))
         # A record may have any number of payload rows, and each gets its study ID and link probability.
         payloads = cells.unlock(batch.keys)
-        record_of_row, rows = from_lines(payloads, terms.payload_of(owner.name), f"{owner.name}'s payload")
+        record_of_row, rows, codes_in_batch = from_lines(
+            payloads, terms.payload_of(owner.name), f"{owner.name}'s payload"
+        )
         part = records[-1][record_of_row].hstack(rows.get_columns())
         if terms.flags_records_of(owner.name):
             part = part.with_columns(_possible_matches(batch, len(payloads)).gather(record_of_row))
         parts.append(part)
+        codes.append(codes_in_batch)
         advance(len(parts) / len(batches))
     references = terms.of(owner.name).columns_in(Form.PERSON)
     table = with_references_opened(pl.concat(parts), references, batches, owner.name)
-    return _OpenedRelease(pl.concat(records), table)
+    return _OpenedRelease(pl.concat(records), table, pl.concat(codes))
 
 
 def _download_sealed(member: Membership, request: wire.FetchSealedRequest, path: Path) -> None:

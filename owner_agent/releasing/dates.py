@@ -27,6 +27,8 @@ _IN_WORDS = rf"{_DAY}[ /-]?(?:of )?{_MONTH}[ ,/-]*\d{{2,4}}|{_MONTH} {_DAY},? \d
 _WRITTEN_DATE = rf"(?i:{_WITH_SEPARATORS}|{_IN_WORDS}|{_DIGITS_ALONE})"
 _DATE_ALONE = rf"^\s*{_WRITTEN_DATE}(?:[T ]+\d\d?:\d\d\S*(?: \S+)?)?\s*$"
 _DATE_INSIDE = rf"(?:^|\D){_WRITTEN_DATE}(?:\D|$)"
+_PERIOD_ALONE = rf"(?i)^\s*{_YEAR}(?:-(?:0[1-9]|1[0-2])|-?(?:q[1-4]|h[12]|w\d\d?))\s*$"
+"""A month, quarter, half year or week. It cannot be moved by days, and beside moved dates it shows the shift."""
 
 
 def read_dates(cells: pl.Series, given_order: DateOrder | None, subject: str) -> pl.DataFrame:
@@ -64,7 +66,7 @@ def is_column_of_dates(cells: pl.Series) -> bool:
 
 
 def holds_a_date(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(_DATE_INSIDE).fill_null(False)
+    return (cells.str.contains(_DATE_INSIDE) | cells.str.contains(_PERIOD_ALONE)).fill_null(False)
 
 
 def shift_in_days(shared_keys: Keys, study: str, most: int) -> int:

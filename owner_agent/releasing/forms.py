@@ -87,6 +87,23 @@ class ColumnMaker:
             return families.household_pseudonyms(cells, self.owner_keys, self.study)
         return coarse_forms.sexes(cells, self.source.mapping.sex_codes)
 
+    def codes_for(self, cells: pl.Series, made: pl.Series, terms: ColumnTerms | None) -> pl.DataFrame | None:
+        """The codes that leave in place of a column's labels, as in `Table.codes`. None if `made` itself leaves.
+
+        The guard does not search a column of sexes, so there each code and label must be one that `sexes` lets pass.
+        """
+        codes = self.source.table.codes.get(cells.name)
+        if codes is None or terms is None:
+            return codes
+        if terms.form is not Form.SEX:
+            return None
+        sex_codes = self.source.mapping.sex_codes
+        passed = codes.with_columns(coarse_forms.sexes(codes[part], sex_codes) for part in ("code", "label"))
+        if (made.is_not_null() & passed["code"].is_null()).any():
+            return None
+        leaves = (made.is_not_null() | codes["missing"]) & passed["code"].is_not_null()
+        return passed.select(pl.when(leaves).then(pl.all()).name.keep())
+
     def _dates(self, cells: pl.Series, form: Form) -> pl.Series:
         """Only a whole date can be moved. Without a shift, a month or a year needs no more than itself."""
         dates = self.source.dates(cells)

@@ -47,6 +47,8 @@ class Minimised:
     forms: dict[str, Form] = field(default_factory=dict)
     sources: list[Source] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    codes: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """For each of the columns that hold codes, every row's `code`, `label` and `missing`."""
 
 
 def minimise(names: Sequence[str], terms: OwnerPayloadTerms, maker: ColumnMaker) -> Minimised:
@@ -61,14 +63,17 @@ def minimise(names: Sequence[str], terms: OwnerPayloadTerms, maker: ColumnMaker)
     ]
     columns = []
     forms = {}
+    codes = {}
     for name in names:
         approved = column_terms(name, terms, source)
+        cells = source[name] if approved is None else maker.cells_for(name, approved)
+        made = cells if approved is None else maker.make(cells, approved).alias(name)
+        if (coded := maker.codes_for(cells, made, approved)) is not None:
+            codes[made.name] = coded.filter(kept)
+            made = coded["code"].alias(made.name)
+        columns.append(made.filter(kept))
         if approved is None:
-            columns.append(source[name].filter(kept))
             continue
-        cells = maker.cells_for(name, approved)
-        made = maker.make(cells, approved)
-        columns.append(made.filter(kept).alias(name))
         forms[name] = approved.form
         notes += _on_unread_cells(name, approved.form, cells, kept & made.is_null(), source)
         if approved.form in DATE_FORMS:
@@ -79,7 +84,7 @@ def minimise(names: Sequence[str], terms: OwnerPayloadTerms, maker: ColumnMaker)
     if terms.date_shift:
         moved = ", ".join(name for name, form in forms.items() if form in DATE_FORMS)
         notes.append(f"The date shift moved {moved or 'no column'}.")
-    return Minimised(kept, columns, forms, sources, notes)
+    return Minimised(kept, columns, forms, sources, notes, codes)
 
 
 def _filter_rows(terms: OwnerPayloadTerms, source: SourceTable) -> tuple[pl.Series, list[str]]:

@@ -43,6 +43,8 @@ class PayloadRows:
     forms: dict[str, Form] = field(default_factory=dict)
     """Of the columns that were made under the terms, and so hold no text of the owner's."""
     sources: list[Source] = field(default_factory=list)
+    codes: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """For each of the columns that hold codes, every row's `code`, `label` and `missing`. The labels leave too."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -113,6 +115,7 @@ def gather_payloads(
             terms=terms,
             forms=made.forms,
             sources=made.sources,
+            codes=made.codes,
         )
         payload = Payload(
             researcher=member.manifest.researcher_cards[study],

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -68,20 +69,29 @@ def inspect_payloads(payloads: Sequence[PayloadRows], schema: Schema) -> list[Ve
 
     verdicts = []
     for rows in payloads:
-        columns = [inspect(column, rows) for column in rows.columns if column.name not in rows.forms]
+        leaving = (column for column in (*rows.columns, *_labels_of(rows)) if column.name not in rows.forms)
+        columns = [inspect(column, rows) for column in leaving]
         verdicts.append(_verdict(rows, columns, schema))
     return verdicts
 
 
+def _labels_of(rows: PayloadRows) -> list[pl.Series]:
+    """Each column of codes as its labels. Stata's `encode` makes such a column of any text, also of surnames."""
+    return [codes["label"].fill_null(codes["code"]).alias(name) for name, codes in rows.codes.items()]
+
+
 def _verdict(rows: PayloadRows, columns: list[_InspectedColumn], schema: Schema) -> Verdict:
     refusals = _identifying_sources(rows, schema)
-    findings = {}
+    found_in: defaultdict[str, list[str]] = defaultdict(list)
     for column in columns:
         name = column.values.name
         if column.refusal:
             refusals.append(f"the column '{name}' {column.refusal}, so it can never be released")
-        elif found := column.identities + _needing_a_form(column.values, rows):
-            findings[name] = f"the column '{name}' {'; '.join(found)}"
+        else:
+            found_in[name] += column.identities + _needing_a_form(column.values, rows)
+    findings = {
+        name: f"the column '{name}' {'; '.join(dict.fromkeys(found))}" for name, found in found_in.items() if found
+    }
 
     ids = rows.people["id"]
     uniqueness = _describe_unique_people(rows.columns, ids)
@@ -95,7 +105,7 @@ def _verdict(rows: PayloadRows, columns: list[_InspectedColumn], schema: Schema)
     standing = {fold(name) for name in rows.terms.standing_approval}
     approved = {key: finding for key, finding in findings.items() if fold(key) in standing}
     unapproved = {key: finding for key, finding in findings.items() if key not in approved}
-    return Verdict(refusals, unapproved, uniqueness, approved)
+    return Verdict(list(dict.fromkeys(refusals)), unapproved, uniqueness, approved)
 
 
 def _identifying_sources(rows: PayloadRows, schema: Schema) -> list[str]:

@@ -25,7 +25,7 @@ from owner_agent.releasing.study_choice import choose_studies
 from owner_agent.submitting.opted_out import withdraw_opted_out
 from owner_agent.transport import Transport
 from pprl.agreement.sealing import cells
-from pprl.agreement.sealing.payload import as_lines
+from pprl.agreement.sealing.payload import as_lines, meanings_of
 from pprl.agreement.sealing.sealed import ReleaseTerms, write_sealed
 from pprl.agreement.transfer.constants import KEY_BYTES
 from pprl.agreement.transfer.upload import Content
@@ -224,13 +224,23 @@ def _payload_by_record(payload: Payload, approved: Sequence[str], keys: bytes) -
     withheld_column = pl.Series(dtype=pl.String).clear(len(payload.rows))
     # Numbered, since a payload column can have any header.
     columns = [released.get(name, withheld_column).alias(str(index)) for index, name in enumerate(approved)]
-    rows = pl.DataFrame([*columns, payload.rows.people["place"]])
+    meanings = _meanings(payload, approved, withheld_column)
+    rows = pl.DataFrame([*columns, *meanings, payload.rows.people["place"]])
 
-    lines = rows.lazy().select("place", line=as_lines([pl.col(column.name) for column in columns]))
+    line = as_lines([pl.col(column.name) for column in columns], [pl.col(column.name) for column in meanings])
+    lines = rows.lazy().select("place", line=line)
     if rows["place"].n_unique() < rows.height:
         lines = lines.group_by("place").agg(pl.col("line").str.join(""))
     places = pl.select(place=pl.int_range(payload.submitted_records, dtype=pl.UInt32), eager=False)
     return places.join(lines, on="place", how="left", maintain_order="left").collect()["line"].fill_null("")
+
+
+def _meanings(payload: Payload, approved: Sequence[str], empty: pl.Series) -> list[pl.Series]:
+    """What the codes in each approved column mean, or nothing if no column holds codes."""
+    codes = payload.rows.codes
+    columns = zip(payload.column_names, payload.rows.columns, strict=True)
+    known = {name: meanings_of(codes[column.name]) for name, column in columns if column.name in codes}
+    return [known.get(name, empty).alias(f"meaning {index}") for index, name in enumerate(approved)] if known else []
 
 
 def _lock_cells(payloads: pl.Series, keys: bytes, advance: Callable[[float], None]) -> Bytes:

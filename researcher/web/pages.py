@@ -17,12 +17,13 @@ from pprl.web.tasks import FormTask
 from researcher.account.account import ReleasedColumn, released_columns
 from researcher.account.report import report_values, write_report
 from researcher.changes import CHANGES_TABLE
+from researcher.codebook import CODEBOOK_FILE
 from researcher.quality_note import NOTE_FILE, quality_note
 from researcher.researcher import Researcher
 from researcher.study import Study
 from researcher.web.fetched import FetchedStudies, FetchedStudy
 from researcher.web.present import Present
-from researcher.writing.files import REPORT_FILE, save_table, table_as
+from researcher.writing.files import REPORT_FILE, save_codebook, save_table
 
 _PROJECT = "/projects/{project}"
 _FORMAT_NAMES = {
@@ -53,6 +54,7 @@ class _StudyPages:
         site.page(_PROJECT + "/account/{by}")(self._account_page)
         site.action(f"{_PROJECT}/account")(self._choose_column)
         site.page(_PROJECT + "/{edition}/tables/{name}/{kind}")(self._download_table)
+        site.page(_PROJECT + "/{edition}/codebook")(self._download_codebook)
         site.page(_PROJECT + "/{edition}/report/{by}")(self._download_report)
         site.page(_PROJECT + "/{edition}/quality")(self._download_quality_note)
         site.page(f"{_PROJECT}/terms")(self._terms_page)
@@ -95,7 +97,13 @@ class _StudyPages:
         if name not in (*study.tables, CHANGES_TABLE) or kind not in _FORMAT_NAMES:
             raise NotFoundError("The study has no such table.")
         path = self._download_path(study, f"{name}.{kind}")
-        save_table(table_as(study, name, as_text=kind == Format.CSV), path, study)
+        save_table(study, name, path)
+        return path
+
+    def _download_codebook(self, project: str, edition: str) -> Answer:
+        study = self._shown(project, edition).study
+        path = self._download_path(study, CODEBOOK_FILE)
+        save_codebook(study, path)
         return path
 
     def _download_report(self, project: str, edition: str, by: str) -> Answer:

@@ -8,6 +8,7 @@ import polars as pl
 from pydantic_core import to_jsonable_python
 
 from pprl.commands.tables import marked_cells_in_words
+from pprl.core.extras import require
 from pprl.core.files import write_file
 from pprl.core.options import Format
 from pprl.records.io.output import write_table
@@ -15,6 +16,7 @@ from researcher.account import wording
 from researcher.account.account import Account
 from researcher.account.report import write_report
 from researcher.changes import CHANGES_TABLE
+from researcher.codebook import CODEBOOK_FILE, notes_on_missing_codes
 from researcher.quality_note import NOTE_FILE, quality_note
 from researcher.study import Study
 from researcher.writing.column_types import with_types
@@ -25,21 +27,36 @@ _ACCOUNT_FILE = "account.json"
 _ACCOUNT_VERSION = 1
 
 
-def table_as(study: Study, name: str, *, as_text: bool) -> pl.DataFrame:
-    """An owner's table, or that of changes. As text, each cell is as the owner released it."""
-    if name == CHANGES_TABLE:
-        return study.changes
-    if as_text:
-        return study.tables[name]
-    return with_types(study.tables[name], study.text_columns(name))
+def table_named(study: Study, name: str) -> pl.DataFrame:
+    return study.changes if name == CHANGES_TABLE else study.tables[name]
 
 
-def save_table(table: pl.DataFrame, path: Path, study: Study, *, verbatim: bool = False) -> list[str]:
-    """Returns what the user should know of how the file differs from the table."""
-    if path.suffix.removeprefix(".") in (Format.DTA, Format.SAV):
-        from researcher.writing.statistical import write_statistical  # its library is slow to import
+def save_table(study: Study, name: str, path: Path, *, as_text: bool = False, verbatim: bool = False) -> list[str]:
+    """Write an owner's table, or that of changes. As text, each cell is as the owner released it.
 
-        return write_statistical(table, path, study.run_in_words)
+    Returns what the user should know of how the file differs from the table.
+    """
+    format = Format(path.suffix.removeprefix("."))
+    codes = study.codebook.filter(owner=name)
+    table = table_named(study, name)
+    text_columns = table.columns if as_text or name == CHANGES_TABLE else study.text_columns(name)
+    if format in (Format.DTA, Format.SAV):
+        require("statistics", f"The format {format}")
+        from researcher.writing.statistical import write_statistical
+
+        return write_statistical(table, path, study.run_in_words, codes, text_columns)
+    if format is not Format.CSV:
+        table = with_types(table, text_columns, for_workbook=format is Format.XLSX)
+    notes = _write(table, path, study, verbatim=verbatim)
+    return notes + notes_on_missing_codes(path, codes)
+
+
+def save_codebook(study: Study, path: Path, *, verbatim: bool = False) -> list[str]:
+    """Returns what the user should know of how the file differs from the codebook."""
+    return _write(study.codebook, path, study, verbatim=verbatim)
+
+
+def _write(table: pl.DataFrame, path: Path, study: Study, *, verbatim: bool) -> list[str]:
     marked_cells = write_table(table, path, verbatim=verbatim, private=True, label=study.label)
     return [marked_cells_in_words(marked_cells, path)] if marked_cells else []
 
@@ -67,5 +84,6 @@ def write_account(study: Study, account: Account, folder: Path) -> None:
 
 def earlier_tables(study: Study, folder: Path) -> list[Path]:
     """Those in the folder that were written before this study was fetched, and could be taken for part of it."""
-    paths = (folder / f"{name}.{kind}" for name in (*study.manifest.owners, CHANGES_TABLE) for kind in Format)
+    paths = [folder / f"{name}.{kind}" for name in (*study.manifest.owners, CHANGES_TABLE) for kind in Format]
+    paths.append(folder / CODEBOOK_FILE)
     return [path for path in paths if path.exists() and path.stat().st_mtime < study.fetched_at.timestamp()]

@@ -1,4 +1,10 @@
-"""A record's payload as bytes: a line of CSV for each of its rows, with every cell that is not empty in quotes."""
+"""A record's payload as bytes: a line of CSV for each of its rows, with every cell that is not empty in quotes.
+
+A row with codes is followed by a line of their meanings. A label thus travels only inside the records that have its
+code, and a researcher reads none that belongs only to people outside the study.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -7,11 +13,30 @@ from pprl.core.arrays import Integers
 from pprl.core.errors import InputError
 
 _ROW_MARK = "\x01"
+_MEANINGS_MARK = "\x02"
+# The first character of a meaning. Any label follows it.
+_VALUE = "v"
+_MISSING = "m"
 
 
-def as_lines(cells: list[pl.Expr]) -> pl.Expr:
-    """Each row as a line. It starts with a mark, so that a row of no cells or of empty cells is still a row."""
-    return pl.concat_str(pl.lit(_ROW_MARK), *map(_quoted, cells), separator=",") + "\n"
+def meanings_of(codes: pl.DataFrame) -> pl.Series:
+    """One cell for each row's `label` and for whether its code means `missing`. It is null if there is neither."""
+    label = pl.col("label")
+    return codes.select(pl.when("missing").then(_MISSING + label.fill_null("")).otherwise(_VALUE + label)).to_series()
+
+
+def as_lines(cells: list[pl.Expr], meanings: list[pl.Expr] | None = None) -> pl.Expr:
+    """Each row as a line, and as another if it has meanings, which are given for every column or for none."""
+    lines = _line(_ROW_MARK, cells)
+    if not meanings:
+        return lines
+    has_any = pl.any_horizontal(meaning.is_not_null() for meaning in meanings)
+    return lines + pl.when(has_any).then(_line(_MEANINGS_MARK, meanings)).otherwise(pl.lit(""))
+
+
+def _line(mark: str, cells: list[pl.Expr]) -> pl.Expr:
+    """It starts with a mark, so that a row of no cells or of empty cells is still a row."""
+    return pl.concat_str(pl.lit(mark), *map(_quoted, cells), separator=",") + "\n"
 
 
 def _quoted(cell: pl.Expr) -> pl.Expr:
@@ -19,8 +44,15 @@ def _quoted(cell: pl.Expr) -> pl.Expr:
     return ('"' + escaped + '"').fill_null("")
 
 
-def from_lines(payloads: list[bytes], columns: tuple[str, ...], subject: str) -> tuple[Integers, pl.DataFrame]:
-    """For each row of all the payloads the number of the payload that it came from, and the rows themselves."""
+class Opened(NamedTuple):
+    payload_of_row: Integers
+    """For each row, the number of the payload that it came from."""
+    rows: pl.DataFrame
+    codes: pl.DataFrame
+    """Each `column` and `code` that has a meaning, with its `label` and whether it means `missing`."""
+
+
+def from_lines(payloads: list[bytes], columns: tuple[str, ...], subject: str) -> Opened:
     mismatch = InputError(f"{subject} does not have the columns that the manifest approves.")
     schema = dict.fromkeys([_ROW_MARK, *columns], pl.String)
     try:
@@ -33,7 +65,20 @@ def from_lines(payloads: list[bytes], columns: tuple[str, ...], subject: str) ->
         raise mismatch from None  # the message of Polars quotes the cell
     if rows.height != row_counts.sum():
         raise mismatch
-    return np.repeat(np.arange(len(payloads)), row_counts), rows[:, 1:]
+    is_row = rows[_ROW_MARK].ne_missing(_MEANINGS_MARK)
+    payload_of_line = np.repeat(np.arange(len(payloads)), row_counts)
+    codes = _codes(rows.shift(1).filter(~is_row)[:, 1:], rows.filter(~is_row)[:, 1:])
+    return Opened(payload_of_line[is_row.to_numpy()], rows.filter(is_row)[:, 1:], codes)
+
+
+def _codes(rows: pl.DataFrame, meanings: pl.DataFrame) -> pl.DataFrame:
+    found = [pl.DataFrame(schema=dict.fromkeys(["code", "meaning", "column"], pl.String))]
+    for cells, of_cells in zip(rows, meanings, strict=True):
+        pairs = pl.DataFrame({"code": cells, "meaning": of_cells}).drop_nulls().unique()
+        found.append(pairs.with_columns(column=pl.lit(cells.name)))
+    meaning = pl.col("meaning").str
+    label = meaning.slice(1).replace("", None)
+    return pl.concat(found).select("column", "code", label=label, missing=meaning.starts_with(_MISSING))
 
 
 def _count_rows(payloads: list[bytes]) -> Integers:

@@ -5,7 +5,7 @@ import tomllib
 import polars as pl
 import pytest
 
-from owner_agent.releasing.dates import shift_in_days
+from owner_agent.releasing.dates import holds_a_date, shift_in_days
 from owner_agent.releasing.forms import ColumnMaker
 from owner_agent.releasing.minimising import minimise
 from owner_agent.releasing.source_table import SourceTable
@@ -17,10 +17,10 @@ from pprl.schemes.owner.keys import Keys
 from tests.support.parties import SCHEMA
 
 
-def make(terms, *, shift=0, study="heart", date_order=None, **columns):
+def make(terms, *, shift=0, study="heart", date_order=None, codes=None, **columns):
     """The values of the payload column `x`, and the notes."""
     frame = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
-    table = Table("file.csv", frame, pl.Series(range(2, frame.height + 2)))
+    table = Table("file.csv", frame, pl.Series(range(2, frame.height + 2)), codes=codes or {})
     people = pl.DataFrame({"id": map(str, range(frame.height)), "place": range(frame.height)})
     source = SourceTable(table, ColumnMapping(date_order=date_order), SCHEMA)
     approved = PayloadTerms.checked(tomllib.loads(f'payload.a = ["x"]\n{terms}'), "Terms").of("a")
@@ -125,3 +125,16 @@ def test_a_household_has_one_pseudonym_in_each_study_and_unknown_ones_have_none(
     assert set(heart) & set(lung) == {None}
     assert make('columns.a.x = "household"', x=["8"])[0] == [heart[2]]
     assert make('columns.a.x = "household"', x=[None])[0] == [None]
+
+
+def test_a_sex_leaves_as_its_code_only_where_its_label_is_a_sex():
+    labels = ["Male", "Female", "Smith"]
+    codes = pl.DataFrame({"code": ["1", "2", "3"], "label": labels, "missing": [False] * 3})
+    assert make('columns.a.x = "sex"', x=labels, codes={"x": codes})[0] == ["1", "2", None]
+    long_codes = codes.with_columns(pl.col("code") + "07")
+    assert make('columns.a.x = "sex"', x=labels, codes={"x": long_codes})[0] == ["Male", "Female", None]
+
+
+def test_a_period_is_a_date_that_the_shift_does_not_move():
+    cells = pl.Series(["1984-03", "1984q1", "1984w10", "1984h2", "1984", "2019-20"])
+    assert holds_a_date(cells).to_list() == [True] * 4 + [False] * 2
