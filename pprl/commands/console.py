@@ -19,6 +19,7 @@ import typer
 
 from pprl.core.diagnostics import explain_error
 from pprl.core.errors import InputError, NotReadyError, PprlError
+from pprl.core.extras import naming_missing
 from pprl.core.progress import Progress
 
 HERE = Path()
@@ -148,11 +149,12 @@ def _print_json(facts: dict[str, object], key: str | None = None) -> None:
     say(value if isinstance(value, str) else json.dumps(value, indent=1))
 
 
-def run(app: typer.Typer) -> None:
-    """Run a program, and turn any error into one message and an exit status."""
+def run(app: typer.Typer, extra: str | None = None) -> None:
+    """Run a program, and turn any error into one message and an exit status. Its commands may need an `extra`."""
     _prepare_process()
     try:
-        app()
+        with naming_missing(extra):
+            app()
     except Exception as error:
         print(f"Error: {explain_error(error)}", file=sys.stderr)
         sys.exit(_exit_status(error))

@@ -20,6 +20,7 @@ from pprl.commands.console import (
 from pprl.commands.options import Duplicates, ProfileName, SchemaFile, Seed, SummaryFile, Use
 from pprl.commands.tables import Reading, Verbatim, reads_tables, save
 from pprl.core.errors import InputError
+from pprl.core.extras import require
 from pprl.core.options import Profile
 from pprl.core.progress import Progress
 
@@ -65,6 +66,8 @@ def link(
     from pprl.trial.run import run_trial
 
     refuse_overwrite([*files, schema, model], out, summary, report, possible, candidates)
+    if out.suffix.lower() == ".xlsx":  # before the run, which may be long
+        require("excel", f"Writing {out}")
     names = source_names(files)
     methods = parse_use(use or [])
     choices = Choices.of(methods, model, threshold=threshold, precision=precision, cut=cut, completeness=completeness)

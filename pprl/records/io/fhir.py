@@ -45,7 +45,7 @@ _NOTES = {
 }
 """For each flag of a row, what the owner is told."""
 _IDENTIFIERS = ("medical_record", "national_id")
-_WORKING_COLUMNS = {
+_WORKING_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
     "line": pl.Int64,
     "is_replaced": pl.Boolean,
     "replaces": pl.List(pl.String),

@@ -140,7 +140,8 @@ def _coded(variable: _Variable, source: Source, notes: list[str]) -> pl.DataFram
         codes = values.replace("", None)
     else:
         values = pl.Series([None if isinstance(value, str) else value for value in variable.values], dtype=pl.Float64)
-        reasons = pl.Series([f".{value}" if isinstance(value, str) else None for value in variable.values], dtype=str)
+        letters = [value if isinstance(value, str) else None for value in variable.values]
+        reasons = "." + pl.Series(letters, dtype=pl.String)
         is_missing = _is_in_ranges(values, variable.missing_ranges) | reasons.is_not_null()
         codes = _numbers_as_text(values, is_missing, variable, source, notes).fill_null(reasons)
     labels = pl.Series(dtype=pl.String).clear(len(codes))
