@@ -16,7 +16,7 @@ from pprl.core.text import decode
 from pprl.core.wording import Control, Message
 from pprl.records.cleaning.version_2 import SPREADSHEET_ERROR
 from pprl.records.headers import fold, names_an_id
-from pprl.records.io.export_lines import is_added_by_client
+from pprl.records.io.export_lines import is_added_to_a_list
 from pprl.records.io.fixed_width import Span, cut_column, looks_fixed_width, parse_layout
 from pprl.records.io.reading import read_table
 from pprl.records.io.source import Source, load_source, refuse_other_formats
@@ -136,7 +136,7 @@ def _lines_of_only_sheet(source: Source) -> list[_Line] | None:
 def _plain_list(typed: list[_Line], id_column: str, known_ids: pl.Series) -> Listed | None:
     """None if the lines have several columns."""
     lines = [(number, text) for number, line in typed if (text := line.strip().strip(_AROUND_AN_ID))]
-    lines = [(number, line) for number, line in lines if not is_added_by_client(line)]
+    lines = [(number, line) for number, line in lines if not is_added_to_a_list(line)]
     above_header, below_header = _split_at_header(lines, id_column, known_ids)
     if any(_SEPARATOR.search(line) for _, line in below_header):
         return None

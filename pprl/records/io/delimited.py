@@ -64,6 +64,8 @@ def read_delimited(source: Source, encoding: str | None) -> Table:
             f"{name}: line {line} has a stray quotation mark. "
             'Put the whole cell in quotes and write each quotation mark inside it twice ("").'
         ) from None
+    if len(layout.header) > 1 and all(heading.startswith(" ") for heading in layout.header[1:]):
+        cells = cells.with_columns(pl.exclude("0").str.strip_prefix(" "))  # the space belongs to the separator
     header_row = len(layout.above) + 1
     rows = pl.int_range(cells.height, eager=True) + header_row + 1
     filled = filled_rows(cells)

@@ -77,9 +77,9 @@ def _places_between_records(cells: pl.DataFrame, headings: list[list[str]]) -> l
     return [place for place, row in suspect_rows if row in repeatable or _is_labelled_amounts(row) or _is_rule(row)]
 
 
-def is_added_by_client(line: str) -> bool:
-    """Whether a line is the rule or the count of rows that a database's client prints around a result."""
-    return bool(re.fullmatch(rf"{_PIECE_OF_RULE}|\(\d+ row(?:s|\(s\))?(?: affected)?\)", line))
+def is_added_to_a_list(line: str) -> bool:
+    """Whether a line is a rule, a count of rows, a code fence or Excel's `sep=`, none of which can be an ID."""
+    return bool(re.fullmatch(rf"{_PIECE_OF_RULE}|\(\d+ row(?:s|\(s\))?(?: affected)?\)|```\w*|sep=", line))
 
 
 def _is_rule(cells: list[str]) -> bool:

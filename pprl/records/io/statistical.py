@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,9 +79,10 @@ def read_statistical(source: Source, encoding: str | None) -> Table:
 
 def _read_variables(source: Source, encoding: str | None) -> tuple[list[_Variable], list[str]]:
     """Unicode is read as such. A given encoding takes the place of any other, and of one that is not declared."""
-    declared = "UTF-8" if _UNICODE_STATA.match(source.content) else _read(source, metadataonly=True)[1].file_encoding
-    if declared and (declared.upper().startswith("UTF") or not encoding):
-        return _variables(source, None), []
+    with suppress(InputError):  # the declaration may be wrong, and a damaged file fails again below
+        declared = _declared_encoding(source)
+        if declared and (declared.upper().startswith("UTF") or not encoding):
+            return _variables(source, None), []
     if encoding == "utf-8":  # the library forgives a letter that the width of a variable has cut in two
         return _variables(source, "UTF-8"), []
 
@@ -97,6 +99,10 @@ def _read_variables(source: Source, encoding: str | None) -> tuple[list[_Variabl
         ) from None
     recoded = [variable.recoded(lambda value: meant.get(value, value)) for variable in variables]
     return recoded, notes_on_encoding(source.name, used, encoding)
+
+
+def _declared_encoding(source: Source) -> str | None:
+    return "UTF-8" if _UNICODE_STATA.match(source.content) else _read(source, metadataonly=True)[1].file_encoding
 
 
 def _texts(variable: _Variable) -> list[str]:

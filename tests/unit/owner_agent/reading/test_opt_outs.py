@@ -133,7 +133,7 @@ def test_a_failed_formula_in_place_of_an_id_is_refused(tmp_path):
 
 
 def test_a_list_from_sqlcmd_or_padded_by_bytes_gives_its_ids(tmp_path):
-    (tmp_path / "list.txt").write_text("id\n--\na1\na2\n\n(2 rows affected)\n")
+    (tmp_path / "list.txt").write_text("sep=,\nid\n--\na1\na2\n\n(2 rows affected)\n")
     assert listed(tmp_path / "list.txt") == ["a1", "a2"]
     (tmp_path / "list.txt").write_bytes("Müller   a1\nLee       a2\n".encode())
     assert listed(tmp_path / "list.txt", layout={"surname": "1-10", "id": "11-12"}) == ["a1", "a2"]

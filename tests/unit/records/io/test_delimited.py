@@ -49,3 +49,8 @@ def test_a_stray_quotation_mark_is_refused_by_its_line(tmp_path):
     (tmp_path / "in.csv").write_text('id,surname\n1,Lee\n2,"Smith" Jones\n3,"Ng\n')
     with pytest.raises(InputError, match="line 3 has a stray quotation mark"):
         read_table(tmp_path / "in.csv")
+
+
+def test_a_space_after_every_separator_is_no_part_of_a_value(read_file):
+    assert read_file("id, surname, dose\n1, Lee, 2.5\n").frame.rows() == [("1", "Lee", "2.5")]
+    assert read_file("id,surname,code\n1,Lee, 7\n").frame.rows() == [("1", "Lee", " 7")]

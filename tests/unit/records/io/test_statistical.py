@@ -97,13 +97,14 @@ def test_unicode_is_read_as_such_under_any_encoding(tmp_path, suffix, options, e
     assert read_table(tmp_path / f"a.{suffix}", ColumnMapping(encoding=encoding))["surname"][0] == "Wałęsa"
 
 
-def test_a_file_that_declares_no_encoding_is_read_as_text_is(tmp_path, read_file):
-    write_statistics(pl.DataFrame({"surname": ["xxxxxx"]}), tmp_path / "a.xpt")
+@pytest.mark.parametrize("name", ["a.xpt", "a.dta", "a.sav"])
+def test_a_file_that_declares_no_encoding_or_a_wrong_one_is_read_as_text_is(tmp_path, read_file, name):
+    write_statistics(pl.DataFrame({"surname": ["xxxxxx"]}), tmp_path / name)
     western, russian = (
-        (tmp_path / "a.xpt").read_bytes().replace(b"xxxxxx", name)
-        for name in ("Müller".encode("cp1252"), "Петров".encode("cp1251"))
+        (tmp_path / name).read_bytes().replace(b"xxxxxx", surname)
+        for surname in ("Müller".encode("cp1252"), "Петров".encode("cp1251"))
     )
-    assert read_file(western, "a.xpt")["surname"][0] == "Müller"
-    assert read_file(russian, "a.xpt", encoding="cp1251")["surname"][0] == "Петров"
+    assert read_file(western, name)["surname"][0] == "Müller"
+    assert read_file(russian, name, encoding="cp1251")["surname"][0] == "Петров"
     with pytest.raises(InputError, match="--encoding"):
-        read_file(russian, "a.xpt")
+        read_file(russian, name)
