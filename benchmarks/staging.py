@@ -91,7 +91,7 @@ class Project:
         members = {}
         for party_name, party in parties.items():
             invitation = Invitation.load(folder / f"{name}.{party_name}.invitation.json")
-            members[party_name] = party.join(invitation, invitation.fingerprint.hex())
+            members[party_name] = party.join(invitation, invitation.fingerprint.hex(), accept_whole_filters=True)
         return cls(unit, name, members)
 
     @property

@@ -65,9 +65,7 @@ class Unit:
         terms = _loaded(policy or Policy(), Policy.load_toml)
         parties = [_loaded(card, Card.load) for card in cards]
         encoding = _loaded(schema, Schema.load_toml)
-        project = projects.create(
-            store, name, parties, encoding, terms, address, profile=Profile.named(profile), report=self.listener.warn
-        )
+        project = projects.create(store, name, parties, encoding, terms, address, profile=Profile.named(profile))
         fingerprint = format_fingerprint(bytes.fromhex(project.fingerprint))
         return {"project": project.name, "fingerprint": fingerprint, "manifest": project.manifest}
 

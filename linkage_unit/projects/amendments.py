@@ -26,7 +26,7 @@ from pprl.core.errors import InputError, NotFoundError
 from pprl.core.options import Profile
 from pprl.core.wording import Message
 from pprl.schema.schema import Schema
-from pprl.schemes.profiles import needing_filters, settle_profile
+from pprl.schemes.profiles import needing_filters, settle_profile, under_profile
 
 _PROPOSAL_BITS = 64
 
@@ -77,11 +77,11 @@ def propose(
 
 def amended_schema(old: Manifest, given: Schema | None, profile: Profile | None, policy: Policy) -> Schema | None:
     """The schema to propose, or None if it stays. One that names no profile keeps the project's."""
-    if given is None and profile is None:
-        return None
-    schema = given or old.encoding
-    named = profile or schema.profile or old.encoding.profile
-    return settle_profile(schema, named, needing_filters(policy.matching), report=print)
+    needs = needing_filters(policy.matching)
+    if given:
+        return settle_profile(given, profile or given.profile or old.encoding.profile, needs)
+    # Only the owners' signatures can change the project's own profile, and they confirm any with whole filters.
+    return under_profile(old.encoding, profile, needs) if profile else None
 
 
 def needing_invitations(old: Manifest, new: Manifest) -> list[str]:

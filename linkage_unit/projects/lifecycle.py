@@ -2,7 +2,6 @@
 
 import secrets
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from sqlalchemy import delete, select
@@ -34,11 +33,10 @@ def create(
     address: str,
     *,
     profile: Profile | None,
-    report: Callable[[str], None],
 ) -> Project:
-    """`profile` takes the place of the schema's. `report` is told if neither names one and blind cannot serve."""
+    """`profile` takes the place of the schema's. It is refused if it is weaker."""
     check_end_dates(policy)
-    schema = settle_profile(schema, profile, needing_filters(policy.matching), report)
+    schema = settle_profile(schema, profile, needing_filters(policy.matching))
     parcel_seed = secrets.token_bytes(_PARCEL_SEED_BYTES)
     unit = unit_digest(store.authority.certificate, store.authority.parcel_identity(parcel_seed).card())
     values = {

@@ -84,6 +84,6 @@ def _read_files(task: FormTask, draft: _ProjectDraft) -> None:
         form = TermsForm.of(policy, cards)
     with task.about("profile"):  # settled here, so that the next page can name it
         profile = Profile.named(task.text("profile"))
-        draft.schema = settle_profile(schema, profile, needing_filters(policy.matching), task.messages.append)
+        draft.schema = settle_profile(schema, profile, needing_filters(policy.matching))
     draft.cards = cards
     draft.begin_terms(task, form)

@@ -7,7 +7,7 @@ import typer
 
 from owner_agent.owner import Owner
 from pprl.commands.console import HERE, Folder, Yes, add_json, confirm, offers_json, refuse_overwrite, say, warn
-from pprl.commands.parties import Project, erase_own_side
+from pprl.commands.parties import AcceptWholeFilters, Project, erase_own_side
 from pprl.core.progress import Listener
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def protect_ledgers(party: "Party") -> None:
 @offers_json
 def amend(
     fingerprint: Annotated[str | None, typer.Argument(help="The amendment's, as another owner read it to you.")] = None,
+    accept_whole_filters: AcceptWholeFilters = False,
     offline: Offline = None,
     project: Project = None,
     folder: Folder = HERE,
@@ -48,7 +49,7 @@ def amend(
         say(f"Amendment: {proposal.fingerprint}")
         say("Not signed yet. Next: compare that with the other owners, and run this again with it as the argument.")
         return
-    proposal.sign(fingerprint)
+    proposal.sign(fingerprint, accept_whole_filters=accept_whole_filters)
     add_json(signed=True, parcel=offline)
     say(next_carry_parcel(offline) if offline else f"Signed. {proposal.next_step}")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from owner_agent.secret import draw_secret, settle_keys
 from owner_agent.transport import Transport
-from pprl.agreement.disclosure import describe_amendment
+from pprl.agreement.disclosure import check_acceptance, describe_amendment
 from pprl.agreement.identity import Identity
 from pprl.agreement.invitation import Amendment, format_fingerprint, matches_typed
 from pprl.agreement.manifest import Manifest
@@ -51,7 +51,7 @@ class Proposal:
             return f"Next: once every owner has, release to {', '.join(studies)} under the new terms."
         return "What you have released stays good. Nothing is left to do."
 
-    def sign(self, typed_fingerprint: str) -> None:
+    def sign(self, typed_fingerprint: str, *, accept_whole_filters: bool = False) -> None:
         """The shared secret goes with the signature, sealed anew. A new card gets it only once all have signed."""
         transport, amendment, digest = self.transport, self.amendment, self.digest
         member = transport.member
@@ -59,6 +59,7 @@ class Proposal:
             raise InputError(
                 "That is not this amendment's fingerprint, so nothing was signed. Compare it with the others."
             )
+        check_acceptance(amendment.manifest, member.identity.role, accepted=accept_whole_filters)
         keys, _ = settle_keys(transport)
         request = wire.SignAmendmentRequest(digest=digest, signature=member.identity.sign(digest))
 

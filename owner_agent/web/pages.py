@@ -11,8 +11,10 @@ from owner_agent.web.reading import add_reading_pages
 from owner_agent.web.release.pages import add_release_pages
 from owner_agent.web.session import OwnerSessions
 from owner_agent.web.submitting import add_check_pages, add_submission_pages
-from pprl.agreement.disclosure import describe
+from pprl.agreement.disclosure import describe, needs_acceptance
 from pprl.core.errors import NotFoundError
+from pprl.core.options import Role
+from pprl.core.wording import Control
 from pprl.web.joining import Joining, standing
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask
@@ -55,6 +57,7 @@ def _add_project_pages(site: Site, sessions: OwnerSessions) -> None:
             "amendment.html",
             "A proposed amendment",
             terms=proposal.terms,
+            needs_acceptance=needs_acceptance(proposal.amendment.manifest, Role.OWNER),
             fingerprint=proposal.fingerprint,
             yet_to_sign=list(proposal.transport.status.yet_to_sign),
         )
@@ -65,6 +68,6 @@ def _add_project_pages(site: Site, sessions: OwnerSessions) -> None:
         proposal = sessions.owner(project).amendment()
         task.require_shown(proposal.fingerprint, "the amendment")
         with task.about("fingerprint"):
-            proposal.sign(task.text("fingerprint"))
+            proposal.sign(task.text("fingerprint"), accept_whole_filters=bool(task.text(Control.ACCEPT_WHOLE_FILTERS)))
         task.messages.append(f"Signed. {proposal.next_step}")
         return f"/projects/{project}"

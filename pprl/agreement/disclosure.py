@@ -8,8 +8,9 @@ from pprl.agreement.invitation import Invitation, format_fingerprint
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.studies.study import Study
 from pprl.agreement.studies.terms_in_words import describe_new_shift, describe_terms
+from pprl.core.errors import InputError
 from pprl.core.options import Inclusion, OwnersLearn, Publication, Role
-from pprl.core.wording import Message, joined, on_page
+from pprl.core.wording import Control, Message, joined, on_page
 from pprl.schema.schema import Schema
 from pprl.schemes.interface import disclosure_of
 from pprl.schemes.profiles import describe_encoding
@@ -108,6 +109,23 @@ def describe_publication(manifest: Manifest, shut_out: Collection[str]) -> Itera
         yield "No study is served, so nobody gets any payload."
     if shut_out:
         yield f"Shut out or withdrawn, and so neither served nor released: {', '.join(shut_out)}."
+
+
+def needs_acceptance(manifest: Manifest, role: Role) -> bool:
+    """Whether a party must say that it accepts whole filters, before it joins under these terms or signs for them."""
+    return role is Role.OWNER and disclosure_of(manifest.encoding.profile).shows_whole_filters
+
+
+def check_acceptance(manifest: Manifest, role: Role, *, accepted: bool) -> None:
+    if accepted or not needs_acceptance(manifest, role):
+        return
+    schema = manifest.encoding
+    risks = " ".join(disclosure_of(schema.profile).leaks(schema))
+    remedy = Message("add --accept-whole-filters", "tick the box", Control.ACCEPT_WHOLE_FILTERS)
+    raise InputError(
+        f"Nothing was done, because under {describe_encoding(schema)} you would send the unit whole filters. {risks} "
+        "If you accept that, " + remedy + ". If not, ask the operator for other terms."
+    )
 
 
 def describe_invitation(invitation: Invitation) -> str:

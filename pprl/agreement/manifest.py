@@ -16,7 +16,7 @@ from pprl.core.options import Inclusion, OwnersLearn, Publication, Role
 from pprl.linkage.methods.blocking_keys import BlockKeys
 from pprl.linkage.settings import MAX_OWNERS, Settings
 from pprl.schema.schema import LATEST_ENCODING_VERSION, Schema
-from pprl.schemes.profiles import needing_filters, rules_of
+from pprl.schemes.profiles import check_settled, needing_filters
 
 
 class OwnerTerms(Part):
@@ -123,7 +123,7 @@ class Manifest(Document):
         duplicates = any(terms.duplicates for terms in self.policy.owners.values())
         try:
             if self.encoding.profile:
-                rules_of(self.encoding.profile).check(self.encoding, needing_filters(self.policy.matching))
+                check_settled(self.encoding, needing_filters(self.policy.matching))
             self.policy.matching.methods.check_fits(duplicates=duplicates)
             if self.block_keys:
                 self.block_keys.groups(self.encoding)  # refuses keys that the schema cannot supply

@@ -49,14 +49,22 @@ class Participant:
         self.party = Party.create(self.folder, name, self.role, passphrase)
         return self.party.card_path
 
-    def join(self, invitation: str | Path, fingerprint: str | None = None) -> dict[str, Any]:
-        """Read an invitation. With the fingerprint, as another party gave it, accept the invitation."""
+    def join(
+        self, invitation: str | Path, fingerprint: str | None = None, *, accept_whole_filters: bool = False
+    ) -> dict[str, Any]:
+        """Read an invitation. With the fingerprint, as another party gave it, accept the invitation.
+
+        An owner joins under terms with whole filters only with `accept_whole_filters`.
+        """
         from pprl.agreement.disclosure import describe_invitation
         from pprl.agreement.invitation import Invitation, format_fingerprint
 
         party = self.party
         invited = Invitation.load(Path(invitation))
-        member = party.invited(invited) if fingerprint is None else party.join(invited, fingerprint)
+        if fingerprint is None:
+            member = party.invited(invited)
+        else:
+            member = party.join(invited, fingerprint, accept_whole_filters=accept_whole_filters)
         return {
             "project": member.manifest.name,
             "fingerprint": format_fingerprint(member.fingerprint),

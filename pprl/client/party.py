@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pprl.agreement.disclosure import check_acceptance
 from pprl.agreement.identity import Identity
 from pprl.agreement.invitation import Invitation, matches_typed
 from pprl.client.keystore import check_passphrase, has_passphrase, load_keys, passphrase_of, save_keys
@@ -82,7 +83,7 @@ class Party:
         check_invitation(invitation, self.identity)
         return self._membership(invitation, self.folder / "projects" / invitation.fingerprint.hex()[:_FOLDER_DIGITS])
 
-    def join(self, invitation: Invitation, fingerprint: str) -> Membership:
+    def join(self, invitation: Invitation, fingerprint: str, *, accept_whole_filters: bool = False) -> Membership:
         """Join, or take a newer invitation. `fingerprint` is what the user typed, as agreed with the other parties."""
         member = self.invited(invitation)
         if not matches_typed(invitation.fingerprint, fingerprint):
@@ -90,6 +91,7 @@ class Party:
                 "That is not this invitation's fingerprint, so nothing was joined. If you typed it correctly, the "
                 "parties were sent different projects: stop, and tell the others."
             )
+        check_acceptance(member.manifest, self.identity.role, accepted=accept_whole_filters)
         folder = member.folder
         if (folder / INVITATION).exists():
             check_follows(invitation, Invitation.load(folder / INVITATION))

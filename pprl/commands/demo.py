@@ -97,7 +97,7 @@ def _scenario(
     schema = schema or propose_schema(reading.tables(files))
     return Scenario(
         owners=owners,
-        schema=settle_profile(schema, profile, [], warn),
+        schema=settle_profile(schema, profile),
         payload=payload,
         duplicates=duplicates or len(files) == 1,
         database=reading.database,

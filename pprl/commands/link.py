@@ -113,13 +113,13 @@ def _import_filters(
     files: list[Path], schema_file: Path | None, profile: Profile | None, choices: "Choices", progress: Progress
 ) -> tuple["Schema", Sequence["TrialFile"]]:
     from pprl.interchange.clks import import_clks
-    from pprl.schemes.profiles import settle_profile
+    from pprl.schemes.profiles import settle_for_trial
 
     if schema_file or profile or choices.plaintext or not all(map(_holds_filters, files)):
         raise InputError("Filters made elsewhere link only with each other, and take no schema, profile or baseline.")
     with progress.stage("read"):
         stand_in, encoded = import_clks(files)
-    return settle_profile(stand_in, None, ["filters made elsewhere"], warn), encoded
+    return settle_for_trial(stand_in, None, ["filters made elsewhere"], warn), encoded
 
 
 def _encode_tables(

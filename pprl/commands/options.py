@@ -12,7 +12,7 @@ ProfileName = Annotated[
     Profile | None,
     typer.Option(
         case_sensitive=False,
-        help="In place of the schema's. If neither names one: blind, unless whole filters are needed.",
+        help="In place of the schema's. If neither names one, it is blind.",
     ),
 ]
 Duplicates = Annotated[bool, typer.Option("--duplicates", help="A file may hold a person twice.")]

@@ -18,6 +18,10 @@ _Role = TypeVar("_Role", bound=Participant)
 
 Project = Annotated[str | None, typer.Option(help="The project's name or fingerprint, if you joined several.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the other parties, where it would otherwise stop.")]
+AcceptWholeFilters = Annotated[
+    bool,
+    typer.Option("--accept-whole-filters", help="As an owner, accept terms under which the unit gets whole filters."),
+]
 Protect = Annotated[bool, typer.Option("--protect", help="Ask for a passphrase, or read PPRL_NEW_PASSPHRASE.")]
 Unprotect = Annotated[bool, typer.Option("--remove", help="Store the keys without a passphrase.")]
 
@@ -57,10 +61,11 @@ def add_party_commands(
     def join(
         invitation: Path,
         fingerprint: Annotated[str | None, typer.Argument(help="As another party read it to you.")] = None,
+        accept_whole_filters: AcceptWholeFilters = False,
         folder: Folder = HERE,
     ) -> None:
         """Read an invitation. With the fingerprint, accept it."""
-        facts = kind(folder).join(invitation, fingerprint)
+        facts = kind(folder).join(invitation, fingerprint, accept_whole_filters=accept_whole_filters)
         say(facts.pop("terms"))
         add_json(**facts)
         if facts["joined"]:

@@ -22,12 +22,12 @@ def schema(
     from pprl.core.files import write_file
     from pprl.records.mapping.proposal import propose_schema
     from pprl.schemes.owner.load import report_columns
-    from pprl.schemes.profiles import settle_profile
+    from pprl.schemes.profiles import settle_for_trial
 
     refuse_overwrite([*files], out)
     tables = reading.tables(files)
     proposed = propose_schema(tables)
-    settled = settle_profile(proposed, profile, [], warn)
+    settled = settle_for_trial(proposed, profile, [], warn)
     for table, mapping in tables:
         report_columns(table, mapping, settled, warn)
     write_file(out, (settled if profile else proposed).to_toml())
@@ -35,5 +35,5 @@ def schema(
     add_json(file=out, schema=settled if profile else proposed)
     say(f"Wrote {out}, with the fields {field_names}.")
     if not profile:
-        say(f"Its profile is left open, and will be {settled.profile} unless a command or a policy needs another.")
+        say("Its profile is left open, so a project will not send whole filters unless such a profile is named.")
     say("Next: agree on it with the other owners, and send it to the unit's operator.")

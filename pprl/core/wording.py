@@ -24,6 +24,7 @@ class Control(StrEnum):
     ROLES = auto()
     SCHEMA = auto()
     PROFILE = auto()
+    ACCEPT_WHOLE_FILTERS = auto()
     OPT_OUT = auto()
     CONFIRM_OPT_OUT = auto()
     DESPITE_CHECK = auto()

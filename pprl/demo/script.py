@@ -14,6 +14,7 @@ from pprl.demo.folder import RESEARCHER, UNIT
 from pprl.demo.processes import Command, Processes
 from pprl.demo.scenario import Owner, Scenario
 from pprl.linkage.summary import Summary
+from pprl.schemes.interface import disclosure_of
 
 _PROJECT = "demo"
 _MAPPING_FILE = "mapping.toml"
@@ -47,7 +48,7 @@ def run_protocol(folder: Path, scenario: Scenario, say: Callable[[str], None]) -
         say("\n2. The operator creates the project, and the parties compare its fingerprint and join.")
         _write_terms(folder, scenario)
         fingerprint = _create_project(processes, members, address)
-        processes.run(*(_join(member, fingerprint) for member in members), quiet=True)
+        processes.run(*(_join(member, fingerprint, scenario) for member in members), quiet=True)
 
         say("\n3. The owners share a secret through the unit, and send their encoded records.")
         for owner in owners:
@@ -93,10 +94,12 @@ def _create_project(processes: Processes, members: list[_Party], address: str) -
     return fingerprints[-1]
 
 
-def _join(member: _Party, fingerprint: str) -> Command:
+def _join(member: _Party, fingerprint: str, scenario: Scenario) -> Command:
     up_to_demo_folder = "../" * len(Path(member.folder).parts)
     invitation = f"{up_to_demo_folder}{UNIT}/invitations/{_PROJECT}.{member.name}.invitation.json"
-    return member.command("join", invitation, fingerprint)
+    # The demo's user plays every owner, and has named any profile with whole filters.
+    accepts = member is not _RESEARCHER and disclosure_of(scenario.schema.profile).shows_whole_filters
+    return member.command("join", invitation, fingerprint, *(["--accept-whole-filters"] if accepts else []))
 
 
 def _submit(owner: Owner) -> Command:

@@ -1,19 +1,16 @@
 """The schema: which fields go into a filter, and how much of it each may fill."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from collections.abc import Iterator
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field as Setting
-from pydantic import ModelWrapValidatorHandler, StringConstraints, model_validator
+from pydantic import StringConstraints, model_validator
 
 from pprl.core.documents import Document, Label, Part
 from pprl.core.options import Choice, Profile
 
 LATEST_ENCODING_VERSION: Literal[2] = 2
-
-_OPEN_PROFILE_SINCE = 2
-"""From this version on, a schema that names no profile leaves it open. Before, that meant standard."""
 
 MIN_FILTER_BITS = 64
 DEFAULT_FILTER_BITS = 1024
@@ -141,8 +138,8 @@ class Schema(Document):
     noun: ClassVar[str] = "schema"
     current_version: ClassVar[int] = 2
 
-    profile: Profile | None = Profile.STANDARD
-    """None leaves it open, until `settle_profile` knows what the schema is used for."""
+    profile: Profile | None = None
+    """None leaves it open for `settle_profile`. Every manifest that was ever written spells its profile out."""
     encoding_version: Literal[1, 2] = 1
     """Of the way from a record to what is sent. Owners can be linked only if they encode under the same one."""
     filter_bits: Annotated[int, Setting(ge=MIN_FILTER_BITS, le=MAX_FILTER_BITS)] = DEFAULT_FILTER_BITS
@@ -150,15 +147,6 @@ class Schema(Document):
     fields: Annotated[tuple[Field, ...], Setting(min_length=1, max_length=MAX_FIELDS)]
     lookups: Lookups | None = None
     hardening: Hardening | None = None
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _leave_the_profile_open(cls, values: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
-        """TOML has no null, so an open profile is written as none at all."""
-        states_version = isinstance(values, Mapping) and "version" in values
-        if states_version and cls._known_version(values["version"]) >= _OPEN_PROFILE_SINCE:
-            values = {"profile": None, **values}
-        return validate(values)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

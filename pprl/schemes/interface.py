@@ -186,6 +186,10 @@ class Disclosure:
 
     shows_whole_filters: bool
     """Whether the unit can look into every record. Otherwise it compares only the pairs that the scheme lets it."""
+    safer_than: tuple[Profile, ...]
+    """The profiles that hide nothing which this one shows. An operator may put this one in their place."""
+    main_risk: str
+    """One sentence for whoever is about to choose or accept the profile."""
     choice: str
     """A few words that follow the profile's name in a list of choices."""
     in_brief: str

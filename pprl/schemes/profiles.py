@@ -5,9 +5,15 @@ from typing import Protocol
 
 from pprl.core.errors import InputError
 from pprl.core.options import Profile
+from pprl.core.wording import Control, Message
 from pprl.linkage.settings import Settings
-from pprl.schema.schema import DEFAULT_FILTER_BITS, NO_HARDENING, SWAPPABLE, Kind, Schema
+from pprl.schema.schema import DEFAULT_FILTER_BITS, MARKS, NAMES, NO_HARDENING, Kind, Schema
 from pprl.schemes.interface import disclosure_of, scheme_module
+
+_DEFAULT = Profile.BLIND
+_SIMPLEST = Profile.STANDARD
+"""The simplest of the profiles with whole filters."""
+_KINDS_OF_PEOPLE = (*NAMES, *MARKS, Kind.DATE_OF_BIRTH, Kind.SEX)
 
 
 class SchemaRules(Protocol):
@@ -22,8 +28,8 @@ class SchemaRules(Protocol):
     def opened(self, schema: Schema) -> Schema:
         """The schema without those settings, so that it can go under another profile."""
 
-    def check(self, schema: Schema, needing_filters: Sequence[str]) -> None:
-        """Refuse a spelled-out schema, or a wish for whole filters, that the scheme cannot serve."""
+    def check(self, schema: Schema) -> None:
+        """Refuse a spelled-out schema that the scheme cannot serve."""
 
 
 def rules_of(profile: Profile | None) -> SchemaRules:
@@ -31,34 +37,76 @@ def rules_of(profile: Profile | None) -> SchemaRules:
     return rules
 
 
-def settle_profile(
+def settle_profile(schema: Schema, named: Profile | None, needing_filters: Sequence[str] = ()) -> Schema:
+    """The schema of a project: under the named profile, or else its own, or else the default.
+
+    `needing_filters` names whatever was asked for that works only on whole filters, such as "a threshold". A project
+    gets whole filters only if a person names such a profile, so whatever the default cannot serve is refused.
+    """
+    if named and schema.profile not in (None, named, *disclosure_of(named).safer_than):
+        raise InputError(
+            f"The schema names the {schema.profile} profile, and the {named} profile can show the unit what that one "
+            f"hides. Keep to {schema.profile}, or agree with the owners on a schema that names {named}."
+        )
+    if profile := named or schema.profile:
+        return under_profile(schema, profile, needing_filters)
+    _refuse_needing_filters(_DEFAULT, [*needing_filters, *_needing_filters_in(schema)])
+    try:
+        return under_profile(schema, _DEFAULT)
+    except InputError as error:
+        raise InputError(str(error) + f" {_leak_of_the_simplest()}") from None
+
+
+def settle_for_trial(
     schema: Schema, named: Profile | None, needing_filters: Sequence[str], report: Callable[[str], None]
 ) -> Schema:
-    """The schema under the named profile, or else its own, or else the default.
+    """The schema for work that sends nothing to a unit.
 
-    `needing_filters` names whatever the caller was asked for that works only on whole filters, such as "a threshold".
-    The default is blind. Where that cannot serve it is standard, and `report` is told why and what that leaks.
+    A named profile takes the place of any other. Where none is named and whole filters are needed, they are made, and
+    `report` is told what they would leak.
     """
     if profile := named or schema.profile:
-        return _under(schema, profile, needing_filters)
-    obstacles = needing_filters or list(_obstacles_in(schema))
-    if not obstacles:
-        return _under(schema, Profile.BLIND, ())
-    settled = _under(schema, Profile.STANDARD, obstacles)
+        return under_profile(schema, profile, needing_filters)
+    reasons = needing_filters or list(_needing_filters_in(schema))
+    if not reasons:
+        return settle_profile(schema, None)
     report(
-        f"Using the standard profile in place of blind, since whole filters are needed for {_listed(obstacles)}. "
-        + " ".join(disclosure_of(settled.profile).leaks(settled))
+        f"Using the {_SIMPLEST} profile, since whole filters are needed for {_listed(reasons)}. A real project gets "
+        f"that profile only if it is named. {_leak_of_the_simplest()}"
     )
-    return settled
+    return under_profile(schema, _SIMPLEST)
 
 
-def _under(schema: Schema, profile: Profile, needing_filters: Sequence[str]) -> Schema:
+def under_profile(schema: Schema, profile: Profile, needing_filters: Sequence[str] = ()) -> Schema:
+    """The schema under this profile, whichever it had."""
     if schema.profile not in (None, profile):
         schema = rules_of(schema.profile).opened(schema)
-    rules = rules_of(profile)
-    settled = rules.spelled_out(schema, profile)
-    rules.check(settled, needing_filters)
+    settled = rules_of(profile).spelled_out(schema, profile)
+    check_settled(settled, needing_filters)
     return settled
+
+
+def check_settled(schema: Schema, needing_filters: Sequence[str]) -> None:
+    """Refuse what the schema's profile cannot serve."""
+    _refuse_needing_filters(schema.profile, needing_filters)
+    rules_of(schema.profile).check(schema)
+
+
+def _refuse_needing_filters(profile: Profile | None, needing_filters: Sequence[str]) -> None:
+    if needing_filters and not disclosure_of(profile).shows_whole_filters:
+        choose = Message(
+            f"name the {_SIMPLEST} profile, in the schema or with --profile",
+            f"choose the {_SIMPLEST} profile",
+            Control.PROFILE,
+        )
+        raise InputError(
+            f"Whole filters are needed for {_listed(needing_filters)}, and the {profile} profile makes none. "
+            "Do without that, or " + choose + f". {_leak_of_the_simplest()}"
+        )
+
+
+def _leak_of_the_simplest() -> str:
+    return f"The {_SIMPLEST} profile shows the unit whole filters. {disclosure_of(_SIMPLEST).main_risk}"
 
 
 def left_open(settled: Schema, given: Schema | None, named: Profile | None) -> Schema:
@@ -90,16 +138,14 @@ def describe_encoding(schema: Schema) -> str:
     return f"the {schema.profile} profile ({schema.length:,} bits; {', '.join(steps)})"
 
 
-def _obstacles_in(schema: Schema) -> Iterator[str]:
-    """What in a schema with an open profile speaks against blind."""
+def _needing_filters_in(schema: Schema) -> Iterator[str]:
+    """What in a schema with an open profile works only on whole filters.
+
+    Any column that is not recognised may have become free text, so that counts only where the records are not people.
+    """
     kinds = {field.kind for field in schema.fields}
-    if Kind.TEXT in kinds and kinds.isdisjoint(SWAPPABLE):
+    if Kind.TEXT in kinds and kinds.isdisjoint(_KINDS_OF_PEOPLE):
         yield "free text"
-    else:
-        try:
-            _under(schema.under(Profile.BLIND, hardening=None), Profile.BLIND, ())
-        except InputError:
-            yield "fields that give no match-key"
     if schema.steps != NO_HARDENING:
         yield "the schema's hardening"
     if schema.filter_bits != DEFAULT_FILTER_BITS:

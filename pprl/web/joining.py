@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from pprl.agreement.disclosure import describe_invitation
+from pprl.agreement.disclosure import describe_invitation, needs_acceptance
 from pprl.agreement.invitation import Invitation, format_fingerprint
 from pprl.agreement.status import describe_status
 from pprl.agreement.wire import linkage_pb2 as wire
@@ -12,6 +12,7 @@ from pprl.client.membership import Membership, check_invitation
 from pprl.client.participant import Participant
 from pprl.client.party import Party
 from pprl.core.errors import InputError, NotFoundError, PprlError
+from pprl.core.wording import Control
 from pprl.web.shown import Drafts, StaleError
 from pprl.web.site import Answer, Page, Site
 from pprl.web.tasks import FormTask
@@ -90,14 +91,16 @@ class Joining(Generic[_Role]):
         values = {
             "terms": describe_invitation(invitation),
             "fingerprint": format_fingerprint(invitation.fingerprint),
+            "needs_acceptance": needs_acceptance(invitation.manifest, self._kind.role),
             "key": key,
         }
         return Page("invitation.html", f"Join {invitation.manifest.name}", values)
 
     def _join(self, task: FormTask) -> str:
         key = task.text("draft")
+        accepted = bool(task.text(Control.ACCEPT_WHOLE_FILTERS))
         with task.about("fingerprint"):
-            member = self.party.join(self._invitations[key], task.text("fingerprint"))
+            member = self.party.join(self._invitations[key], task.text("fingerprint"), accept_whole_filters=accepted)
         self._invitations.discard(key)
         task.messages.append(f"You have joined {member.manifest.name}.")
         return f"/projects/{member.folder.name}"

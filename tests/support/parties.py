@@ -174,6 +174,7 @@ class QuickUnit(Unit):
 
 class Project:
     researchers = frozenset({"researcher"})
+    accepts_whole_filters = True
 
     def __init__(
         self, unit, folder, owners="ab", schema=OPEN_SCHEMA, payload=("diagnosis",), join=True, profile=None, **policy
@@ -200,6 +201,8 @@ class Project:
 
     def run(self, party, *arguments, status=0):
         program = "pprl-researcher" if party in self.researchers else "pprl-owner"
+        if self.accepts_whole_filters and party not in self.researchers and arguments[0] in ("join", "amend"):
+            arguments = (*arguments, "--accept-whole-filters")
         with remembering():
             result = run(program, *arguments, "--folder", self.folder / party, status=status)
         self.said[party] = self.said.get(party, "") + result.out + result.err

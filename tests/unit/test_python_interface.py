@@ -43,7 +43,7 @@ def test_a_mapping_gives_repeated_ids_and_the_encoding_of_bytes():
 def test_a_former_name_adds_no_filter_to_those_of_the_rows(tmp_path, caplog):
     frame = pl.DataFrame({"id": ["1", "2"], "surname": ["Nowak", "Lee"], "maiden_name": ["Kowal", None]})
     fields = [{"name": "surname", "kind": "surname", "bits": 100}]
-    (tmp_path / "schema.toml").write_text(Schema(encoding_version=2, fields=fields).to_toml())
+    (tmp_path / "schema.toml").write_text(Schema(profile="standard", encoding_version=2, fields=fields).to_toml())
     options = {"schema": tmp_path / "schema.toml", "secret": bytes(32)}
     assert pprl.encode(frame, **options) == pprl.encode(frame.drop("maiden_name"), **options)
     assert "are left out" in caplog.text

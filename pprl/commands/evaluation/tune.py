@@ -31,6 +31,8 @@ def tune(
     from pprl.evaluation import tuning
     from pprl.evaluation.labelled import LabelledCase
     from pprl.linkage.settings import Settings
+    from pprl.schema.schema import Schema
+    from pprl.schemes.profiles import left_open
 
     schema_out = out / "schema.toml"
     policy_out = out / "policy.toml"
@@ -41,7 +43,7 @@ def tune(
         labelled = LabelledCase.of(extracts, truth_table, errors, seed, duplicates=duplicates)
         best, f1_before, f1_after = tuning.tune(labelled, records, seed, progress)
 
-    write_file(schema_out, best.schema.to_toml())
+    write_file(schema_out, left_open(best.schema, Schema.load_toml(schema) if schema else None, profile).to_toml())
     write_file(policy_out, Policy(matching=Settings(use=best.use)).to_toml())
     if f1_after > f1_before:
         outcome = f"F1 rose from {f1_before:.4f} to {f1_after:.4f}"
@@ -49,4 +51,5 @@ def tune(
         outcome = f"Nothing beat the first F1 of {f1_before:.4f}"
     add_json(f1_before=f1_before, f1_after=f1_after, schema=schema_out, policy=policy_out)
     say(f"{outcome}, on people whom the search did not see. Wrote {schema_out} and {policy_out}.")
+    say(f"They were tuned under the {best.schema.profile} profile, which a project gets only if it is named.")
     say("Next: add each owner's payload and duplicates to the policy, and give both to the unit's operator.")

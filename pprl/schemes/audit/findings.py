@@ -50,6 +50,7 @@ class Findings(NamedTuple):
     random_guess: float
     records: int
     adversary: Knowledge
+    is_sampled: bool
     epsilon: float | None = None
 
 
@@ -80,6 +81,7 @@ def _audit_side(profile: Profile | None) -> AuditSide:
 
 class Audit(Document):
     noun: ClassVar[str] = "audit"
+    current_version: ClassVar[int] = 2
 
     reidentified: dict[str, float]
     """For each attack that lacks the secret, its share of the sample."""
@@ -88,6 +90,8 @@ class Audit(Document):
     random_guess: float
     records: int
     """In the whole file."""
+    is_sampled: bool = False
+    """Whether only a part of the file was attacked. Version 1 does not say."""
     adversary: Knowledge
     profile: Profile | None
     encoding: str
@@ -123,6 +127,7 @@ def run_audit(extract: Extract, adversary: Adversary, seed: int | None, progress
         with_secret=round(found.with_secret, 4),
         random_guess=round(found.random_guess, 6),
         records=found.records,
+        is_sampled=found.is_sampled,
         adversary=found.adversary,
         profile=extract.schema.profile,
         encoding=describe_encoding(extract.schema),

@@ -1,10 +1,7 @@
 """What the blind profile makes of a schema."""
 
-from collections.abc import Sequence
-
 from pprl.core.errors import InputError
 from pprl.core.options import Profile
-from pprl.core.wording import Control, Message
 from pprl.schema.schema import NO_HARDENING, Schema
 from pprl.schemes.match_keys.layout import BlindLayout
 
@@ -18,14 +15,7 @@ class Rules:
     def opened(self, schema: Schema) -> Schema:
         return schema
 
-    def check(self, schema: Schema, needing_filters: Sequence[str]) -> None:
-        if needing_filters:
-            raise InputError(
-                f"Whole filters are needed for {' and for '.join(needing_filters)}, and the blind profile makes none. "
-                "Do without, or "
-                + Message("name", "choose", Control.PROFILE)
-                + " the standard profile, which leaks more."
-            )
+    def check(self, schema: Schema) -> None:
         if schema.steps != NO_HARDENING:
             raise InputError("The blind profile sends no whole filter, so it takes no hardening.")
         BlindLayout.of(schema)  # refuses fields that give no match-key

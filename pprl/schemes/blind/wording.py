@@ -16,6 +16,8 @@ _LEAKS = (
 DISCLOSURES = {
     Profile.BLIND: Disclosure(
         shows_whole_filters=False,
+        safer_than=(Profile.STANDARD, Profile.FIELDS),
+        main_risk=_LEAKS[-1],
         choice="the unit sees no filter",
         in_brief="Only records that share a unique match-key are compared, and the unit sees no filter.",
         unit_learns="comparisons of candidate pairs, row counts, scores and clusters, and no filter, secret, ID, name "

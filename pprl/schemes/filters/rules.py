@@ -1,7 +1,6 @@
 """What the standard, fields and hardened profiles make of a schema."""
 
 import math
-from collections.abc import Sequence
 from statistics import mean
 
 from pprl.core.errors import InputError
@@ -44,7 +43,7 @@ class Rules:
             return schema.model_copy(update={"filter_bits": DEFAULT_FILTER_BITS, "hardening": None})
         return schema
 
-    def check(self, schema: Schema, needing_filters: Sequence[str]) -> None:
+    def check(self, schema: Schema) -> None:
         if schema.profile is Profile.FIELDS and schema.filter_bits < SEGMENT_BITS * len(schema.fields):
             raise InputError(f"The fields profile needs {SEGMENT_BITS} filter bits for each field.")
         if schema.profile is Profile.FIELDS and schema.steps != NO_HARDENING:

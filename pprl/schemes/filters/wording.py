@@ -38,6 +38,8 @@ def _leaks(schema: Schema) -> Iterator[str]:
 
 _STANDARD = Disclosure(
     shows_whole_filters=True,
+    safer_than=(Profile.FIELDS,),
+    main_risk=STANDARD_LEAK,
     choice="whole filters, which can be attacked",
     in_brief="The unit holds a whole filter of each record.",
     unit_learns="filters, row counts, scores and clusters, and no secret, ID, name or payload",
@@ -49,10 +51,16 @@ _STANDARD = Disclosure(
 DISCLOSURES = {
     Profile.STANDARD: _STANDARD,
     Profile.FIELDS: replace(
-        _STANDARD, choice="a filter for each field, which leaks most", in_brief="The unit holds a filter of each field."
+        _STANDARD,
+        safer_than=(),
+        main_risk=_FIELDS_LEAK,
+        choice="a filter for each field, which leaks most",
+        in_brief="The unit holds a filter of each field.",
     ),
     Profile.HARDENED: replace(
         _STANDARD,
+        safer_than=(Profile.STANDARD, Profile.FIELDS),
+        main_risk=_HARDENED_LEAK,
         choice="whole filters that resist known attacks, and slow",
         in_brief="The unit holds whole filters, scrambled against known attacks.",
     ),

@@ -14,7 +14,7 @@ from pprl.records.mapping.resolve import map_columns
 from pprl.records.mapping.roles import one_person_per_row
 from pprl.records.table import Table
 from pprl.schema.schema import Schema
-from pprl.schemes.profiles import settle_profile
+from pprl.schemes.profiles import settle_for_trial
 
 
 def load_extracts(
@@ -29,7 +29,7 @@ def load_extracts(
     """An extract of each table, all under one schema. Without a schema, one is proposed from the tables.
 
     `report` is given notes on the columns used and left out, and on unusable cells. No note holds a value.
-    The profile is settled as `settle_profile` says.
+    The profile is settled as `settle_for_trial` says.
     """
     progress = progress or Progress()
 
@@ -38,7 +38,7 @@ def load_extracts(
         return Extract.of(table, chosen, mapping)
 
     with progress.stage("read"):
-        chosen = settle_profile(schema or propose_schema(list(tables)), profile, needing_filters, report)
+        chosen = settle_for_trial(schema or propose_schema(list(tables)), profile, needing_filters, report)
         extracts = in_parallel(extract, tables)
     with progress.stage("check"):
         for loaded, notes in zip(extracts, in_parallel(Extract.notes, extracts), strict=True):

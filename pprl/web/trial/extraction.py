@@ -15,7 +15,7 @@ from pprl.records.mapping.resolve import find_id_column
 from pprl.records.mapping.roles import one_person_per_row
 from pprl.records.table import Table
 from pprl.schema.schema import Schema
-from pprl.schemes.profiles import settle_profile
+from pprl.schemes.profiles import settle_for_trial
 from pprl.web.mapped_file import MappedFile
 
 
@@ -52,7 +52,7 @@ class Extraction:
 
         notes: list[str] = []
         try:
-            settled = settle_profile(schema or propose_schema(list(tables.values())), profile, (), notes.append)
+            settled = settle_for_trial(schema or propose_schema(list(tables.values())), profile, (), notes.append)
         except InputError as error:
             return cls(by_source, problem=str(error))
         extracted = in_parallel(lambda source: _extracted(*tables[source], settled), list(tables))

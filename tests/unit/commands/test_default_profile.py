@@ -1,6 +1,7 @@
-"""Blind is the default, and programs that need whole filters keep working."""
+"""Blind is the default, and a real project gets whole filters only if a person names such a profile."""
 
 import json
+import re
 import tomllib
 
 import pytest
@@ -73,27 +74,49 @@ def create(proposed, tmp_path):
         run("pprl-owner", "init", owner, "--folder", tmp_path / owner)
         cards.append(tmp_path / owner / f"{owner}.card.json")
 
-    def create(policy, *options):
+    def create(policy, *options, status=0):
         (tmp_path / "policy.toml").write_text(policy)
         terms = ["--schema", proposed, "--policy", tmp_path / "policy.toml", *options]
-        said = run("pprl-unit", "create", "p", *cards, *terms, "--out", tmp_path, "--folder", tmp_path / "unit")
-        return said, Invitation.load(tmp_path / "p.north.invitation.json").manifest
+        said = run(
+            "pprl-unit", "create", "p", *cards, *terms, "--out", tmp_path, "--folder", tmp_path / "unit", status=status
+        )
+        return said, None if status else Invitation.load(tmp_path / "p.north.invitation.json").manifest
 
     return create
 
 
-@pytest.mark.parametrize(
-    ("policy", "options", "profile", "is_noted"),
-    [
-        ("", [], Profile.BLIND, False),
-        ("matching.threshold = 0.8", [], Profile.STANDARD, True),
-        ("", ["--profile", "hardened"], Profile.HARDENED, False),
-    ],
-)
-def test_creating_a_project_settles_the_profile(policy, options, profile, is_noted, create):
-    said, manifest = create(policy, *options)
-    assert manifest.encoding.profile is profile
-    assert (STANDARD_LEAK in said.err) == is_noted
+def test_a_project_gets_whole_filters_only_by_name(create, tmp_path):
+    for policy in ("matching.threshold = 0.8", "matching.completeness = 1", 'matching.use.clustering = "centre"'):
+        assert STANDARD_LEAK in create(policy, status=2)[0].err
+    assert not list(tmp_path.glob("*.invitation.json"))
+    assert create("matching.threshold = 0.8", "--profile", "standard")[1].encoding.profile is Profile.STANDARD
+
+
+def test_a_schema_without_a_version_gives_a_blind_project(create, proposed):
+    proposed.write_text(re.sub(r"(?m)^version = .*\n", "", proposed.read_text()))
+    assert create("")[1].encoding.profile is Profile.BLIND
+
+
+def test_the_operator_cannot_weaken_the_schemas_profile(create, proposed, tmp_path):
+    proposed.write_text('profile = "blind"\n' + proposed.read_text())
+    assert "schema names the blind" in create("", "--profile", "standard", status=2)[0].err
+    create("")
+    amend = ["amend", "p", "--schema", proposed, "--profile", "standard", "--folder", tmp_path / "unit"]
+    assert "schema names the blind" in run("pprl-unit", *amend, status=2).err
+
+
+def test_an_unrecognised_column_does_not_change_the_profile(people):
+    kept = ["id", "date_of_birth", "sex", "street", "postcode"]
+    frames = {path.stem: read(path).head(150).select(*kept, qqq="given_name", zzz="surname") for path in people[:2]}
+    assert pprl.link(frames, seed=1).summary["profile"] == "blind"
+
+
+def test_a_demo_of_free_text_is_refused_unless_whole_filters_are_named(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("id,description\n1,a red kettle\n2,a blue toaster\n")
+    refusal = run("pprl", "demo", tmp_path / "a.csv", tmp_path / "b.csv", "--out", tmp_path / "demo", status=2).err
+    assert "free text" in refusal
+    assert STANDARD_LEAK in refusal
 
 
 def test_a_blind_manifest_says_what_it_shows_and_refuses_what_it_cannot_do(create):

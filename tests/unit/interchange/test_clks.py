@@ -57,7 +57,7 @@ def test_filters_made_elsewhere_link(tmp_path, people):
 
 
 def test_unusable_cells_are_reported_under_our_own_schema(tmp_path):
-    schema = Schema(fields=[Field(name="born", kind="date_of_birth", bits=100)])
+    schema = Schema(profile="standard", fields=[Field(name="born", kind="date_of_birth", bits=100)])
     (tmp_path / "schema.toml").write_text(schema.to_toml())
     table = from_frame("in", pl.DataFrame({"id": [1, 2], "born": ["1980-03-25", "soon"]}))
     notes = []

@@ -158,6 +158,7 @@ def test_compare_and_tune_on_a_file_without_labels(people, tmp_path):
     (tmp_path / "poor.toml").write_text(Schema(filter_bits=256, fields=fields).to_toml())
     assert "F1 rose" in run("pprl", "tune", people[0], "--schema", tmp_path / "poor.toml", "--out", tmp_path).out
     assert Schema.load_toml(tmp_path / "schema.toml").fields[0].bits < 120
+    assert Schema.load_toml(tmp_path / "schema.toml").profile is None  # nobody named one
     assert Policy.load_toml(tmp_path / "policy.toml").owners == {}
 
 

@@ -7,7 +7,7 @@ import pytest
 from pprl.core.options import Profile
 from pprl.schema.schema import Field, Hardening, Schema
 from pprl.schemes.filters.rules import epsilon, field_segments
-from pprl.schemes.profiles import settle_profile
+from pprl.schemes.profiles import under_profile
 
 FIELDS = (
     Field(name="given", kind="given_name", bits=100),
@@ -23,10 +23,10 @@ def test_the_fields_profile_shares_out_the_filter_and_gives_both_names_the_same_
 
 
 def test_leaving_the_hardened_profile_drops_its_length_and_hardening():
-    standard = Schema(fields=FIELDS)
-    hardened = settle_profile(standard, Profile.HARDENED, [], print)
+    standard = Schema(profile="standard", fields=FIELDS)
+    hardened = under_profile(standard, Profile.HARDENED)
     assert (hardened.length, hardened.steps.diffusion) == (8192, 64)
-    assert settle_profile(hardened, Profile.STANDARD, [], print) == standard
+    assert under_profile(hardened, Profile.STANDARD) == standard
 
 
 @pytest.mark.parametrize(
@@ -34,5 +34,5 @@ def test_leaving_the_hardened_profile_drops_its_length_and_hardening():
     [({}, 382), ({"rule_90": True}, 764), ({"balance": True}, 764), ({"diffusion": 8}, 1024), ({"fold": 2}, 256)],
 )
 def test_epsilon_counts_every_bit_in_which_two_records_can_differ(steps, differing_bits):
-    schema = Schema(fields=FIELDS, hardening=Hardening(flip=0.25, **steps))
+    schema = Schema(profile="standard", fields=FIELDS, hardening=Hardening(flip=0.25, **steps))
     assert epsilon(schema) == pytest.approx(differing_bits * math.log(3))

@@ -43,7 +43,7 @@ TAGS = {
 
 
 def tag(fields=FIELDS, **settings):
-    return Probes(settle_profile(Schema(fields=fields, **settings), None, [], print)).tag(KEYS).hex()
+    return Probes(settle_profile(Schema(fields=fields, **{"profile": "standard", **settings}), None)).tag(KEYS).hex()
 
 
 @pytest.mark.parametrize("name", SETTINGS)

@@ -19,7 +19,7 @@ SOURCES = [
 ]
 NAMES = "|".join(Profile)
 ASKS_FOR_A_PROFILE = re.compile(
-    rf"""(?<!None = )\bProfile\.[A-Z]|is_blind|["']blind["'](?!$)|profile\s*(==|!=|in)\s*[(\[]?["']({NAMES})"""
+    rf"""\bProfile\.[A-Z]|is_blind|["']blind["'](?!$)|profile\s*(==|!=|in)\s*[(\[]?["']({NAMES})"""
     r"|isinstance\(.*\b(FileRows|Encoded|Blind\w+|Side)\b"
 )
 
@@ -51,7 +51,7 @@ def test_an_open_or_unknown_profile_is_refused(profile):
 @pytest.mark.parametrize("profile", Profile)
 def test_every_profile_says_what_an_update_shows(profile):
     fields = [Field(name=kind, kind=kind, bits=100) for kind in ("given_name", "surname", "date_of_birth", "postcode")]
-    schema = settle_profile(Schema(profile=None, encoding_version=2, fields=fields), profile, [], print)
+    schema = settle_profile(Schema(profile=None, encoding_version=2, fields=fields), profile)
     said = " ".join(disclosure_of(profile).describe(schema))
     for fact in ("which rows changed", "moved to another handle", "has become someone else", "corrected row"):
         assert fact in said

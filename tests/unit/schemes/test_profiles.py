@@ -6,7 +6,7 @@ from pprl.core.errors import InputError
 from pprl.core.options import Profile
 from pprl.schema.schema import Field, Hardening, Kind, Schema
 from pprl.schemes.filters.wording import STANDARD_LEAK
-from pprl.schemes.profiles import left_open, settle_profile
+from pprl.schemes.profiles import left_open, settle_for_trial, settle_profile
 
 PEOPLE = tuple(Field(name=kind, kind=kind, bits=100) for kind in (Kind.GIVEN_NAME, Kind.SURNAME, Kind.DATE_OF_BIRTH))
 TITLE = Field(name="title", kind=Kind.TEXT, bits=300)
@@ -16,21 +16,21 @@ FIELD_TOML = '[[fields]]\nname = "surname"\nkind = "surname"\nbits = 100\n'
 
 def settled(schema, named=None, needing_filters=()):
     notes = []
-    return settle_profile(schema, named, needing_filters, notes.append).profile, notes
+    return settle_for_trial(schema, named, needing_filters, notes.append).profile, notes
 
 
 @pytest.mark.parametrize(
     ("opening", "profile"),
     [
-        ("", Profile.STANDARD),
-        ("version = 1\n", Profile.STANDARD),
-        ("encoding_version = 2\n", Profile.STANDARD),
+        ("", None),
+        ("version = 1\n", None),
+        ("encoding_version = 2\n", None),
         ("version = 2\n", None),
         ('version = 2\nprofile = "standard"\n', Profile.STANDARD),
         ('profile = "blind"\n', Profile.BLIND),
     ],
 )
-def test_only_version_2_leaves_a_missing_profile_open_and_saving_keeps_the_meaning(opening, profile, tmp_path):
+def test_every_version_leaves_a_missing_profile_open_and_saving_keeps_the_meaning(opening, profile, tmp_path):
     path = tmp_path / "schema.toml"
     path.write_text(opening + FIELD_TOML)
     schema = Schema.load_toml(path)
@@ -49,16 +49,36 @@ def test_records_of_people_get_blind_without_a_note(fields):
     [
         (OPEN, ["a threshold"], "a threshold"),
         (Schema(profile=None, fields=(TITLE,)), [], "free text"),
-        (Schema(profile=None, fields=(Field(name="sex", kind=Kind.SEX, bits=9),)), [], "no match-key"),
         (Schema(profile=None, fields=PEOPLE, hardening=Hardening(balance=True)), [], "hardening"),
         (Schema(profile=None, fields=PEOPLE, filter_bits=2048), [], "filter_bits"),
     ],
 )
-def test_what_needs_whole_filters_gets_standard_and_is_told_what_that_leaks(schema, needing_filters, reason):
+def test_what_needs_whole_filters_gets_them_in_a_trial_and_is_refused_for_a_project(schema, needing_filters, reason):
     profile, (note,) = settled(schema, None, needing_filters)
     assert profile is Profile.STANDARD
     assert reason in note
     assert STANDARD_LEAK in note
+    with pytest.raises(InputError, match=reason) as refusal:
+        settle_profile(schema, None, needing_filters)
+    assert STANDARD_LEAK in str(refusal.value)
+    assert settle_profile(schema, Profile.STANDARD, needing_filters).profile is Profile.STANDARD
+
+
+def test_people_whose_fields_give_no_match_key_are_refused_even_in_a_trial():
+    sex = Field(name="sex", kind=Kind.SEX, bits=9)
+    for fields in ((sex,), (sex, TITLE)):
+        with pytest.raises(InputError, match=STANDARD_LEAK):
+            settled(Schema(fields=fields))
+
+
+@pytest.mark.parametrize("own", Profile)
+@pytest.mark.parametrize("named", Profile)
+def test_a_project_takes_only_a_profile_that_hides_all_that_the_schemas_does(own, named):
+    if own in (named, Profile.FIELDS) or (own is Profile.STANDARD and named is not Profile.FIELDS):
+        assert settle_profile(OPEN.under(own), named).profile is named
+    else:
+        with pytest.raises(InputError, match=f"The schema names the {own} profile"):
+            settle_profile(OPEN.under(own), named)
 
 
 def test_a_named_profile_comes_before_the_schemas_and_that_before_the_default():

@@ -38,12 +38,17 @@ class OwnFile:
     """For each row, a number from 0."""
 
     @classmethod
-    def of(cls, extract: Extract, keys: Keys) -> "OwnFile":
-        """Without the rows that hold no value, and in an order that does not depend on the file's."""
+    def of(cls, extract: Extract, keys: Keys, sampled: Integers | None = None) -> "OwnFile":
+        """Without the rows that hold no value, and in an order that does not depend on the file's.
+
+        If `sampled` rows are given, only those are taken.
+        """
         values = extract.frame()
         order = values.select(pl.arg_sort_by(map(column, values.columns))).to_series().to_numpy()
         has_value = values.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
         order = order[has_value[order]]
+        if sampled is not None:
+            order = order[np.isin(order, sampled)]
         if not len(order):
             raise InputError(f"{extract.name} has no usable record to audit.")
         values = values[order]

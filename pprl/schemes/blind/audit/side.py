@@ -1,4 +1,4 @@
-"""Attack a whole file under the blind profile.
+"""Attack a file under the blind profile.
 
 The adversary sees every comparison with a second owner. It holds the audited file exactly, and a list of the second
 owner's people that has errors of its own. It must say whose each of the audited file's handles is.
@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from pprl.core.arrays import Integers
-from pprl.core.errors import InputError
 from pprl.core.progress import Progress
 from pprl.records.extract import Extract
 from pprl.schemes.audit.findings import Adversary, AttackDescription, Audit, AuditWording, Findings, Knowledge
+from pprl.schemes.audit.households import shuffled_by_household
 from pprl.schemes.blind.audit.colours import by_colour_refinement
 from pprl.schemes.blind.audit.dictionary import share_named_with_secret
 from pprl.schemes.blind.audit.likelihood import Rehearsal, learn_terms
@@ -29,7 +29,7 @@ from pprl.schemes.owner.keys import Keys
 from pprl.synthetic.perturb import with_errors
 
 MOST_ROWS = 100_000
-"""The attack weighs some hundred guesses for each person, and holds them all."""
+"""The attack weighs some hundred guesses for each person, and holds them all. A larger file is sampled."""
 
 _USUAL_KNOWLEDGE = {"overlap": 0.5, "errors": 0.1}
 """With these, the attack names about as many as with the second file of a synthetic population. Were all people
@@ -50,18 +50,16 @@ _ATTACKS = {
 
 class Side:
     def attack(self, extract: Extract, adversary: Adversary, seed: int | None, progress: Progress) -> Findings:
-        """The adversary's `overlap` and `errors` count where they were given. Its `sample` does not count."""
-        if extract.records > MOST_ROWS:
-            raise InputError(
-                f"{extract.name} has {extract.records:,} rows, and the privacy audit of the blind profile takes at "
-                f"most {MOST_ROWS:,}. Audit a part that keeps households together, such as one region."
-            )
+        """The adversary's `sample`, `overlap` and `errors` count where they were given."""
         rng = np.random.default_rng(seed)
         keys = Keys.throwaway(seed)
         layout = BlindLayout.of(extract.schema)
-        with progress.stage("encode"):
-            own = OwnFile.of(extract, keys)
         asked = adversary.model_dump(exclude_unset=True)
+        most_rows = asked.get("sample", MOST_ROWS)
+        is_sampled = extract.records > most_rows
+        with progress.stage("encode"):
+            sampled = shuffled_by_household(extract.frame(), extract.schema, rng)[:most_rows] if is_sampled else None
+            own = OwnFile.of(extract, keys, sampled)
         knowledge = Knowledge.model_validate(_USUAL_KNOWLEDGE | asked | {"sample": own.person_count})
 
         def as_recorded(people: pl.DataFrame) -> pl.DataFrame:
@@ -90,16 +88,19 @@ class Side:
             reidentified["graph_likelihood"] = share_named(by_propagation(seen, known, terms, layout))
         with progress.stage("dictionary"):
             with_secret = share_named_with_secret(own, keys, rng)
-        return Findings(reidentified, with_secret, 1 / knowledge.sample, extract.records, knowledge)
+        return Findings(reidentified, with_secret, 1 / knowledge.sample, extract.records, knowledge, is_sampled)
 
     def wording(self, audit: Audit) -> AuditWording:
         adversary = audit.adversary
+        attacked = f"All {adversary.sample:,} people in {audit.records:,} records"
+        if audit.is_sampled:
+            attacked = f"A sample of {adversary.sample:,} people, as whole households from {audit.records:,} records"
         return AuditWording(
             _ATTACKS,
             premise="Records leave an owner masked with a secret that the linkage unit lacks. The unit can compare a "
             "few pairs of them, and sees only how well each field agrees.",
             setting=[
-                f"All {adversary.sample:,} people in {audit.records:,} records, under {audit.encoding}, were linked "
+                f"{attacked}, under {audit.encoding}, were linked "
                 f"with a made-up second owner who has as many, and {adversary.overlap:.0%} of the same.",
                 "The adversary has the comparisons, the method, this file in the clear, and a list of that owner's "
                 f"people with {adversary.errors:.0%} of values wrong.",

@@ -9,9 +9,9 @@ from pprl.core.arrays import Filters, Integers
 from pprl.core.columns import DictionaryColumn
 from pprl.core.errors import InputError
 from pprl.records.extract import Extract
-from pprl.records.table import column
-from pprl.schema.schema import Kind, Schema
+from pprl.schema.schema import Schema
 from pprl.schemes.audit.findings import FEWEST_RECORDS, Adversary
+from pprl.schemes.audit.households import shuffled_by_household
 from pprl.schemes.filters.owner.encoder import Encoder
 from pprl.schemes.filters.owner.hardening import flipped
 from pprl.schemes.owner.keys import Keys
@@ -60,7 +60,7 @@ def prepare_attack(extract: Extract, adversary: Adversary, seed: int | None) -> 
     everyone = extract.frame().filter(pl.any_horizontal(pl.all().is_not_null()))
     if everyone.height < FEWEST_RECORDS:
         raise InputError(f"{extract.name} has under {FEWEST_RECORDS} usable records, which is too few to audit.")
-    everyone = _shuffled_by_household(everyone, schema, rng)
+    everyone = everyone[shuffled_by_household(everyone, schema, rng)]
 
     sample = everyone[: adversary.sample]
     size = sample.height
@@ -75,20 +75,6 @@ def prepare_attack(extract: Extract, adversary: Adversary, seed: int | None) -> 
     truth = Truth(keys, person_of_filter=persons[:size], person_in_list=persons[size:])
     filters = _encode(sample, schema, keys, rng)
     return AttackInput(schema, filters, with_errors(people, schema, adversary.errors, rng), rng), truth
-
-
-def _shuffled_by_household(records: pl.DataFrame, schema: Schema, rng: np.random.Generator) -> pl.DataFrame:
-    """In random order, but with the records of one address together.
-
-    A sample then holds whole families, as the unit's filters do, and an attack feeds on their likeness.
-    """
-    records = records.sort(records.columns)[rng.permutation(records.height)]  # the file's order plays no part
-    address_fields = [field.name for field in schema.fields if field.kind in (Kind.STREET, Kind.POSTCODE)]
-    if not address_fields:
-        return records
-    addresses = records.select(address=pl.concat_str(map(column, address_fields))).with_row_index("row")
-    first_at_address = pl.when(pl.col("address").is_null()).then("row").otherwise(pl.col("row").min().over("address"))
-    return records[np.argsort(addresses.select(first_at_address).to_series().to_numpy(), kind="stable")]
 
 
 def _encode(people: pl.DataFrame, schema: Schema, keys: Keys, rng: np.random.Generator) -> Filters:

@@ -60,15 +60,11 @@ class Side:
 
         knowledge = adversary.model_copy(update={"sample": len(given.filters)})
         loss = round(epsilon(extract.schema), 1) if extract.schema.steps.flip else None
-        return Findings(reidentified, with_secret, truth.share_by_chance, len(extract), knowledge, loss)
+        is_sampled = knowledge.sample < len(extract)
+        return Findings(reidentified, with_secret, truth.share_by_chance, len(extract), knowledge, is_sampled, loss)
 
     def wording(self, audit: Audit) -> AuditWording:
         adversary = audit.adversary
-        untried = ["Combining several owners' filters or several months' submissions, or attacking blocking keys."]
-        if adversary.sample < audit.records:
-            untried.append(
-                "The whole file. More records give an attack more to work with, and a real unit has them all."
-            )
         change = "Ask for the blind or the hardened profile"
         if audit.profile is Profile.HARDENED:
             change = "Raise the diffusion, or link on more fields"
@@ -81,7 +77,7 @@ class Side:
                 "The adversary has their filters, the method, and a list of as many people in the clear.",
                 f"The list holds {adversary.overlap:.0%} of them, with {adversary.errors:.0%} of values wrong.",
             ],
-            untried=untried,
+            untried=["Combining several owners' filters or several months' submissions, or attacking blocking keys."],
             remedy=f"Treat these filters as identifying data. {change} and audit again, or use a unit that you would "
             "trust with the names themselves.",
         )

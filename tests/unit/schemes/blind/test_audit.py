@@ -90,11 +90,10 @@ def test_a_file_of_one_person_is_audited(people, audited):
     assert found["random_guess"] == found["with_secret"] == 1
 
 
-def test_a_file_past_the_limit_is_refused_under_blind_and_otherwise_sampled(people, audited, monkeypatch):
-    monkeypatch.setattr(audit, "MOST_ROWS", 59)
-    assert "takes at most 59" in audited(people[:60], "--profile", "blind", status=2)
-    assert audited(people[:60])["profile"] == "standard"
-
-
-def test_only_filters_can_be_sampled(people, audited):
-    assert "Whole filters are needed" in audited(people, "--profile", "blind", "--sample", 50, status=2)
+@pytest.mark.parametrize(("limit", "options"), [(59, []), (audit.MOST_ROWS, ["--sample", 59])])
+def test_a_large_file_is_sampled_under_the_same_profile(people, audited, monkeypatch, tmp_path, limit, options):
+    monkeypatch.setattr(audit, "MOST_ROWS", limit)
+    found = audited(people, "--report", tmp_path / "report.html", *options)
+    assert (found["profile"], found["records"], found["is_sampled"]) == ("blind", PEOPLE, True)
+    assert found["adversary"]["sample"] == pytest.approx(58, abs=1)
+    assert "as whole households from 400 records" in (tmp_path / "report.html").read_text()

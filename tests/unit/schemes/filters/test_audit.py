@@ -25,6 +25,8 @@ def test_the_attacks_break_plain_filters_and_not_hardened_ones(tmp_path):
         "pprl",
         "audit",
         file,
+        "--profile",
+        "standard",
         "--sample",
         100,
         "--seed",

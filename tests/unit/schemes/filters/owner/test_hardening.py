@@ -18,7 +18,7 @@ KEYS = Keys.throwaway(1)
 
 
 def settled(values):
-    return settle_profile(Schema.checked(values, "It"), None, [], print)
+    return settle_profile(Schema.checked(values, "It"), None)
 
 
 def hardened(bits=1024, **steps):
