@@ -63,7 +63,7 @@ class Office:
         tab = self.begin(*names).press("Create the project", {"name": name, "study:heart:north:payload": "pulse"})
         for owner in ("north", "south"):
             invitation = self.file("invitation.json", tab.follow(f"Invitation for {owner}").content.decode())
-            self.owner(owner, "join", invitation, self.store.project(name).fingerprint)
+            self.owner(owner, "join", invitation, self.store.project(name).fingerprint, "--accept-whole-filters")
         return tab
 
     def owner(self, name, *arguments):
@@ -71,7 +71,7 @@ class Office:
 
     def sign(self, tab, project, *owners):
         for owner in owners:
-            self.owner(owner, "amend", tab.page.all("code")[0].text, "--project", project)
+            self.owner(owner, "amend", tab.page.all("code")[0].text, "--project", project, "--accept-whole-filters")
 
 
 @pytest.fixture(scope="module")
