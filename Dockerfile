@@ -2,7 +2,8 @@ FROM python:3.11-slim
 COPY . /source
 RUN pip install --no-cache-dir "/source[dask,excel,postgres,statistics,unit]" && rm -r /source \
     && useradd --create-home --uid 10001 pprl \
-    && install -d -o pprl -g pprl /home/pprl/own /home/pprl/exchange
+    && install -d -o pprl -g pprl /home/pprl/exchange \
+    && install -d -o pprl -g pprl -m 700 /home/pprl/own /home/pprl/cluster
 USER pprl
 WORKDIR /home/pprl
 # Kernels are compiled here, and a new volume at `own` starts with a copy. Whatever else a party needs, such as code for

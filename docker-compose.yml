@@ -8,6 +8,7 @@ x-party: &party
   security_opt: ["no-new-privileges:true"]
   environment:
     PPRL_FOLDER: own
+    PPRL_PASSPHRASE: ${PPRL_PASSPHRASE:-}
 
 services:
   unit:
@@ -17,9 +18,11 @@ services:
     stop_grace_period: 40s  # the unit gives open calls 25 s to finish, and Compose would kill it after 10
     environment:
       PPRL_FOLDER: own
+      PPRL_PASSPHRASE: ${PPRL_PASSPHRASE:-}
       PPRL_SCHEDULER: ${PPRL_SCHEDULER:-}
+      PPRL_SCHEDULER_TLS: ${PPRL_SCHEDULER:+cluster}
     networks: [default, inside]
-    volumes: ["unit:/home/pprl/own", "exchange:/home/pprl/exchange"]
+    volumes: ["unit:/home/pprl/own", "cluster:/home/pprl/cluster", "exchange:/home/pprl/exchange"]
 
   north:
     <<: *party
@@ -55,26 +58,49 @@ services:
     networks: [inside]
     volumes: ["database:/var/lib/postgresql/data"]
 
-  # For PPRL_SCHEDULER=tcp://scheduler:8786. Workers hold filters, so they too are on the unit's network only.
-  scheduler:
+  # For PPRL_SCHEDULER=tls://scheduler:8786. Workers hold encoded records, so they too are on the unit's network only.
+  cluster-keys:
     <<: *party
     profiles: [dask]
+    entrypoint: [sh, -ec]
+    command:
+      - |
+        cd cluster
+        test -f ca.pem && exit
+        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 -subj /CN=cluster \
+          -keyout key.pem -out cert.pem
+        cp cert.pem ca.pem
+    network_mode: none
+    volumes: ["cluster:/home/pprl/cluster"]
+
+  scheduler: &dask
+    <<: *party
+    profiles: [dask]
+    environment:
+      DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
+      DASK_DISTRIBUTED__COMM__TLS__CA_FILE: cluster/ca.pem
+      DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT: cluster/cert.pem
+      DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__KEY: cluster/key.pem
+      DASK_DISTRIBUTED__COMM__TLS__WORKER__CERT: cluster/cert.pem
+      DASK_DISTRIBUTED__COMM__TLS__WORKER__KEY: cluster/key.pem
+    depends_on:
+      cluster-keys: {condition: service_completed_successfully}
+    volumes: ["cluster:/home/pprl/cluster:ro"]
     entrypoint: [dask, scheduler, --no-dashboard, --dashboard-address, "127.0.0.1:0"]
-    command: [--port, "8786"]
+    command: [--protocol, tls, --port, "8786"]
     networks: [inside]
 
   worker:
-    <<: *party
-    profiles: [dask]
+    <<: *dask
     entrypoint: [dask, worker, --no-dashboard, --dashboard-address, "127.0.0.1:0"]
-    command: ["tcp://scheduler:8786"]
+    command: ["tls://scheduler:8786"]
     deploy: {replicas: 2}
-    networks: [inside]
 
 networks:
   inside: {internal: true}
 
 volumes:
+  cluster:
   database:
   unit:
   north:

@@ -39,7 +39,9 @@ class Measured:
 def measure(*command: object) -> Measured:
     """Run a command to its end. If it fails, so does the benchmark."""
     start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(
+        list(map(str, command)), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+    ) as process:
         output = process.stdout.read() if process.stdout else ""
         _, status, usage = os.wait4(process.pid, 0)
     if status:

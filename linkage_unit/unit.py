@@ -14,11 +14,13 @@ from linkage_unit.projects.standing import describe_project, project_facts
 from linkage_unit.runs import decisions
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.storage import audit_log
+from linkage_unit.storage.authority import FILE_NAME as AUTHORITY_FILE
 from linkage_unit.storage.store import Store
 from pprl.agreement.governance.succession import signers
 from pprl.agreement.identity import Card
 from pprl.agreement.invitation import format_fingerprint
 from pprl.agreement.manifest import Policy
+from pprl.client.keystore import UNPROTECTED, first_passphrase, has_passphrase, save_keys
 from pprl.core.options import LOOPBACK, Profile
 from pprl.core.progress import Listener
 from pprl.schema.schema import Schema
@@ -42,7 +44,19 @@ class Unit:
 
     def init(self, *, database: str | None = None, passphrase: str | None = None) -> None:
         """Make the unit's certificate authority and its store."""
-        audit_log.note(Store.create(self.folder, database, passphrase), audit_log.OPERATOR, "init")
+        passphrase = first_passphrase() if passphrase is None else passphrase
+        self.store = Store.create(self.folder, database, passphrase)
+        audit_log.note(self.store, audit_log.OPERATOR, "init")
+        if passphrase is None:
+            self.listener.warn(UNPROTECTED)
+
+    def protect(self, passphrase: str | None) -> None:
+        """Set or change the passphrase on the unit's key, or with None remove it."""
+        save_keys(self.store.authority, self.folder / AUTHORITY_FILE, passphrase)
+
+    @property
+    def is_protected(self) -> bool:
+        return has_passphrase(self.folder / AUTHORITY_FILE)
 
     def serving(self, listen: str = LOOPBACK, **options: Any) -> AbstractContextManager[str]:
         """Answer the parties and link while the block runs. It is given the address, with the port that was bound."""
@@ -78,6 +92,8 @@ class Unit:
         listed = [self.store.project(project)] if project else self.store.projects()
         for each in listed:
             self.listener.say(describe_project(each))
+        if not self.is_protected:
+            self.listener.say(UNPROTECTED)
         return [project_facts(each) for each in listed]
 
     def amend(

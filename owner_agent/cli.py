@@ -7,7 +7,7 @@ from pprl.commands.parties import add_party_commands
 from pprl.core.extras import require
 
 app = application("Take part in a linkage as a data owner. Names and local IDs never leave this machine.")
-add_party_commands(app, Owner, "run `pprl-owner submit FILE`.", governance.protect_ledgers)
+add_party_commands(app, Owner, "run `pprl-owner submit FILE`.")
 app.add_typer(records.app)
 app.add_typer(governance.app)
 

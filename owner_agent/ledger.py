@@ -22,6 +22,7 @@ import polars as pl
 from pydantic import ConfigDict
 
 from owner_agent.ledger_files import is_encrypted, read_ledger_file, write_ledger_file
+from pprl.agreement.transfer.listing import TRAIL_KEY_ID_BYTES
 from pprl.client.membership import Membership
 from pprl.core.arrays import Integers
 from pprl.core.documents import Document, Part
@@ -71,8 +72,9 @@ def dummy_numbers(dummies: pl.DataFrame) -> pl.Series:
     return dummies["place"].rle_id().cast(pl.Int32)
 
 
-def has_trails_under(rows: pl.DataFrame, trail_key_id: bytes) -> bool:
-    return _TRAIL_KEY in rows.columns and rows[_TRAIL_KEY][0] == int.from_bytes(trail_key_id)
+def trail_key_of(rows: pl.DataFrame) -> bytes | None:
+    """The name of the key for the submission's trails, if it had trails."""
+    return int(rows[_TRAIL_KEY][0]).to_bytes(TRAIL_KEY_ID_BYTES) if _TRAIL_KEY in rows.columns else None
 
 
 def build(

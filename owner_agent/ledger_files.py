@@ -1,16 +1,16 @@
 """The files that hold an owner's IDs and values. They are encrypted while its keys have a passphrase.
 
-Their key follows from the handle key, which that passphrase protects. Each file shows by its first line whether it is
-encrypted, so a folder in which only some are can still be used.
+Their key follows from the owner's newest handle key, which that passphrase protects. Each file shows by its first line
+whether it is encrypted, and the earlier keys are tried too. So a change of keys that was cut short loses nothing.
 """
 
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from owner_agent.locking import locked
 from pprl.client.membership import Membership
 from pprl.client.party import Party
 from pprl.core.errors import DamagedError
@@ -28,7 +28,8 @@ def write_ledger_file(member: Membership, path: Path, content: bytes) -> None:
             stream.write(content)
             return
         nonce = secrets.token_bytes(_NONCE_BYTES)
-        encryptor = _cipher(member, nonce).encryptor()  # unlike AESGCM, it takes more than 2 GiB
+        newest_key = member.identity.handle_keys[-1]
+        encryptor = _cipher(member, newest_key, nonce).encryptor()  # unlike AESGCM, it takes more than 2 GiB
         stream.writelines([_FIRST_LINE, nonce, encryptor.update(content), encryptor.finalize(), encryptor.tag])
 
 
@@ -42,25 +43,23 @@ def read_ledger_file(member: Membership, path: Path) -> bytes:
     if not content.startswith(_FIRST_LINE):
         return content
     body = memoryview(content)[len(_FIRST_LINE) :]
-    try:
-        decryptor = _cipher(member, bytes(body[:_NONCE_BYTES])).decryptor()
-        decrypted = decryptor.update(body[_NONCE_BYTES:-_TAG_BYTES])
-        decryptor.finalize_with_tag(bytes(body[-_TAG_BYTES:]))
-    except (InvalidTag, ValueError):
-        raise DamagedError(f"{path} is damaged. Submit your file again to restore it.") from None
-    return decrypted
+    for handle_key in reversed(member.identity.handle_keys):
+        with suppress(InvalidTag, ValueError):
+            decryptor = _cipher(member, handle_key, bytes(body[:_NONCE_BYTES])).decryptor()
+            decrypted = decryptor.update(body[_NONCE_BYTES:-_TAG_BYTES])
+            decryptor.finalize_with_tag(bytes(body[-_TAG_BYTES:]))
+            return decrypted
+    raise DamagedError(f"{path} is damaged. Submit your file again to restore it.")
 
 
-def match_protection(party: Party) -> None:
-    """Encrypt the ledgers of every project, or decrypt them, after the keys got a passphrase or lost it."""
-    is_protected = Party.is_protected(party.folder)
+def protect_ledgers(party: Party) -> None:
+    """Write the ledgers of every project again, after the keys or their passphrase have changed. Hold the locks."""
     for member in party.memberships():
-        with locked(member):
-            for path in list(member.folder.glob("submissions/*.parquet")):
-                if is_encrypted(path) != is_protected:
-                    write_ledger_file(member, path, read_ledger_file(member, path))
+        for path in list(member.folder.glob("*/*.parquet")):
+            with suppress(DamagedError):  # the next submission replaces it
+                write_ledger_file(member, path, read_ledger_file(member, path))
 
 
-def _cipher(member: Membership, nonce: bytes) -> Cipher[modes.GCM]:
-    key = Keys(member.identity.handle_key, member.fingerprint).derive("ledger files")
+def _cipher(member: Membership, handle_key: bytes, nonce: bytes) -> Cipher[modes.GCM]:
+    key = Keys(handle_key, member.fingerprint).derive("ledger files")
     return Cipher(algorithms.AES256(key), modes.GCM(nonce))

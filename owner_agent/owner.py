@@ -3,7 +3,8 @@
 Each step imports what it needs when it runs, so that no command waits for the encoder unless it encodes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from owner_agent.submitting.submission import Submitted
     from pprl.agreement.wire.linkage_pb2 import Delivery
     from pprl.client.membership import Membership
+    from pprl.client.party import Party
     from pprl.schema.schema import Schema
 
 _Settings = Mapping[str, Any] | Reading | None
@@ -167,6 +169,16 @@ class Owner(Participant):
         from owner_agent.governance.leaving import erase_own_files
 
         erase_own_files(self.member)
+
+    def _change_keys(self, change: Callable[["Party"], "Party"]) -> None:
+        from owner_agent.ledger_files import protect_ledgers
+        from owner_agent.locking import locked
+
+        with ExitStack() as locks:
+            for member in self.party.memberships():
+                locks.enter_context(locked(member))
+            super()._change_keys(change)
+            protect_ledgers(self.party)
 
     def _announce(self, opt_out: _File, *, confirmed: bool) -> "OptOutChoice":
         from owner_agent.reading.intake import OptOutChoice

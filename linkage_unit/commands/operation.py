@@ -49,10 +49,11 @@ def unit_in(folder: Path) -> "Unit":
 @offers_json
 def init(database: _Database = None, protect: Protect = False, folder: Folder = HERE) -> None:
     """Make the unit's certificate authority and its store."""
-    from pprl.client.keystore import new_passphrase
+    from pprl.client.keystore import first_passphrase
 
-    unit_in(folder).init(database=database, passphrase=new_passphrase() if protect else None)
-    add_json(folder=folder.resolve())
+    unit = unit_in(folder)
+    unit.init(database=database, passphrase=first_passphrase(ask=True, required=protect))
+    add_json(folder=folder.resolve(), protected=unit.is_protected)
     say(f"Made a unit in {folder.resolve()}. Keep that folder private, and back it up.")
     say("Next: run `pprl-unit serve`, collect a card from every party, and run `pprl-unit create`.")
 
@@ -89,11 +90,12 @@ def _exit_once(*_: object) -> None:
 @app.command("protect")
 @offers_json
 def set_passphrase(remove: Unprotect = False, folder: Folder = HERE) -> None:
-    """Set or change the passphrase on the unit's private key."""
-    from linkage_unit.storage.authority import FILE_NAME
-    from pprl.client.keystore import new_passphrase, save_keys
+    """Set or change the passphrase on the unit's private key. A script gives the new one in PPRL_NEW_PASSPHRASE."""
+    from pprl.client.keystore import new_passphrase
 
-    save_keys(unit_in(folder).store.authority, folder / FILE_NAME, None if remove else new_passphrase())
+    unit = unit_in(folder)
+    unit.store.authority  # noqa: B018 (the present passphrase is asked for before the new one)
+    unit.protect(None if remove else new_passphrase())
     add_json(protected=not remove)
     say(protected(remove=remove))
 

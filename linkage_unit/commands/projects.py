@@ -67,8 +67,9 @@ def status(
     project: Annotated[str | None, typer.Argument(help="Leave out to list all.")] = None, folder: Folder = HERE
 ) -> None:
     """List projects, and say whom each is waiting for."""
-    listed = unit_in(folder).status(project)
-    add_json(projects=listed)
+    unit = unit_in(folder)
+    listed = unit.status(project)
+    add_json(projects=listed, protected=unit.is_protected)
     if not listed:
         say("There is no project yet. Next: run `pprl-unit create`.")
 

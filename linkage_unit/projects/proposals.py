@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from linkage_unit.storage.models import Project
+from pprl.agreement.governance.succession import outsiders_to_secret
 from pprl.agreement.identity import Card
 from pprl.agreement.manifest import Manifest, Policy
 from pprl.core.errors import InputError
@@ -29,10 +30,13 @@ class Succession:
         old = project.manifest
         replacements = {card.name: card for card in self.new_cards}
         lost_keys = [owner for owner in project.owners if owner in replacements and project.is_revoked(owner)]
-        has_new_secret = self.new_secret or bool(lost_keys)
+        cards = [replacements.get(card.name, card) for card in old.cards if card.name not in self.ended]
+        departed = dict.fromkeys(self.removed, b"") | project.withdrawals | old.departed
+        remaining = [card for card in cards if card.name not in departed]
+        has_new_secret = self.new_secret or bool(outsiders_to_secret(project.manifests, remaining))
         return {
-            "cards": [replacements.get(card.name, card) for card in old.cards if card.name not in self.ended],
-            "departed": dict.fromkeys(self.removed, b"") | project.withdrawals | old.departed,
+            "cards": cards,
+            "departed": departed,
             "lost_keys": lost_keys,
             "secret_number": old.secret_number + int(has_new_secret),
         }

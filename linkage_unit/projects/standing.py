@@ -3,6 +3,7 @@
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.decisions import describe_lapsed
 from linkage_unit.storage.models import Project
+from pprl.agreement.governance.succession import outsiders_to_secret
 from pprl.agreement.invitation import format_fingerprint
 from pprl.agreement.status import status_facts
 
@@ -31,6 +32,11 @@ def describe_project(project: Project) -> str:
             line += f", released to {', '.join(submission.releases)}"
         lines.append(line)
     lines += [f"  {status.party} is revoked" for status in project.party_statuses if status.revoked]
+    remaining = [card for card in project.manifest.owner_cards if card.name in project.owners]
+    outsiders = outsiders_to_secret(project.manifests, remaining)
+    if outsiders and not (project.closed or project.lacks_owners or project.history.proposed):
+        lines.append(f"  The former keys of {', '.join(outsiders)} still open the owners' secret.")
+        lines.append(f"  Next: run `pprl-unit amend {project.name}`, which replaces it.")
     lines += [f"  {line}" for line in describe_lapsed(project)]
     run = project.present_run
     if run and run.failure:

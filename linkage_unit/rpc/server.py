@@ -17,7 +17,7 @@ from linkage_unit.rpc.refusals import Refusals
 from linkage_unit.rpc.service import Service
 from linkage_unit.rpc.throttle import Throttle
 from linkage_unit.rpc.uploads import clear_stale
-from linkage_unit.storage.store import Store
+from linkage_unit.storage.store import LOCK_FILE, Store
 from pprl.agreement.invitation import checked_address
 from pprl.core.diagnostics import locate_fault
 from pprl.core.errors import InputError, PprlError
@@ -132,7 +132,7 @@ def is_served(store: Store) -> bool:
 @contextmanager
 def _serving_lock(store: Store) -> Iterator[None]:
     try:
-        with FileLock(store.folder / "serving.lock", blocking=False):
+        with FileLock(store.folder / LOCK_FILE, blocking=False):
             yield
     except Timeout:
         raise InputError(f"Another process already serves {store.folder.resolve()}.") from None

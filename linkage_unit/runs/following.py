@@ -46,8 +46,6 @@ def people_at_last_sight(
 ) -> SamePeople:
     """From the handles that the owner last had to those of a listing that is about to be accepted."""
     submission = project.submission(owner)
-    if len(trailer.earlier_listing):
-        return _follow(project, owner, trailer.earlier_listing, listing)
     with suppress(DamagedError):
         if submission and submission.trail_key_id == trail_key_id:
             return _follow(project, owner, store.stored(project, submission).listing(), listing)
@@ -55,6 +53,8 @@ def people_at_last_sight(
         if project.last_finished:
             earlier = Results(store.results(project.last_finished)).listing(owner, trail_key_id)
             return _follow(project, owner, earlier, listing)
+    if len(trailer.earlier_listing):
+        return _follow(project, owner, trailer.earlier_listing, listing)
     return _by_handle(Marks.of(listing).handles)
 
 

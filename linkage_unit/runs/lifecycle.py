@@ -136,6 +136,7 @@ def _present_status(project: Project, caller: str = "") -> wire.GetStatusRespons
     callers_submission = project.submission(caller)
     phase_without_run = wire.PHASE_CANCELLED if project.lacks_owners else wire.PHASE_COLLECTING
     served = list(filter(project.is_served, manifest.owners))
+    last_run = project.last_published or project.last_finished
     return wire.GetStatusResponse(
         phase=_PHASES.get(State(run.state), wire.PHASE_CANCELLED) if run else phase_without_run,
         yet_to_submit=[owner for owner in project.owners if not project.submission(owner)],
@@ -150,6 +151,7 @@ def _present_status(project: Project, caller: str = "") -> wire.GetStatusRespons
         withdrawals=project.withdrawals,
         shut_out=[owner for owner in manifest.owners if owner not in (*served, *project.withdrawals)],
         lacks_owners=project.lacks_owners,
+        amendments_of_last_run=last_run.amendments if last_run else len(project.history.in_force),
         terms=terms_digest(bytes.fromhex(project.fingerprint), project.history.in_force),
     )
 

@@ -23,13 +23,15 @@ from linkage_unit.storage.models import AuditEntry, Project, Run, Submission
 from linkage_unit.storage.scratch import erase_abandoned, scratch_in
 from linkage_unit.storage.segments import SUFFIX
 from linkage_unit.storage.submitted import StoredInOneFile, StoredSubmission, segments_of
-from pprl.client.keystore import save_keys
+from pprl.client.keystore import check_passphrase, save_keys
 from pprl.core.errors import DamagedError, DeniedError, InputError, NotFoundError, PprlError
-from pprl.core.files import write_file
+from pprl.core.files import make_private, write_file
 from pprl.core.wording import Message
 
 _FOLDER_DIGITS = 16
 """A project's folders are named by this many digits of its fingerprint."""
+LOCK_FILE = "serving.lock"
+_BULK_FOLDERS = ("projects", "arriving", "scratch")
 _OPEN_FILES_STAY = sys.platform == "win32"
 """Windows does not move a file while a call or a run reads it, so a sweep leaves that one to the next."""
 
@@ -64,6 +66,7 @@ class Store:
                 if not (new or has_tables(session.connection())):
                     raise self._lost_tables()
                 migrate(session.connection())
+            _close_to_others(folder)
 
     def _lost_tables(self) -> DamagedError:
         place = "The unit's database" if self.settings.database else str(self.folder / SQLITE_FILE)
@@ -77,7 +80,9 @@ class Store:
         """An empty store. It becomes a unit when it gets an authority file."""
         if holds_unit(folder):
             raise InputError(f"{folder.resolve()} already holds a unit.")
-        folder.mkdir(parents=True, exist_ok=True)
+        for name in _BULK_FOLDERS:
+            (folder / name).mkdir(parents=True, exist_ok=True)
+        _close_to_others(folder)
         store = cls(folder, new=unit_settings)
         with store.transaction() as session:
             if session.scalar(select(AuditEntry).limit(1)) or session.scalar(select(Project).limit(1)):
@@ -87,8 +92,10 @@ class Store:
 
     @classmethod
     def create(cls, folder: Path, database: str | None = None, passphrase: str | None = None) -> "Store":
+        check_passphrase(passphrase)
         store = cls.prepare(folder, settings.UnitSettings(database=database))
-        save_keys(Authority.generate(), folder / AUTHORITY_FILE, passphrase)
+        store.authority = Authority.generate()
+        save_keys(store.authority, folder / AUTHORITY_FILE, passphrase)
         return store
 
     @cached_property
@@ -187,6 +194,16 @@ class Store:
         erase_abandoned(self.scratch_folder())
         for project in self.projects():
             self.sweep(project.fingerprint)
+
+
+def _close_to_others(folder: Path) -> None:
+    """Make all that the unit keeps private. The folder itself is left as it is if it also holds other things."""
+    own_files = [folder / AUTHORITY_FILE, folder / settings.FILE_NAME, *folder.glob(f"{SQLITE_FILE}*")]
+    own = {*own_files, *(folder / name for name in (*_BULK_FOLDERS, LOCK_FILE))}
+    for path in own:
+        make_private(path)
+    if own.issuperset(folder.iterdir()):
+        make_private(folder)
 
 
 def _needs(submission: Submission, path: Path) -> bool:

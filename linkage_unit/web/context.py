@@ -29,9 +29,8 @@ class UnitContext(Unit):
             raise NotFoundError("Set up the unit first.")
         return self._store
 
-    def open(self) -> None:
-        """Open the unit in the folder, and serve it unless another process does."""
-        store = Store(self.folder)
+    def open(self, store: Store) -> None:
+        """Take up the unit's store, and serve it unless another process does."""
         store.authority  # noqa: B018 (a passphrase is asked for now, in the terminal)
         self._store = store
         if not self.service_state().is_elsewhere:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from linkage_unit.projects import lifecycle as projects
 from linkage_unit.runs import lifecycle as runs
-from linkage_unit.storage.store import holds_unit
+from linkage_unit.storage.store import Store, holds_unit
 from linkage_unit.web.amendments import add_amendment_pages
 from linkage_unit.web.context import UnitContext
 from linkage_unit.web.log import add_log_pages
@@ -17,6 +17,7 @@ from linkage_unit.web.runs import add_run_pages
 from linkage_unit.web.service import is_local
 from pprl.agreement.disclosure import describe
 from pprl.agreement.invitation import format_fingerprint
+from pprl.web.passphrases import chosen_passphrase, required_passphrase
 from pprl.web.site import Answer, Page, Site
 from pprl.web.tasks import FormTask
 
@@ -26,7 +27,7 @@ def add_pages(site: Site, folder: Path, listen: str) -> Iterator[None]:
     unit = UnitContext(folder, listen)
     try:
         if holds_unit(folder):
-            unit.open()
+            unit.open(Store(folder))
         _add_unit_pages(site, unit)
         _add_project_pages(site, unit)
         add_new_project_pages(site, unit)
@@ -45,18 +46,25 @@ def _add_unit_pages(site: Site, unit: UnitContext) -> None:
     def home() -> Answer:
         service = unit.service_state()
         if not unit.is_open:
-            values = {"folder": unit.folder.resolve(), "listen": service.wanted}
-            return Page("setup.html", "Set up a linkage unit", values)
+            place = {"folder": unit.folder.resolve(), "listen": service.wanted}
+            return Page("setup.html", "Set up a linkage unit", place)
         listed = [(project, runs.status_in_words(project)) for project in unit.store.projects()]
-        return Page("projects.html", "Projects", {"projects": listed, "service": service})
+        values = {"projects": listed, "service": service, "is_protected": unit.is_protected}
+        return Page("projects.html", "Projects", values)
 
     @site.action("/setup")
     def set_up(task: FormTask) -> None:
         if not holds_unit(unit.folder):
-            unit.init()
+            unit.init(passphrase=chosen_passphrase(task))
+            unit.open(unit.store)
         if not unit.is_open:
-            unit.open()
+            unit.open(Store(unit.folder))
         task.messages.append("The unit is set up. Keep its folder private, and back it up.")
+
+    @site.action("/protect")
+    def protect(task: FormTask) -> None:
+        unit.protect(required_passphrase(task))
+        task.messages.append("The unit's key is under your passphrase now. Replace your backups of the folder.")
 
     @site.action("/serve")
     def serve(task: FormTask) -> None:

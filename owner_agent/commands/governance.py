@@ -1,7 +1,7 @@
 """The commands with which an owner signs amendments, accounts for what it gave, and takes it back."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,9 +9,6 @@ from owner_agent.owner import Owner
 from pprl.commands.console import HERE, Folder, Yes, add_json, confirm, offers_json, refuse_overwrite, say, warn
 from pprl.commands.parties import AcceptWholeFilters, Project, erase_own_side
 from pprl.core.progress import Listener
-
-if TYPE_CHECKING:
-    from pprl.client.party import Party
 
 app = typer.Typer()
 
@@ -22,14 +19,6 @@ Offline = Annotated[
 
 def next_carry_parcel(parcel: Path) -> str:
     return f"Next: carry {parcel} to the unit's operator, who runs `pprl-unit import`."
-
-
-def protect_ledgers(party: "Party") -> None:
-    from owner_agent.ledger_files import match_protection
-
-    match_protection(party)
-    if party.is_protected(party.folder):
-        say("The passphrase covers your ledgers too. It does not cover the opt-out list.")
 
 
 @app.command()

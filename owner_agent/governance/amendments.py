@@ -1,10 +1,12 @@
 """Read and sign the amendment that the unit's operator proposes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from owner_agent.secret import draw_secret, settle_keys
 from owner_agent.transport import Transport
 from pprl.agreement.disclosure import check_acceptance, describe_amendment
+from pprl.agreement.governance.succession import outsiders_to_secret
 from pprl.agreement.identity import Identity
 from pprl.agreement.invitation import Amendment, format_fingerprint, matches_typed
 from pprl.agreement.manifest import Manifest
@@ -31,6 +33,7 @@ class Proposal:
             raise NotFoundError("No amendment is proposed.")
         amendment.check_follows(member.manifest, member.fingerprint)
         _check_own_place(member.identity, amendment.manifest)
+        _check_secret_stays_inside(member.invitation.manifests, amendment.manifest)
         return cls(transport, amendment, amendment.digest(member.fingerprint, member.invitation.amendments))
 
     @property
@@ -94,6 +97,15 @@ def _check_own_place(owner: Identity, new: Manifest) -> None:
         raise InputError(
             f"This amendment gives {owner.name} a card that this folder did not make, so it cannot be signed here. "
             "Tell the other owners."
+        )
+
+
+def _check_secret_stays_inside(manifests: Sequence[Manifest], new: Manifest) -> None:
+    outsiders = outsiders_to_secret(manifests, new.remaining_owner_cards)
+    if outsiders and new.secret_number == manifests[-1].secret_number:
+        raise InputError(
+            f"This amendment keeps the owners' secret, which the former keys of {', '.join(outsiders)} open, so it "
+            "cannot be signed. Ask the operator to propose it again."
         )
 
 

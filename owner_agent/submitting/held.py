@@ -37,6 +37,15 @@ class Held:
         return Keys(member.identity.handle_key, member.fingerprint)
 
     @property
+    def earlier_owner_keys(self) -> Keys:
+        """The keys behind the handles by which the unit knows the people. A new card has others, until it submits."""
+        member, status = self.transport.member, self.transport.status
+        if status.submission:
+            return self.owner_keys
+        manifest = member.invitation.manifests[: status.amendments_of_last_run + 1][-1]
+        return Keys(member.identity.as_listed(manifest.cards).handle_key, member.fingerprint)
+
+    @property
     def has_submitted(self) -> bool:
         return bool(self.transport.status.submission) or ledger.has_submitted(self.transport.member)
 

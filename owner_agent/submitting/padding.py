@@ -52,6 +52,7 @@ def settle_padding(held: Held, schema: Schema, given: int | None, owner_keys: Ke
         earlier=None if last is None else _dummies_in(last, schema),
         may_be_new=given is not None or not held.has_submitted,
         has_opt_outs=len(OptOuts.of(held.transport.member).ids()) > 0,
+        lasting_keys=Keys(held.transport.member.identity.handle_keys[0], owner_keys.salt),
     )
 
 

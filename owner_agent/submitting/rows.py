@@ -23,7 +23,6 @@ from pprl.records.extract import CleanRecords
 from pprl.schema.schema import Schema
 from pprl.schemes.interface import Draft, DraftRequest, owner_side
 from pprl.schemes.owner.handles import derive_handles, dummy_handles
-from pprl.schemes.owner.keys import Keys
 from pprl.schemes.owner.padding import DUMMY
 
 
@@ -113,17 +112,33 @@ def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, pr
     return Submission(header, side.shape, listing, draft, order, new_ledger, padding.total)
 
 
-def earlier_listing(held: Held, schema: Schema, owner_keys: Keys) -> np.ndarray:
-    """The last submission's listing under the present key for trails, if it was sent with other trails or none."""
-    if held.ledger is None or ledger.has_trails_under(held.ledger, trail_key_id(owner_keys)):
+def earlier_listing(held: Held, submission: Submission) -> np.ndarray:
+    """The people whom the unit knows, under their earlier handles and with trails under the present key.
+
+    It is empty unless the unit has other trails for them, or none. If the ledger is lost, today's rows stand in.
+    """
+    schema = held.transport.member.manifest.encoding
+    owner_keys, earlier_keys = held.owner_keys, held.earlier_owner_keys
+    rows = submission.ledger if held.ledger is None else held.ledger
+    trail_key = ledger.trail_key_of(rows)
+    if earlier_keys == owner_keys and trail_key == trail_key_id(owner_keys):
         return np.empty(0, LISTED_ROW)
-    real = held.ledger.drop_nulls("id")
+
+    real = rows.drop_nulls("id")
+    dummies = ledger.dummy_numbers(rows[real.height :])
+    if trail_key in (None, trail_key_id(earlier_keys)) or earlier_keys == owner_keys:
+        handles = ledger.handles_of(rows)
+    else:
+        handles = Handles(np.r_[derive_handles(earlier_keys, real["id"]), dummy_handles(earlier_keys, dummies)])
     columns = {field.name: ledger.field_column(field.name) for field in schema.fields}
     fields = {name: DictionaryColumn.of(real[column]) for name, column in columns.items() if column in real.columns}
     digests = ValueDigests.of(fields, derive_handles(owner_keys, real["id"]), owner_keys)
-    handles = ledger.handles_of(held.ledger)
-    ranks = np.r_[digests.of_rows(), np.arange(len(handles) - real.height, dtype=np.uint64)]
-    return _listing(digests, schema, _by_handle(handles, ranks), handles)
+    sources = _by_handle(handles, np.r_[digests.of_rows(), np.arange(len(dummies), dtype=np.uint64)])
+    # A dummy's trail comes from its handle. It gets that of its new one, or the unit would see whom it cannot follow.
+    with_new_dummies = Handles(np.r_[handles[: real.height], dummy_handles(owner_keys, dummies)])
+    listing = _listing(digests, schema, sources, with_new_dummies)
+    listing["handle"] = handles[sources]
+    return listing
 
 
 def _by_handle(handles: Handles, ranks: Integers) -> Integers:

@@ -49,7 +49,7 @@ def send_submission(held: Held, submission: Submission, advance: Callable[[float
     transport = held.transport
     member = transport.member
     digest = submission.header.digest
-    earlier = earlier_listing(held, member.manifest.encoding, held.owner_keys)
+    earlier = earlier_listing(held, submission)
 
     def send(base: bytes, marks: Marks) -> Sent:
         upload = _upload(submission, base, marks, earlier)

@@ -69,7 +69,8 @@ def trail_key_id(owner_keys: Keys) -> bytes:
 def make_trails(digests: ValueDigests, schema: Schema, sources: Integers, handles: Handles) -> Integers:
     """A matrix with the ascending tokens of each row that is sent.
 
-    `handles` ascend. `sources` has each row's place among the digests, or a place beyond them for a dummy's row.
+    Equal `handles` are neighbours. `sources` has each row's place among the digests, or a place beyond them for a
+    dummy's row.
     """
     key = digests.owner_keys.derive("trails")
     is_dummy = sources >= len(digests.own_handles)

@@ -114,7 +114,8 @@ class Card(Document):
         return _SUITE.encrypt(content, key, info=context)
 
 
-_Secret = Annotated[bytes, Field(min_length=_SECRET_BYTES, max_length=_SECRET_BYTES, repr=False)]
+_SecretBytes = Annotated[bytes, Field(min_length=_SECRET_BYTES, max_length=_SECRET_BYTES)]
+_Secret = Annotated[_SecretBytes, Field(repr=False)]
 _MlkemSeed = Annotated[bytes, Field(min_length=_MLKEM_SEED_BYTES, max_length=_MLKEM_SEED_BYTES, repr=False)]
 
 
@@ -125,13 +126,15 @@ class _CardKeys(Part):
     mlkem_seed: _MlkemSeed
     x25519_key: _Secret
     tls_key: _Secret
+    handle_key: _SecretBytes | None = Field(default=None, repr=False)
+    """None in an identity file of version 2, whose cards all share one handle key."""
 
 
 class Identity(Document):
     """A party's private keys, which never leave its folder."""
 
     noun: ClassVar[str] = "identity file"
-    current_version: ClassVar[int] = 2
+    current_version: ClassVar[int] = 3
 
     name: Name
     role: Role
@@ -140,9 +143,11 @@ class Identity(Document):
     x25519_key: _Secret
     tls_key: _Secret
     handle_key: _Secret
-    """The root of an owner's handles. Nobody else has it."""
+    """The root of an owner's handles under this card. Nobody else has it."""
     other_cards: tuple[_CardKeys, ...] = ()
     """The keys of its other cards. Each project goes on with the card that it has until an amendment replaces it."""
+    handle_key_history: tuple[_SecretBytes, ...] = Field(default=(), repr=False)
+    """Every handle key, oldest first, once there is more than one."""
 
     @classmethod
     def generate(cls, name: str, role: Role) -> "Identity":
@@ -173,9 +178,15 @@ class Identity(Document):
         return cls.checked({"name": name, "role": role, **keys}, f"Cannot make this {role}")
 
     def rekeyed(self) -> "Identity":
-        """With the keys of a new card. The handle key stays, since study IDs are carried over by handle."""
+        """This party with a new card, which has a handle key of its own."""
         fresh = Identity.generate(self.name, self.role)
-        return fresh.model_copy(update={"handle_key": self.handle_key, "other_cards": self._all_card_keys})
+        history = (*self.handle_keys, fresh.handle_key)
+        return fresh.model_copy(update={"other_cards": self._all_card_keys, "handle_key_history": history})
+
+    @property
+    def handle_keys(self) -> tuple[bytes, ...]:
+        """The handle keys of all cards, oldest first."""
+        return self.handle_key_history or (self.handle_key,)
 
     def under_each_card(self) -> list["Identity"]:
         """This party once for each of its cards, and first as it is."""
@@ -194,7 +205,10 @@ class Identity(Document):
     @property
     def _all_card_keys(self) -> tuple[_CardKeys, ...]:
         in_use = _CardKeys(**{name: getattr(self, name) for name in _CardKeys.model_fields})
-        return (in_use, *self.other_cards)
+        others = (
+            keys.model_copy(update={"handle_key": keys.handle_key or self.handle_key}) for keys in self.other_cards
+        )
+        return (in_use, *others)
 
     def card(self) -> Card:
         subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, self.name)])

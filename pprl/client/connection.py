@@ -1,7 +1,6 @@
 """The channel to the linkage unit, the errors that come back over it, and when a call is tried again."""
 
 import os
-import re
 import secrets
 import time
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from pprl.agreement.transfer.constants import (
 )
 from pprl.agreement.transfer.version import PROTOCOL_HEADER, PROTOCOL_VERSION
 from pprl.core.errors import BusyError, PprlError, UnreachableError
+from pprl.core.options import is_loopback
 from pprl.core.wording import Message
 
 CALL_SECONDS = 60
@@ -45,7 +45,6 @@ _LEAST_SHARE_OF_PAUSE = 0.5
 
 _CONNECT_MILLISECONDS = 10_000
 _KEEPALIVE_MILLISECONDS = 60_000
-_LOOPBACK = re.compile(r"(localhost|127\.[\d.]+|\[::1\]):\d+")
 _BROKEN_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 
 _Answer = TypeVar("_Answer")
@@ -73,7 +72,7 @@ def proxy_for(address: str) -> str:
     """
     named = getproxies_environment()
     exceptions = {"no": named.get("no_grpc") or named.get("no", "")}
-    if _LOOPBACK.fullmatch(address) or proxy_bypass_environment(address, exceptions):
+    if is_loopback(address) or proxy_bypass_environment(address, exceptions):
         return ""
     proxy = named.get("grpc") or named.get("https") or os.environ.get("http_proxy", "")
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy

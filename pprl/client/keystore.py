@@ -3,6 +3,7 @@
 import getpass
 import os
 import secrets
+import subprocess
 import sys
 from pathlib import Path
 from typing import Annotated, ClassVar, TypeVar
@@ -14,6 +15,7 @@ from pydantic import Field
 
 from pprl.core.documents import Document
 from pprl.core.errors import InputError
+from pprl.core.wording import Message
 
 _Keys = TypeVar("_Keys", bound=Document)
 _NONCE = bytes(12)  # every salt gives a key of its own
@@ -24,10 +26,15 @@ _SCRYPT_COST = 1 << 17
 
 _MIN_PASSPHRASE_LENGTH = 8
 _PASSPHRASE_VARIABLE = "PPRL_PASSPHRASE"  # noqa: S105 (a name, not a passphrase)
+_COMMAND_VARIABLE = "PPRL_PASSPHRASE_COMMAND"
 _NEW_PASSPHRASE_VARIABLE = "PPRL_NEW_PASSPHRASE"  # noqa: S105
 
-_typed_passphrases: dict[bytes, str] = {}
-"""By the salt of the file that each opened, so that one process asks only once."""
+UNPROTECTED = "The keys are unprotected: whoever can read this folder can use them. " + Message(
+    "Give them a passphrase with `protect`.", "Give them a passphrase."
+)
+
+_known_passphrases: dict[bytes, str] = {}
+"""The passphrases that were typed or printed, by the salt of the file that each opened, so that a process asks once."""
 
 
 class _ProtectedKeys(Document):
@@ -56,7 +63,10 @@ def save_keys(keys: Document, path: Path, passphrase: str | None) -> None:
 
 def load_keys(kind: type[_Keys], path: Path) -> _Keys:
     """Read a key file, and ask for its passphrase if it has one."""
-    passphrase = passphrase_of(path)
+    return open_keys(kind, path, passphrase_of(path))
+
+
+def open_keys(kind: type[_Keys], path: Path, passphrase: str | None) -> _Keys:
     if passphrase is None:
         return kind.load(path)
     protected = _ProtectedKeys.load(path)
@@ -64,8 +74,8 @@ def load_keys(kind: type[_Keys], path: Path) -> _Keys:
         text = _cipher(passphrase, protected.salt).decrypt(_NONCE, protected.locked, None)
     except InvalidTag:
         raise InputError(f"That passphrase does not open {path}.") from None
-    if _PASSPHRASE_VARIABLE not in os.environ:
-        _typed_passphrases[protected.salt] = passphrase
+    if not os.environ.get(_PASSPHRASE_VARIABLE):
+        _known_passphrases[protected.salt] = passphrase
     return kind.from_json(text, str(path))
 
 
@@ -74,29 +84,54 @@ def has_passphrase(path: Path) -> bool:
 
 
 def passphrase_of(path: Path) -> str | None:
-    """None if the key file has none. Only `load_keys` checks it."""
+    """None if the key file has none. Only `open_keys` checks it."""
     if not has_passphrase(path):
         return None
-    salt = _ProtectedKeys.load(path).salt
-    return _typed_passphrases.get(salt) or _ask(_PASSPHRASE_VARIABLE, f"Passphrase for {path}")
+    known = _known_passphrases.get(_ProtectedKeys.load(path).salt) or _from_environment()
+    return known or _typed(f"Passphrase for {path}", f"{_PASSPHRASE_VARIABLE} or {_COMMAND_VARIABLE}")
+
+
+def first_passphrase(*, ask: bool = False, required: bool = False) -> str | None:
+    """The passphrase for keys that are being made. The environment comes first, since later commands look there."""
+    given = os.environ.get(_NEW_PASSPHRASE_VARIABLE) or _from_environment()
+    if given or required:
+        return given or new_passphrase()
+    if ask and sys.stdin.isatty():
+        return _typed_twice("Passphrase for the new keys (leave it empty for none)") or None
+    return None
 
 
 def new_passphrase() -> str:
-    """Ask for a passphrase twice."""
-    passphrase = _ask(_NEW_PASSPHRASE_VARIABLE, "New passphrase")
-    if passphrase != _ask(_NEW_PASSPHRASE_VARIABLE, "The same again"):
-        raise InputError("The two passphrases differ, so nothing was changed.")
-    return passphrase
+    """The passphrase that is to replace the present one."""
+    return os.environ.get(_NEW_PASSPHRASE_VARIABLE) or _typed_twice("New passphrase")
 
 
 def _cipher(passphrase: str, salt: bytes) -> AESGCM:
     return AESGCM(Scrypt(salt, _KEY_BYTES, n=_SCRYPT_COST, r=8, p=1).derive(passphrase.encode()))
 
 
-def _ask(variable: str, prompt: str) -> str:
-    """From the environment, or else from the terminal."""
-    if variable in os.environ:
-        return os.environ[variable]
+def _from_environment() -> str | None:
+    """The variable's passphrase, or else the first line that the user's own command prints."""
+    if passphrase := os.environ.get(_PASSPHRASE_VARIABLE):
+        return passphrase
+    command = os.environ.get(_COMMAND_VARIABLE)
+    if not command:
+        return None
+    ended = subprocess.run(command, shell=True, stdout=subprocess.PIPE, check=False)  # noqa: S602
+    first_line = ended.stdout.decode(errors="replace").partition("\n")[0].removesuffix("\r")
+    if ended.returncode or not first_line:
+        raise InputError(f"The command in {_COMMAND_VARIABLE} gave no passphrase (exit status {ended.returncode}).")
+    return first_line
+
+
+def _typed_twice(prompt: str) -> str:
+    passphrase = _typed(prompt, _NEW_PASSPHRASE_VARIABLE)
+    if passphrase and passphrase != _typed("The same again", _NEW_PASSPHRASE_VARIABLE):
+        raise InputError("The two passphrases differ, so nothing was changed.")
+    return passphrase
+
+
+def _typed(prompt: str, variables: str) -> str:
     if not sys.stdin.isatty():
-        raise InputError(f"{prompt}: set {variable}, or run this in a terminal.")
+        raise InputError(f"{prompt}: set {variables}, or run this in a terminal.")
     return getpass.getpass(f"{prompt}: ")

@@ -44,10 +44,28 @@ class Participant:
 
     def init(self, name: str, *, passphrase: str | None = None) -> Path:
         """Make the private keys, and return the path of the public card for the unit's operator."""
+        from pprl.client.keystore import UNPROTECTED, first_passphrase
         from pprl.client.party import Party
 
+        passphrase = first_passphrase() if passphrase is None else passphrase
         self.party = Party.create(self.folder, name, self.role, passphrase)
+        if passphrase is None:
+            self.listener.warn(UNPROTECTED)
         return self.party.card_path
+
+    def protect(self, passphrase: str | None) -> None:
+        """Set or change the passphrase on the keys, or with None remove it."""
+        self._change_keys(lambda party: party.protected(passphrase))
+
+    def rekey(self) -> Path:
+        """Make new keys, and return the path of their card. A project goes over to them by an amendment."""
+        self._change_keys(lambda party: party.rekeyed())
+        return self.party.card_path
+
+    def _change_keys(self, change: Callable[["Party"], "Party"]) -> None:
+        if self.party.is_outdated:  # saving these keys would lose the newer ones
+            del self.party
+        self.party = change(self.party)
 
     def join(
         self, invitation: str | Path, fingerprint: str | None = None, *, accept_whole_filters: bool = False
@@ -76,12 +94,18 @@ class Participant:
     def status(self) -> dict[str, Any]:
         """Ask the unit whom the project is waiting for."""
         from pprl.agreement.status import describe_status, status_facts
+        from pprl.client.keystore import UNPROTECTED
 
-        member = self.member
-        status = member.status()
-        member.up_to_date(status)  # takes up new amendments, and renews an ageing certificate
-        self.listener.say(describe_status(status))
-        return {"project": member.manifest.name, **status_facts(status)}
+        is_protected = self.party.passphrase is not None
+        try:
+            member = self.member
+            status = member.status()
+            member.up_to_date(status)  # takes up new amendments, and renews an ageing certificate
+            self.listener.say(describe_status(status))
+        finally:
+            if not is_protected:
+                self.listener.say(UNPROTECTED)
+        return {"project": member.manifest.name, "protected": is_protected, **status_facts(status)}
 
     def erase(self) -> None:
         """Erase the project from this folder. Nothing is erased at the unit."""

@@ -1,16 +1,15 @@
 """An owner's or researcher's folder: its identity, and the projects that it has joined."""
 
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pprl.agreement.disclosure import check_acceptance
 from pprl.agreement.identity import Identity
 from pprl.agreement.invitation import Invitation, matches_typed
-from pprl.client.keystore import check_passphrase, has_passphrase, load_keys, passphrase_of, save_keys
+from pprl.client.keystore import check_passphrase, has_passphrase, open_keys, passphrase_of, save_keys
 from pprl.client.membership import INVITATION, Membership, check_follows, check_invitation
 from pprl.core.errors import InputError, NotFoundError
-from pprl.core.files import remove_abandoned_drafts
+from pprl.core.files import make_private, remove_abandoned_drafts
 from pprl.core.options import Role
 from pprl.core.wording import Message
 
@@ -27,6 +26,9 @@ _PRIVATE_FOLDER = 0o700
 class Party:
     folder: Path
     identity: Identity
+    passphrase: str | None = field(repr=False)
+    key_file: bytes = field(default=b"", repr=False)
+    """The key file as it was when these keys were read from it or saved to it."""
 
     @classmethod
     def create(cls, folder: Path, name: str, role: Role, passphrase: str | None = None) -> "Party":
@@ -34,26 +36,27 @@ class Party:
         if cls.exists(folder):
             remedy = Message("Give each party its own --folder.", "Each party needs a folder of its own.")
             raise InputError(f"{folder / _IDENTITY} already holds a party's keys. " + remedy)
-        party = cls(folder, Identity.generate(name, role))
+        party = cls(folder, Identity.generate(name, role), passphrase)
         check_passphrase(passphrase)
         folder.mkdir(_PRIVATE_FOLDER, parents=True, exist_ok=True)
         if not any(folder.iterdir()):  # one that holds other things is not ours to close
-            _make_private(folder)
+            make_private(folder)
         party.identity.card().save(party.card_path)
-        party.protect(passphrase)
-        return party
+        return party.protected(passphrase)
 
     @classmethod
     def open(cls, folder: Path, role: Role) -> "Party":
         if not cls.exists(folder):
             remedy = Message(f"Run `pprl-{role} init`, or name the right --folder.", "Make your card first.")
             raise InputError(f"{folder.resolve()} holds no keys. " + remedy)
-        identity = load_keys(Identity, folder / _IDENTITY)
+        key_file = (folder / _IDENTITY).read_bytes()
+        passphrase = passphrase_of(folder / _IDENTITY)
+        identity = open_keys(Identity, folder / _IDENTITY, passphrase)
         if identity.role is not role:
             raise InputError(f"{folder.resolve()} belongs to the {identity.role} {identity.name}.")
-        _make_private(folder / "projects")
+        make_private(folder / "projects")
         _remove_leftovers(folder)
-        return cls(folder, identity)
+        return cls(folder, identity, passphrase, key_file)
 
     @property
     def card_path(self) -> Path:
@@ -67,14 +70,19 @@ class Party:
     def is_protected(folder: Path) -> bool:
         return has_passphrase(folder / _IDENTITY)
 
-    def protect(self, passphrase: str | None) -> None:
+    @property
+    def is_outdated(self) -> bool:
+        """Whether another process has since replaced the keys or their passphrase."""
+        return self.key_file != (self.folder / _IDENTITY).read_bytes()
+
+    def protected(self, passphrase: str | None) -> "Party":
         """Save the keys under this passphrase, or under none."""
         save_keys(self.identity, self.folder / _IDENTITY, passphrase)
+        return replace(self, passphrase=passphrase, key_file=(self.folder / _IDENTITY).read_bytes())
 
     def rekeyed(self) -> "Party":
         """Make and save a new card, under the passphrase that the keys have."""
-        party = Party(self.folder, self.identity.rekeyed())
-        party.protect(passphrase_of(self.folder / _IDENTITY))
+        party = replace(self, identity=self.identity.rekeyed()).protected(self.passphrase)
         party.identity.card().save(party.card_path)
         return party
 
@@ -123,11 +131,6 @@ class Party:
         choices = ", ".join(f"{member.manifest.name} ({member.fingerprint.hex()[:_SHOWN_DIGITS]})" for member in joined)
         cause = "Several projects fit" if fitting else f"There is no project '{project}' here"
         raise NotFoundError(f"{cause}. " + Message("Choose with --project", "Choose") + f" from: {choices}.")
-
-
-def _make_private(folder: Path) -> None:
-    with suppress(OSError):  # it is not there yet, or its drive has no modes; secrets are private files in any case
-        folder.chmod(_PRIVATE_FOLDER)
 
 
 def _remove_leftovers(folder: Path) -> None:

@@ -30,7 +30,10 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", envvar="PPRL_SCHEDULER", help="Spread the search over this Dask cluster."),
 ]
-SchedulerTls = Annotated[Path | None, typer.Option(help="A folder with ca.pem, cert.pem and key.pem, for tls://.")]
+SchedulerTls = Annotated[
+    Path | None,
+    typer.Option(envvar="PPRL_SCHEDULER_TLS", help="A folder with ca.pem, cert.pem and key.pem, for tls://."),
+]
 Memory = Annotated[float | None, typer.Option(metavar="GIB", min=0, help="Refuse a job that needs more than this.")]
 Port = Annotated[int, typer.Option(min=0, max=65535, help="On this machine only. 0 takes a free one.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]

@@ -1,18 +1,15 @@
 """The commands that `pprl-owner` and `pprl-researcher` have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
 
 from pprl.client.participant import Participant
 from pprl.commands.console import HERE, Folder, add_json, confirm, offers_json, say, showing_progress, warn
 from pprl.core.progress import Listener
-
-if TYPE_CHECKING:
-    from pprl.client.party import Party
 
 _Role = TypeVar("_Role", bound=Participant)
 
@@ -22,16 +19,11 @@ AcceptWholeFilters = Annotated[
     bool,
     typer.Option("--accept-whole-filters", help="As an owner, accept terms under which the unit gets whole filters."),
 ]
-Protect = Annotated[bool, typer.Option("--protect", help="Ask for a passphrase, or read PPRL_NEW_PASSPHRASE.")]
+Protect = Annotated[bool, typer.Option("--protect", help="Refuse to make keys without a passphrase.")]
 Unprotect = Annotated[bool, typer.Option("--remove", help="Store the keys without a passphrase.")]
 
 
-def add_party_commands(
-    app: typer.Typer,
-    kind: type[Participant],
-    after_joining: str,
-    after_protecting: Callable[["Party"], None] | None = None,
-) -> None:
+def add_party_commands(app: typer.Typer, kind: type[Participant], after_joining: str) -> None:
     """`after_joining` tells the user what to do once they have joined."""
 
     @app.command()
@@ -43,15 +35,16 @@ def add_party_commands(
         folder: Folder = HERE,
     ) -> None:
         """Make your private keys, and a public card for the unit's operator."""
-        from pprl.client.keystore import new_passphrase
+        from pprl.client.keystore import first_passphrase
 
-        participant = kind(folder)
-        participant.init(name, passphrase=new_passphrase() if protect else None)
+        participant = kind(folder, listener=Listener(say, warn))
+        participant.init(name, passphrase=first_passphrase(ask=True, required=protect))
         party = participant.party
         public_card = party.identity.card()
         if card:
             public_card.save(card)
         add_json(name=party.identity.name, card=card or party.card_path, digest=public_card.digest.hex("-", 4))
+        add_json(protected=party.passphrase is not None)
         say(f"Made the keys of {party.identity.name}. Keep {folder.resolve()} private, and back it up.")
         say(f"The card's digest is {public_card.digest.hex('-', 4)}, in case another party asks.")
         say(f"Next: send {card or party.card_path} to the unit's operator, who answers with an invitation.")
@@ -100,8 +93,9 @@ def add_party_commands(
         from pprl.agreement.identity import Card
         from pprl.agreement.invitation import format_fingerprint
 
-        party = kind(folder).party.rekeyed()
-        public_card = Card.load(party.card_path)
+        participant = kind(folder)
+        public_card = Card.load(participant.rekey())
+        party = participant.party
         if card:
             public_card.save(card)
         digest = format_fingerprint(public_card.digest)
@@ -112,13 +106,12 @@ def add_party_commands(
     @app.command("protect")
     @offers_json
     def set_passphrase(remove: Unprotect = False, folder: Folder = HERE) -> None:
-        """Set or change the passphrase on your private keys."""
+        """Set or change the passphrase on your private keys. A script gives the new one in PPRL_NEW_PASSPHRASE."""
         from pprl.client.keystore import new_passphrase
 
-        party = kind(folder).party
-        party.protect(None if remove else new_passphrase())
-        if after_protecting:
-            after_protecting(party)
+        participant = kind(folder, listener=Listener(say))
+        participant.party  # noqa: B018 (the present passphrase is asked for before the new one)
+        participant.protect(None if remove else new_passphrase())
         add_json(protected=not remove)
         say(protected(remove=remove))
 
@@ -128,7 +121,8 @@ def protected(*, remove: bool) -> str:
     if remove:
         outcome = "The keys have no passphrase now."
     else:
-        outcome = "Commands ask for the passphrase, or read PPRL_PASSPHRASE. Nobody can recover it."
+        outcome = "Commands ask for the passphrase, or use PPRL_PASSPHRASE or PPRL_PASSPHRASE_COMMAND."
+        outcome += " Nobody can recover it."
     return f"{outcome} Next: replace your backups of the keys."
 
 

@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 _DRAFTS = ".*." + 8 * "[0-9a-f]" + ".part"
 _IN_USE_FILE = ".in-use"
+_OTHERS_ACCESS = 0o077
 _WINDOWS_DRAFT_SECONDS = 600
 """On Windows a draft must be closed to be renamed, and in between only its age shows that it is not abandoned."""
 
@@ -110,3 +111,10 @@ def write_file(path: Path, content: bytes | str, *, private: bool = False) -> No
     """Write the whole file or leave it as it was. Text is written as UTF-8."""
     with replacing(path, private=private) as stream:
         stream.write(content.encode() if isinstance(content, str) else content)
+
+
+def make_private(path: Path) -> None:
+    """Close a file or a folder to everyone but its owner."""
+    with suppress(OSError):  # it is not there, or its drive has no modes; secrets are private files in any case
+        if path.stat().st_mode & _OTHERS_ACCESS:
+            path.chmod(path.stat().st_mode & ~_OTHERS_ACCESS)

@@ -1,6 +1,7 @@
 """The choices that commands offer. This module imports nothing heavy, so that `--help` is quick."""
 
 from enum import StrEnum
+from ipaddress import ip_address
 from typing import Self
 
 from pprl.core.errors import InputError
@@ -79,3 +80,12 @@ class Format(Choice):
 
 LOOPBACK = "127.0.0.1:7443"
 """Where a unit serves unless it is told otherwise."""
+
+
+def is_loopback(address: str) -> bool:
+    """Whether a HOST:PORT, which may follow a scheme such as tcp://, surely leads to this machine."""
+    host = address.split("://", 1)[-1].rsplit(":", 1)[0].strip("[]")
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

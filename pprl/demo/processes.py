@@ -34,7 +34,9 @@ class Processes:
     """The processes of one demo. Call `close`, so that none outlives it."""
 
     def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
-        self.environment = os.environ | {"PPRL_FOLDER": ".", "PYTHONUTF8": "1"}
+        # The demo's keys are throwaway ones, so the user's own passphrase is neither used nor asked for.
+        inherited = {name: value for name, value in os.environ.items() if "PASSPHRASE" not in name}
+        self.environment = inherited | {"PPRL_FOLDER": ".", "PYTHONUTF8": "1"}
         self._folder = folder
         self._say = say
         self._started: list[subprocess.Popen[str]] = []
@@ -74,6 +76,7 @@ class Processes:
             [sys.executable, "-P", "-m", _MODULES[command.program], *command.arguments],
             cwd=party_folder,
             env=self.environment,
+            stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=stderr,
             encoding="utf-8",

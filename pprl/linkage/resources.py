@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pprl.core.errors import LimitError
+from pprl.core.errors import InputError, LimitError
 from pprl.core.machine.memory import usable_bytes
+from pprl.core.options import is_loopback
 from pprl.core.wording import Message
 
 GIB = 2**30
@@ -20,6 +21,13 @@ class Resources:
     memory_gib: float | None = None
     candidates: bool = False
     """Keep the candidate pairs, to judge the blocking."""
+
+    def __post_init__(self) -> None:
+        if self.scheduler and not self.scheduler.startswith("tls://") and not is_loopback(self.scheduler):
+            raise InputError(
+                "A Dask cluster gets encoded records, so a scheduler that is not on loopback needs TLS. Give its "
+                "address as tls://HOST:PORT, with --scheduler-tls."
+            )
 
 
 LOCAL = Resources()

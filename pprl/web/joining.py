@@ -7,12 +7,13 @@ from pprl.agreement.disclosure import describe_invitation, needs_acceptance
 from pprl.agreement.invitation import Invitation, format_fingerprint
 from pprl.agreement.status import describe_status
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.client.keystore import check_passphrase
 from pprl.client.membership import Membership, check_invitation
 from pprl.client.participant import Participant
 from pprl.client.party import Party
-from pprl.core.errors import InputError, NotFoundError, PprlError
+from pprl.core.errors import NotFoundError, PprlError
+from pprl.core.progress import Listener
 from pprl.core.wording import Control
+from pprl.web.passphrases import chosen_passphrase, required_passphrase
 from pprl.web.shown import Drafts, StaleError
 from pprl.web.site import Answer, Page, Site
 from pprl.web.tasks import FormTask
@@ -32,6 +33,8 @@ class Joining(Generic[_Role]):
         site.page("/")(self._home_page)
         site.action("/card")(self._make_card)
         site.page("/card")(self._download_card)
+        site.action("/protect")(self._protect)
+        site.action("/rekey")(self._rekey)
         site.action("/invitation")(self._open_invitation)
         site.page("/invitation/{key}")(self._invitation_page)
         site.action("/join")(self._join)
@@ -40,12 +43,16 @@ class Joining(Generic[_Role]):
     def party(self) -> Party:
         if not self._party:
             raise NotFoundError("Make your card first.")
+        if self._party.is_outdated:
+            if Party.is_protected(self._folder):
+                raise PprlError("A command has changed the keys or their passphrase. Start these pages again.")
+            self._party = Party.open(self._folder, self._kind.role)
         return self._party
 
     def member(self, project: str) -> Membership:
         return self.party.membership(project)
 
-    def acting(self, project: str, task: FormTask | None = None) -> _Role:
+    def acting(self, project: str | None, task: FormTask | None = None) -> _Role:
         """The role's public class, under the keys that the pages have opened. Its messages go to the task."""
         participant = self._kind(self._folder, project, listener=task.listener if task else None)
         participant.party = self.party
@@ -54,23 +61,39 @@ class Joining(Generic[_Role]):
     def _home_page(self) -> Answer:
         if not self._party:
             return Page("card.html", "Make your card", {"folder": self._folder.resolve()})
-        identity = self._party.identity
+        identity = self.party.identity
         values = {
             "name": identity.name,
             "digest": format_fingerprint(identity.card().digest),
-            "members": self._party.memberships(),
+            "members": self.party.memberships(),
+            "is_protected": self.party.passphrase is not None,
         }
         return Page("home.html", "Your projects", values)
 
     def _make_card(self, task: FormTask) -> str:
-        passphrase = _chosen_passphrase(task)
+        passphrase = chosen_passphrase(task)
+        participant = self._kind(self._folder, listener=Listener(warn=lambda _: None))  # the next page says it
         with task.about("name"):
-            self._party = Party.create(self._folder, task.text("name"), self._kind.role, passphrase)
-        protection = "under your passphrase" if passphrase else "with no passphrase"
+            participant.init(task.text("name"), passphrase=passphrase)
+        self._party = participant.party
+        protection = "under your passphrase" if self._party.passphrase else "with no passphrase"
         task.messages.append(
             f"Your keys are in {self._folder.resolve()}, {protection}. Keep that folder private, and back it up."
         )
         return "/"
+
+    def _protect(self, task: FormTask) -> None:
+        participant = self.acting(None, task)
+        participant.protect(required_passphrase(task))
+        self._party = participant.party
+        task.messages.append("The keys are under your passphrase now. Replace your backups of the folder.")
+
+    def _rekey(self, task: FormTask) -> None:
+        task.require_shown(format_fingerprint(self.party.identity.card().digest), "your card")
+        participant = self.acting(None, task)
+        participant.rekey()
+        self._party = participant.party
+        task.messages.append("Made new keys. Back up the folder again, and send the new card to the unit's operator.")
 
     def _download_card(self) -> Answer:
         path = self._site.fresh_path(self.party.card_path.name)
@@ -104,20 +127,6 @@ class Joining(Generic[_Role]):
         self._invitations.discard(key)
         task.messages.append(f"You have joined {member.manifest.name}.")
         return f"/projects/{member.folder.name}"
-
-
-def _chosen_passphrase(task: FormTask) -> str | None:
-    """A page never holds a passphrase, so a refused form comes back without it, and must not then pass for none."""
-    passphrase = task.as_typed("passphrase")
-    with task.about("passphrase"):
-        if passphrase != task.as_typed("passphrase_again"):
-            raise InputError("The two passphrases differ, so no card was made.")
-        if not passphrase and task.text("had_passphrase") and not task.text("no_passphrase"):
-            raise InputError("No card was made. Type your passphrase again, or tick that you want none after all.")
-        if passphrase and task.text("no_passphrase"):
-            raise InputError("No card was made, because you both typed a passphrase and ticked that you want none.")
-        check_passphrase(passphrase or None)
-    return passphrase or None
 
 
 class ProjectStatus(NamedTuple):

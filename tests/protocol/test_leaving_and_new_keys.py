@@ -130,9 +130,8 @@ def test_a_revoked_owner_is_not_served_and_can_be_removed(unit, tmp_path, files)
     project.operate("revoke", "c", "--undo")
     assert "have removed c" in project.run("c", "status", status=2).err
     assert project.stored().submission("c") is None
-    assert link(project).failure is None
-    project.release(files)
-    assert project.study()["b"].is_empty()  # the cohort has gone
+    assert project.stored().manifest.secret_number == 1
+    assert completed(project, files)["b"].is_empty()  # the cohort has gone
 
 
 @every_profile(but=LIKE_STANDARD)

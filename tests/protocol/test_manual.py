@@ -84,7 +84,7 @@ def test_the_compose_services_complete_a_study_as_plain_processes(tmp_path):
         service = compose["services"][name]
         (tmp_path / name).mkdir()
         for volume, target in (mount.split(":") for mount in service["volumes"]):
-            assert volume in (name, "exchange")
+            assert volume in (name, "exchange") or (name, volume) == ("unit", "cluster")
             (tmp_path / "volumes" / volume).mkdir(parents=True, exist_ok=True)
             (tmp_path / name / Path(target).relative_to("/home/pprl")).symlink_to(tmp_path / "volumes" / volume)
         (tmp_path / "volumes" / name / ".kernels").mkdir()  # as the image leaves it

@@ -4,7 +4,7 @@ An owner's signature is left out only if the amendment also shuts out its key. S
 it did not sign, or read when it joined.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from pprl.agreement.governance.withdrawal import check_withdrawal
 from pprl.agreement.identity import Card
@@ -24,6 +24,18 @@ def replaced_cards(old: Manifest, new: Manifest) -> list[Card]:
 def signers(old: Manifest, new: Manifest) -> list[Card]:
     """The cards whose signatures put the new manifest in force."""
     return [card for card in old.owner_cards if card.name not in (*new.departed, *new.lost_keys)]
+
+
+def outsiders_to_secret(manifests: Sequence[Manifest], remaining: Iterable[Card]) -> list[str]:
+    """The owners with a card that opens the last manifest's secret, but is not among the remaining cards.
+
+    An amendment that leaves any such card behind must replace the secret. Stored amendments may not have done so, and
+    therefore this is asked when one is proposed or signed, and not whenever one is read.
+    """
+    kept = {card.signing_key for card in remaining}
+    under_secret = [manifest for manifest in manifests if manifest.secret_number == manifests[-1].secret_number]
+    holders = [card for manifest in under_secret for card in manifest.remaining_owner_cards]
+    return sorted({card.name for card in holders if card.signing_key not in kept})
 
 
 def check_succession(old: Manifest, new: Manifest, fingerprint: bytes) -> None:

@@ -117,6 +117,7 @@ class GetStatusResponse(_message.Message):
     SHUT_OUT_FIELD_NUMBER: _builtins.int
     LACKS_OWNERS_FIELD_NUMBER: _builtins.int
     CARD_REPLACED_FIELD_NUMBER: _builtins.int
+    AMENDMENTS_OF_LAST_RUN_FIELD_NUMBER: _builtins.int
     AWAITED_RELEASES_FIELD_NUMBER: _builtins.int
     phase: Global___Phase.ValueType
     stage: _builtins.str
@@ -136,6 +137,8 @@ class GetStatusResponse(_message.Message):
     """Too few owners are left to link. The phase is CANCELLED."""
     card_replaced: _builtins.bool
     """An amendment has replaced the caller's card. Nothing else is set, and the only other call is RenewInvitation."""
+    amendments_of_last_run: _builtins.int
+    """How many amendments were in force for the run that holds the study IDs. Its handles are under the cards of that time."""
     @_builtins.property
     def yet_to_submit(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -174,11 +177,12 @@ class GetStatusResponse(_message.Message):
         shut_out: _abc.Iterable[_builtins.str] | None = ...,
         lacks_owners: _builtins.bool = ...,
         card_replaced: _builtins.bool = ...,
+        amendments_of_last_run: _builtins.int = ...,
         awaited_releases: _abc.Iterable[Global___AwaitedReleases] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "awaited_releases", b"awaited_releases", "card_replaced", b"card_replaced", "epoch", b"epoch", "lacks_owners", b"lacks_owners", "phase", b"phase", "progress", b"progress", "serves_earlier_run", b"serves_earlier_run", "shut_out", b"shut_out", "stage", b"stage", "submission", b"submission", "terms", b"terms", "withdrawals", b"withdrawals", "yet_to_release", b"yet_to_release", "yet_to_sign", b"yet_to_sign", "yet_to_submit", b"yet_to_submit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "amendments_of_last_run", b"amendments_of_last_run", "awaited_releases", b"awaited_releases", "card_replaced", b"card_replaced", "epoch", b"epoch", "lacks_owners", b"lacks_owners", "phase", b"phase", "progress", b"progress", "serves_earlier_run", b"serves_earlier_run", "shut_out", b"shut_out", "stage", b"stage", "submission", b"submission", "terms", b"terms", "withdrawals", b"withdrawals", "yet_to_release", b"yet_to_release", "yet_to_sign", b"yet_to_sign", "yet_to_submit", b"yet_to_submit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -6,6 +6,7 @@ import polars as pl
 
 from pprl.core.errors import InputError, LimitError
 from pprl.core.wording import Control, Message
+from pprl.schemes.owner.keys import Keys
 
 DUMMY = "\tdummy"
 """The column that says whose each row of dummies is. Dummies count from zero. No field can have this name."""
@@ -24,6 +25,8 @@ class Padding:
     may_be_new: bool = True
     """Whether the owner has accepted dummies that differ from those at the unit, or the unit has none."""
     has_opt_outs: bool = False
+    lasting_keys: Keys | None = None
+    """The owner's first keys. A dummy that changed its number of rows with a new card would stand out."""
 
     def count_dummies(self, file_name: str, real_records: int) -> int:
         """How many dummies it takes to reach the total."""

@@ -23,6 +23,7 @@ NEVER_ON_A_PAGE = {
     "pprl/evaluation/labelled.py": {"--truth"},
     "pprl/schemes/match_keys/unit/join.py": {"--scheduler"},
     "pprl/schemes/filters/unit/linking.py": {"--scheduler"},
+    "pprl/linkage/resources.py": {"--scheduler-tls"},
     "pprl/core/machine/dask_cluster.py": {"--scheduler-tls"},
     "pprl/records/io/query.py": {"--database"},
     "pprl/synthetic/registries.py": {"--rows"},

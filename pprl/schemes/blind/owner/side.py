@@ -60,7 +60,7 @@ class Side:
             rows_of_real = np.bincount(holders[file.persons])
             rows_of_real = rows_of_real[rows_of_real > 0]
             dummy_count = request.padding.count_dummies(request.name, len(rows_of_real))
-            counts = rows_of_dummies(dummy_count, rows_of_real, request.owner_keys)
+            counts = rows_of_dummies(dummy_count, rows_of_real, request.padding.lasting_keys or request.owner_keys)
             dummies = pl.Series(DUMMY, np.repeat(np.arange(dummy_count, dtype=np.int32), counts))
             nth_of_dummy = np.arange(len(dummies)) - np.repeat(np.cumsum(counts) - counts, counts)
 
