@@ -38,6 +38,9 @@ _TRAIL_KEY = "trail key"
 _FORMAT_NAME = "pprl-ledger"
 _VERSIONS = ("1", "2", "3")
 _LATEST_FILE = "submitted"
+_ISSUED_FILE = "issued"
+_MOST_ISSUED = 1000
+"""So many digests are remembered, which covers a backup of the unit that is a few years of daily feeds old."""
 _FOLDER = "submissions"
 
 
@@ -104,6 +107,22 @@ def save(member: Membership, digest: bytes, ledger: pl.DataFrame) -> None:
     content = io.BytesIO()  # Polars would turn a failed write into an error of its own
     ledger.rechunk().write_parquet(content, compression="lz4", metadata={_FORMAT_NAME: _VERSIONS[-1]})
     write_ledger_file(member, _path(member, digest), content.getvalue())
+    write_file(member.folder / _ISSUED_FILE, "\n".join([*_issued(member), digest.hex()][-_MOST_ISSUED:]))
+
+
+def has_issued(member: Membership, digest: bytes) -> bool:
+    """Whether this folder made that submission. If the unit holds another, the folder is an outdated copy."""
+    return digest.hex() in _issued(member)
+
+
+def _issued(member: Membership) -> list[str]:
+    path = member.folder / _ISSUED_FILE
+    return path.read_text(errors="replace").split() if path.exists() else []
+
+
+def extract_path(member: Membership, digest: bytes) -> Path:
+    """Where the copy of that submission's extract lies."""
+    return _path(member, digest).with_suffix(".extract.parquet")
 
 
 def load(member: Membership, digest: bytes, columns: list[str] | None = None) -> pl.DataFrame:
@@ -134,7 +153,7 @@ def delete_others(member: Membership, held_digest: bytes) -> None:
     """Delete the ledgers of earlier submissions, once the unit holds the latest. Hold the lock."""
     held = _path(member, held_digest)
     if held.exists():
-        for path in set(held.parent.iterdir()) - {held}:
+        for path in set(held.parent.iterdir()) - {held, extract_path(member, held_digest)}:
             path.unlink()
 
 

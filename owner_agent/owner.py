@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pprl.client.participant import Participant
 from pprl.commands.console import refuse_overwrite
 from pprl.commands.tables import Reading
-from pprl.core.errors import DeniedError
+from pprl.core.errors import DeniedError, InputError, NoRowsError
 from pprl.core.options import OwnersLearn, Role
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from pprl.agreement.wire.linkage_pb2 import Delivery
     from pprl.client.membership import Membership
     from pprl.client.party import Party
+    from pprl.records.mapping.config import ColumnMapping
+    from pprl.records.table import Table
     from pprl.schema.schema import Schema
 
 _Settings = Mapping[str, Any] | Reading | None
@@ -59,8 +61,10 @@ class Owner(Participant):
 
     def submit(
         self,
-        records: Any,
+        records: Any = None,
         *,
+        changes: bool = False,
+        remove: _File | Sequence[str] = None,
         mapping: _Settings = None,
         opt_out: _File = None,
         confirm_opt_out: bool = False,
@@ -69,8 +73,13 @@ class Owner(Participant):
         pad_to: int | None = None,
         parcel: _File = None,
     ) -> "Submitted":
-        """Check the records, encode their identifying fields, and send the unit what it does not hold yet."""
+        """Check the records, encode their identifying fields, and send the unit what it does not hold yet.
+
+        With `changes`, the records add to or replace those of the last extract. `remove` lists local IDs to take out.
+        """
         from owner_agent.reading.checked import clean_and_check
+        from owner_agent.reading.feed import Feed
+        from owner_agent.reading.intake import take_in
         from owner_agent.submitting.held import Held
         from owner_agent.submitting.removals import Removals
         from owner_agent.submitting.rows import prepare_submission
@@ -78,9 +87,16 @@ class Owner(Participant):
         from owner_agent.transport import open_transport
 
         choice = self._announce(opt_out, confirmed=confirm_opt_out)
-        refuse_overwrite([_path(records), choice.file], _path(parcel))
-        intake = self._take_in(records, mapping, self.member, choice)
+        refuse_overwrite([_path(records), choice.file, _path(remove)], _path(parcel))
+        if records is None and remove is None:
+            raise InputError("Give the records to submit, or the IDs to remove.")
+        feed = Feed(self.member, self.listener.warn, changes or records is None, _path(remove) or remove)
+        with self.listener.progress.stage("read"):
+            table, given = self._read_changes(records, mapping) if feed.are_changes else self._read(records, mapping)
+            intake = take_in(*feed.whole_extract(table, given), self.member, choice)
         held = Held.of(open_transport(self.member, _path(parcel)))
+        if feed.are_changes:
+            held.check_folder_is_current()
         checked = clean_and_check(intake, held.transport.member, self.listener, measure_keys=False)
         checked.enforce(despite_check=despite_check)
         Removals.of(held, checked).enforce(confirmed=confirm_removals)
@@ -199,15 +215,29 @@ class Owner(Participant):
         """Read the records under the given settings, and for the rest under those of the last submission."""
         from owner_agent.reading.intake import take_in
         from owner_agent.reading.saved_mapping import saved_mapping_for
-        from pprl.records.frames import read_records
 
         with self.listener.progress.stage("read"):
-            if isinstance(settings, Reading):
-                ((table, mapping),) = settings.tables([records])
-            else:
-                table, mapping = read_records(records, settings, self.listener.warn)
+            table, mapping = self._read(records, settings)
             saved = saved_mapping_for(table, member.folder if member else None)
             return take_in(table, mapping.over(saved), member, choice, schema)
+
+    def _read(self, records: Any, settings: _Settings) -> "tuple[Table, ColumnMapping]":
+        from pprl.records.frames import read_records
+
+        if isinstance(settings, Reading):
+            return settings.tables([records])[0]
+        return read_records(records, settings, self.listener.warn)
+
+    def _read_changes(self, records: Any, settings: _Settings) -> "tuple[Table | None, ColumnMapping]":
+        """A day may have no changed records."""
+        from pprl.records.mapping.config import ColumnMapping
+
+        if records is not None:
+            try:
+                return self._read(records, settings)
+            except NoRowsError as error:
+                self.listener.warn(f"{error} No record is added or changed.")
+        return None, ColumnMapping()
 
 
 def _path(given: object) -> Path | None:

@@ -95,7 +95,11 @@ def check(
 @tables.reads_tables
 def submit(
     reading: tables.Reading,
-    file: Path,
+    file: Annotated[Path | None, typer.Argument(help="The whole extract, or with --changes a part of it.")] = None,
+    changes: Annotated[
+        bool, typer.Option("--changes", help="Add or replace the file's IDs, and keep the rest.")
+    ] = False,
+    remove: Annotated[Path | None, typer.Option(metavar="IDS", help="A file that lists local IDs to take out.")] = None,
     opt_out: _OptOut = None,
     confirm_opt_out: _ConfirmOptOut = False,
     despite_check: Annotated[bool, typer.Option("--despite-check", help="Send it although the check objects.")] = False,
@@ -113,6 +117,8 @@ def submit(
     with in_terminal(Owner, folder, project) as owner:
         submitted = owner.submit(
             file,
+            changes=changes,
+            remove=remove,
             mapping=reading,
             opt_out=opt_out,
             confirm_opt_out=confirm_opt_out,
@@ -123,6 +129,7 @@ def submit(
         )
     sent = submitted.sent
     add_json(messages=submitted.messages, parcel=offline, rows_sent=sent.rows, bytes_sent=sent.size)
+    add_json(**submitted.changes._asdict(), records=sent.submission.records, dummies=sent.submission.dummies)
     say("\n".join(submitted.messages))
     say(next_carry_parcel(offline) if offline else _next_after_submitting(owner.member))
 

@@ -126,7 +126,7 @@ def _lines_of_only_sheet(source: Source) -> list[_Line] | None:
         raise InputError(f"{source.name} has an error such as #N/A in a cell, which may stand for an ID. Mend it.")
     filled = [sheet for sheet in visible if filled_rows(sheet.cells).any()]
     if len(filled) + len(names) - len(visible) > 1:
-        raise InputError(f"{source.name} has several sheets, hidden ones included. Put all who opted out on one.")
+        raise InputError(f"{source.name} has several sheets, hidden ones included. Put the whole list on one.")
     columns = [(sheet.rows, cells) for sheet in filled for cells in sheet.cells if filled_rows(cells.to_frame()).any()]
     if len(columns) != 1:
         return None

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from owner_agent import ledger
+from owner_agent.reading.extract_copy import SUBMIT_THE_WHOLE
 from owner_agent.transport import Transport
 from pprl.agreement.transfer.listing import Marks
 from pprl.core.errors import DamagedError, NotReadyError
@@ -48,6 +49,12 @@ class Held:
     @property
     def has_submitted(self) -> bool:
         return bool(self.transport.status.submission) or ledger.has_submitted(self.transport.member)
+
+    def check_folder_is_current(self) -> None:
+        """Changes to an outdated copy of the extract would silently undo all that was submitted since."""
+        digest = self.transport.status.submission
+        if digest and not ledger.has_issued(self.transport.member, digest):
+            raise DamagedError(f"The unit holds a later submission than this folder knows of, {SUBMIT_THE_WHOLE}")
 
     @cached_property
     def latest_ledger(self) -> pl.DataFrame | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from owner_agent import ledger
 from owner_agent.locking import locked
+from owner_agent.reading.extract_copy import ExtractCopy
 from owner_agent.submitting.held import Held
 from owner_agent.submitting.padding import save_total
 from owner_agent.submitting.rows import Submission, earlier_listing
@@ -44,8 +45,13 @@ class Sent:
         return words
 
 
-def send_submission(held: Held, submission: Submission, advance: Callable[[float], None]) -> Sent:
-    """The ledger is saved first, so that no crash leaves the unit with records that the owner cannot place."""
+def send_submission(
+    held: Held, submission: Submission, advance: Callable[[float], None], copy: ExtractCopy | None = None
+) -> Sent:
+    """The ledger is saved first, so that no crash leaves the unit with records that the owner cannot place.
+
+    `copy` is that of the extract. A submission that was made from the ledger has none, and carries the last one on.
+    """
     transport = held.transport
     member = transport.member
     digest = submission.header.digest
@@ -60,6 +66,8 @@ def send_submission(held: Held, submission: Submission, advance: Callable[[float
     with locked(member):
         save_total(member, submission.pad_to)
         ledger.save(member, digest, submission.ledger)
+        if copy := copy or _carried_copy(held, submission):
+            copy.save(member, digest)
         sent = None
         if held.base:
             with suppress(DamagedError, NotReadyError):  # the unit has found its rows damaged, or has others by now
@@ -69,6 +77,17 @@ def send_submission(held: Held, submission: Submission, advance: Callable[[float
         if transport.is_live:
             ledger.delete_others(member, digest)
     return sent
+
+
+def _carried_copy(held: Held, submission: Submission) -> ExtractCopy | None:
+    """The latest copy without the people who have left, if it is that of the submission which they have left."""
+    if held.ledger is None or held.ledger is not held.latest_ledger:
+        return None
+    with suppress(DamagedError):
+        earlier_ids = held.ledger["id"].drop_nulls()
+        left = earlier_ids.filter(~earlier_ids.is_in(submission.ledger["id"].implode()))
+        return ExtractCopy.latest(held.transport.member).without(left.str.strip_chars())
+    return None
 
 
 def _upload(submission: Submission, base: bytes, held: Marks, earlier: np.ndarray) -> SubmissionUpload:

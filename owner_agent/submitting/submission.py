@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from owner_agent.reading.checked import Checked
+from owner_agent.reading.extract_copy import ExtractCopy
 from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.reading.saved_mapping import save_mapping
+from owner_agent.submitting.changes import Changes
 from owner_agent.submitting.held import Held
 from owner_agent.submitting.rows import Submission
 from owner_agent.submitting.sending import Sent, send_submission
@@ -15,6 +17,7 @@ from pprl.core.wording import Message
 @dataclass(frozen=True)
 class Submitted:
     sent: Sent
+    changes: Changes
     messages: list[str]
 
 
@@ -22,14 +25,16 @@ def send_checked(held: Held, checked: Checked, submission: Submission, progress:
     """The column mapping is saved for the next submission."""
     member = held.transport.member
     OptOuts.of(member).check_not_grown(checked.intake.opt_outs)
+    changes = Changes.of(held, submission)
+    copy = ExtractCopy.of(checked.intake.table, checked.intake.mapping, checked.extract)
     with progress.stage("upload") as advance:
-        sent = send_submission(held, submission, advance)
+        sent = send_submission(held, submission, advance, copy)
     save_mapping(member.folder, checked.intake.mapping)
 
-    messages = [*checked.intake.opt_out_notes(), *submission.draft.notes]
+    messages = [*checked.intake.opt_out_notes(), *submission.draft.notes, changes.describe()]
     if suspicious := ", ".join(field.name for field in checked.check.fields if field.frequent):
         check_step = Message("`pprl-owner check`", "The data check")
         messages.append(f"Some values of {suspicious} are suspiciously frequent. " + check_step + " shows them.")
     columns = dict.fromkeys(str(origin) for origin in checked.extract.mapping.origins.values() if origin.headers)
     messages.append(f"{sent.describe()} They were made from: {', '.join(columns)}.")
-    return Submitted(sent, messages)
+    return Submitted(sent, changes, messages)

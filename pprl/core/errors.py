@@ -21,6 +21,10 @@ class InputError(PprlError):
         return cls(joined("\n  - ", [subject + ":", first, *others]))
 
 
+class NoRowsError(InputError):
+    """A table has no rows, which is no fault in a day's changes."""
+
+
 class NotFoundError(PprlError):
     """The named project or run does not exist."""
 

@@ -83,7 +83,7 @@ def _pick_person(records: pl.DataFrame, links: pl.DataFrame, truth: pl.DataFrame
 
 def _find_at_unit(folder: Path, owner: Owner, local_id: str) -> _AtUnit:
     """The owner's ledger gives the record's place among the handles that it sent."""
-    ledger = next((folder / owner.folder).rglob("submissions/*.parquet"))
+    ledger = min((folder / owner.folder).rglob("submissions/*.parquet"), key=lambda path: len(path.suffixes))
     place = pl.read_parquet(ledger, glob=False).filter(id=local_id)["place"][0]
 
     (project,) = (folder / UNIT / "projects").iterdir()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from pprl.core.errors import InputError
+from pprl.core.errors import InputError, NoRowsError
 from pprl.records.headers import fold, is_known
 
 MAX_COLUMNS = 2000
@@ -62,7 +62,7 @@ class Table:
         frame = pl.DataFrame({heading: cells[:, place] for place, heading in enumerate(names) if heading})
         filled = filled_rows(frame)
         if not filled.any():
-            raise InputError(f"{name} has a header but no rows.")
+            raise NoRowsError(f"{name} has a header but no rows.")
         unnamed = filled_rows(cells.select(pl.nth(place) for place, heading in enumerate(names) if not heading))
         if unnamed.any():
             notes = [*notes, f"{name}: left out the cells under no header in {row_numbers(rows.filter(unnamed))}."]

@@ -10,7 +10,7 @@ import polars as pl
 from sqlalchemy import URL, create_engine, exc, make_url
 from sqlalchemy.pool import NullPool
 
-from pprl.core.errors import InputError
+from pprl.core.errors import InputError, NoRowsError
 from pprl.core.text import ITS_ENCODING
 from pprl.core.wording import Message
 from pprl.records.io.formats import from_values, typed_table
@@ -57,7 +57,7 @@ def read_query(source: Source, database: str | None, encoding: str | None) -> Ta
             "Check the URL, and try the query in the database's own client."
         ) from None
     if not batches:
-        raise InputError(f"{name}: the query gives no rows.")
+        raise NoRowsError(f"{name}: the query gives no rows.")
     return typed_table(name, header, pl.concat(batches))
 
 

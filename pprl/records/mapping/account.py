@@ -24,10 +24,7 @@ def column_notes(table: Table, mapping: ColumnMapping, resolved: ResolvedColumns
 
     There is nothing to say of a table whose columns are just an ID and the fields, under the fields' own names.
     """
-    uses = _uses(resolved)
-    if mapping.roles:
-        uses = _uses_by_roles(table, mapping, uses)
-        uses |= {ids.name: "ID" for ids in ids_by_role(table, mapping, resolved.id_column)}
+    uses = _uses_in(table, mapping, resolved)
     used = [header for header in table.columns if header in uses]
     left_out = [header for header in table.columns if header not in uses]
 
@@ -69,6 +66,21 @@ def column_notes(table: Table, mapping: ColumnMapping, resolved: ResolvedColumns
             + Message("--column FIELD=HEADER names it.", "you choose the column for it.", Control.COLUMN)
         )
     return notes
+
+
+def used_headers(table: Table, mapping: ColumnMapping, resolved: ResolvedColumns) -> list[str]:
+    """The table's columns that the IDs and the fields were read from."""
+    uses = _uses_in(table, mapping, resolved)
+    named = {header for origin in resolved.origins.values() for header in origin.names}
+    return [header for header in table.columns if header in uses or header in named]
+
+
+def _uses_in(table: Table, mapping: ColumnMapping, resolved: ResolvedColumns) -> dict[str, str]:
+    uses = _uses(resolved)
+    if mapping.roles:
+        uses = _uses_by_roles(table, mapping, uses)
+        uses |= {ids.name: "ID" for ids in ids_by_role(table, mapping, resolved.id_column)}
+    return uses
 
 
 def _uses(resolved: ResolvedColumns) -> dict[str, str]:

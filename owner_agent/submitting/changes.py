@@ -1,0 +1,46 @@
+"""How many of an owner's local IDs a submission adds, changes, removes and leaves as they were."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from owner_agent import ledger
+from owner_agent.submitting.held import Held
+from owner_agent.submitting.rows import Submission
+from pprl.agreement.transfer.listing import Marks
+from pprl.core.handles import ABSENT, find_handles
+
+
+class Changes(NamedTuple):
+    added: int
+    changed: int
+    removed: int
+    unchanged: int
+
+    @classmethod
+    def of(cls, held: Held, submission: Submission) -> "Changes":
+        """Call this before sending. Without a ledger, it counts the unit's handles, dummies included."""
+        if held.ledger is None and len(held.marks.handles):
+            marks = Marks.of(submission.listing)
+            staying = int((find_handles(held.marks.handles, marks.handles) != ABSENT).sum())
+            unchanged = int(marks.are_among(held.marks).sum())
+            return cls(len(marks.handles) - staying, staying - unchanged, len(held.marks.handles) - staying, unchanged)
+        present = _contents(submission.ledger)
+        earlier = present.clear() if held.ledger is None else _contents(held.ledger)
+        both = present.join(earlier, on="id")
+        unchanged = int((both["content"] == both["content_right"]).sum())
+        return cls(present.height - both.height, both.height - unchanged, earlier.height - both.height, unchanged)
+
+    def describe(self) -> str:
+        return (
+            f"Of your IDs, {self.added:,} are added, {self.changed:,} changed, {self.removed:,} removed and "
+            f"{self.unchanged:,} unchanged."
+        )
+
+
+def _contents(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each local ID, with a hash of its rows' clean values that does not depend on their order."""
+    rows = rows.drop_nulls("id")
+    values = rows[:, [name for name in rows.columns if name.startswith(ledger.field_column(""))]]
+    contents = pl.DataFrame({"id": rows["id"].str.strip_chars(), "content": values.hash_rows()})
+    return contents.group_by("id").agg(pl.col("content").sum())
