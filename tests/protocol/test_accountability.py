@@ -121,7 +121,7 @@ def test_after_the_last_day_nothing_is_served_and_every_side_erases(project, tmp
         unit.run("restore", tmp_path / "backup", "--replace")
         assert not list(unit.folder.glob("projects/*"))
 
-    for party, kept in (("a", {"epoch", "receipts.jsonl"}), ("researcher", set())):
+    for party, kept in (("a", {"receipts.jsonl"}), ("researcher", set())):
         folder = project.member(party).folder
         assert "Add --yes" in project.run(party, "erase", status=2).err
         project.run(party, "erase", "--yes")

@@ -60,6 +60,8 @@ def test_an_owner_withdraws_alone_and_no_restore_brings_it_back(unit, tmp_path, 
     before = study_ids(completed(project, files))
     fingerprint = project.member("c").fingerprint
     owners_folder = unit.store.project_folder(fingerprint.hex()) / "c"
+    assert list(owners_folder.glob("*.entries"))
+    assert list(unit.folder.rglob("c.results.npy"))
     unit.run("backup", tmp_path / "backup")
     propose(project, "--new-secret")
     assert "Add --yes" in project.run("c", "withdraw", status=2).err

@@ -11,7 +11,7 @@ import tomli_w
 
 from linkage_unit.runs.results import Results
 from pprl.agreement.quality import Quality
-from tests.support.idle_unit import idle_unit, link
+from tests.support.idle_unit import copy_of, idle_unit, link
 from tests.support.parties import Project, fixed_keys
 
 STUDY = {
@@ -23,20 +23,27 @@ STUDY = {
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory, people):
-    """A study that all have released to. Its tests run in order, and the last ones take it apart."""
+def original(tmp_path_factory, people):
+    """A study that all have released to."""
     folder = tmp_path_factory.mktemp("pages")
     with idle_unit(folder / "unit") as unit, fixed_keys():
         project = Project(unit, folder, "abc", payload=(), studies={"researcher": STUDY})
         project.submit(people)
         link(project)
         project.release(people)
+        return project
+
+
+@pytest.fixture
+def served(original, tmp_path):
+    with copy_of(original, tmp_path / "copy") as project, fixed_keys():
         yield project
 
 
 @pytest.fixture
 def tab(served, pages):
-    """Each test starts the pages anew."""
+    """The pages start after the study was fetched, as they would after a restart."""
+    served.study()
     return pages("researcher", served.folder / "researcher").follow(served.name)
 
 
@@ -47,7 +54,8 @@ def amend(project, *options, **study):
         project.run(owner, "amend", proposal.out.strip())
 
 
-def test_the_account_opens_once_the_study_is_fetched(tab):
+def test_the_account_opens_once_the_study_is_fetched(served, pages):
+    tab = pages("researcher", served.folder / "researcher").follow(served.name)
     assert tab.steps == ["Tables", "Terms", "Erase"]
     assert "Present tables" in tab.press("Fetch the study").text
     assert "Linkage error" in tab.steps
@@ -135,8 +143,9 @@ def test_a_damaged_study_is_fetched_again(served, tab):
 
 
 def test_the_saved_study_opens_after_the_card_is_replaced(served):
+    served.study()
     card = served.run("researcher", "rekey", "--get", "card").out.strip()
-    amend(served, "--replace", card, purpose="To count stays.")
+    amend(served, "--replace", card)
     served.run("researcher", "status")
     assert "Wrote 600 rows" in served.run("researcher", "export", "--out", served.folder / "study").out
 
@@ -148,6 +157,8 @@ def test_a_study_past_its_end_says_so(served, tab):
 
 
 def test_erasing_needs_a_tick_and_leaves_no_study(served, tab):
+    served.run("c", "withdraw", "--yes")
+    served.run("researcher", "status")
     folder = served.member("researcher").folder
     other = tab.another()
     assert "Nothing was erased" in tab.follow("Erase").press("Erase it").error
