@@ -1,7 +1,10 @@
+import sqlite3
 from contextlib import nullcontext
+from unittest.mock import patch
 
 import pytest
 from hypothesis import HealthCheck, settings
+from sqlalchemy import Engine, event
 
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.pages import serving_pages
@@ -12,6 +15,19 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@event.listens_for(Engine, "connect")
+def _commit_without_waiting(connection, _):
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = OFF")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_waiting_for_the_disk():
+    """Only a power cut could show the difference. The processes that tests start, and kill, do wait."""
+    with patch("os.fsync", lambda _: None):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Windows neither renames nor deletes a file that is open or mapped. Linux shows which are, so it can do the same."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,8 +19,9 @@ from tests.support.profiles import LIKE_STANDARD, every_profile
 pytestmark = pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="needs Linux's /proc")
 
 
-def files_in_use():
-    paths = {line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
+def files_in_use(folder):
+    maps = Path("/proc/self/maps").read_text()
+    paths = set(re.findall(f"{re.escape(str(folder))}.*", maps))
     for descriptor in Path("/proc/self/fd").iterdir():
         with suppress(OSError):
             paths.add(str(descriptor.readlink()))
@@ -36,7 +38,7 @@ def refused(monkeypatch, tmp_path):
             folder = f"/proc/self/fd/{options['dir_fd']}" if options.get("dir_fd") else "."
             for path in (Path(folder, name).resolve() for name in paths):
                 is_ours = path.is_relative_to(tmp_path) and path.suffix != ".lock"  # filelock knows Windows
-                if is_ours and any(f"{used}/".startswith(f"{path}/") for used in files_in_use()):
+                if is_ours and any(f"{used}/".startswith(f"{path}/") for used in files_in_use(tmp_path)):
                     broken.append(path.name)
                     raise PermissionError(13, "In use", str(path))
             return call(*paths, **options)

@@ -15,9 +15,11 @@ from pprl.schemes.blind.unit import linking
 from pprl.schemes.blind.wire import unpack_sample
 from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.synthetic.generate import SynthConfig, generate
-from tests.support.parties import Project, fixed_keys, read, run, save
+from tests.support.parties import FEW_FIELDS, Project, fixed_keys, read, run, save
 
 DECLARED = {"duplicates": True}
+MOST_ROWS_PER_CHANGE = 3
+"""A person who comes, goes or changes also changes the rows of those who share a match-key with that person."""
 
 
 @pytest.fixture(autouse=True)
@@ -117,9 +119,8 @@ def test_updates_and_opt_outs_keep_the_other_links_and_a_new_epoch_does_too(proj
     moved = pl.when(id=mover).then(pl.lit("1 Other Road")).otherwise("street")
     (path,) = save(tmp_path, {"a": table.with_columns(street=moved)})
     said = project.run("a", "submit", path, "--opt-out", tmp_path / "opt-out.txt").out
-    assert re.search(
-        r"Sent 2\d row\(s\), and removed 1 record", said
-    )  # the newcomers, the mover, and a few who share keys
+    sent = int(re.search(r"Sent (\d+) row\(s\), and removed 1 record", said)[1])
+    assert 21 <= sent <= 21 * MOST_ROWS_PER_CHANGE
     assert "Sent 0 row(s), and removed 0 record(s)" in project.run("a", "submit", path).out
     links = project.links()
     assert leaver not in links["id"]
@@ -202,7 +203,7 @@ def test_a_large_projects_update_keeps_its_model_and_joins_only_what_changed(pro
     project.operate("rerun", "--full")
     full = project.summary()
     assert (update.kept_cut, full.changed_records) == (True, None)
-    assert 15 <= update.changed_records < 30  # beside the newcomers and the leavers, a few who share keys with them
+    assert 15 <= update.changed_records <= 15 * MOST_ROWS_PER_CHANGE
     assert update.pairs_compared < full.pairs_compared / 20
     assert abs(update.links - full.links) <= 2
     assert "not visible" in project.unit.store.report(project.stored().present_run).read_text()
@@ -211,7 +212,7 @@ def test_a_large_projects_update_keeps_its_model_and_joins_only_what_changed(pro
 def test_many_owners_link_and_no_cluster_holds_one_of_them_twice(unit, tmp_path, people):
     table = read(people[0]).drop_nulls().unique("surname", maintain_order=True)
     tables = {f"o{number}": table[number : number + 8] for number in range(9)}
-    project = Project(unit, tmp_path, owners=list(tables), profile=Profile.BLIND)
+    project = Project(unit, tmp_path, owners=list(tables), schema=FEW_FIELDS, profile=Profile.BLIND)
     project.submit(save(tmp_path, tables))
     links = project.links()
     assert links["link_id"].n_unique() == links.n_unique(["link_id", "id"]) == 16

@@ -13,7 +13,7 @@ from pprl.core.errors import DeniedError, InputError
 from pprl.synthetic.generate import SynthConfig, write_case
 from researcher.changes import CHANGES_TABLE
 from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import Project, read
+from tests.support.parties import FEW_FIELDS, Project, read
 from tests.support.profiles import LIKE_STANDARD, every_profile
 
 
@@ -56,7 +56,7 @@ def study_ids(study):
 
 @every_profile(but=LIKE_STANDARD)
 def test_an_owner_withdraws_alone_and_no_restore_brings_it_back(unit, tmp_path, files, profile):
-    project = Project(unit, tmp_path, "abc", profile=profile)
+    project = Project(unit, tmp_path, "abc", FEW_FIELDS, profile=profile)
     before = study_ids(completed(project, files))
     fingerprint = project.member("c").fingerprint
     owners_folder = unit.store.project_folder(fingerprint.hex()) / "c"
@@ -117,7 +117,7 @@ def test_parties_hand_a_withdrawal_to_a_new_unit_that_lacks_it(tmp_path, files):
 
 
 def test_a_revoked_owner_is_not_served_and_can_be_removed(unit, tmp_path, files):
-    project = Project(unit, tmp_path, "abc", admit="cohort", cohort="c")
+    project = Project(unit, tmp_path, "abc", FEW_FIELDS, admit="cohort", cohort="c")
     assert completed(project, files)["b"].height
     assert "revoke it first" in project.operate("amend", "--remove", "c", status=2).err
     project.operate("revoke", "c")
@@ -138,7 +138,7 @@ def test_a_revoked_owner_is_not_served_and_can_be_removed(unit, tmp_path, files)
 
 @every_profile(but=LIKE_STANDARD)
 def test_study_ids_survive_new_cards_and_a_new_secret(unit, tmp_path, files, profile):
-    project = Project(unit, tmp_path, profile=profile, admit="all")
+    project = Project(unit, tmp_path, schema=FEW_FIELDS, profile=profile, admit="all")
     before = study_ids(completed(project, files))
     old_keys, old_secret = project.keys()
     old_member = project.member("a")

@@ -8,12 +8,14 @@ import subprocess
 import sys
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import yaml
 
 from linkage_unit.rpc.server import _GRACE_SECONDS
 from pprl.synthetic.registries import deaths_in_cohort
 from tests.support.parties import fixed_keys, free_port, read, run
+from tests.support.remembering import remembering
 
 ROOT = Path(__file__).parents[2]
 # A shell function in place of `docker compose`, which runs each service as a process in a folder of its own.
@@ -23,14 +25,15 @@ docker() {
   if [ $verb = down ]; then kill $(cat unit.pid); return; fi
   while [[ $1 = -* ]]; do if [ $1 = --entrypoint ]; then entry=$2; shift; fi; shift; done
   local service=$1; shift
-  if [ $verb = up ]; then (cd $service; . ./service.sh; exec $ENTRY $COMMAND) > unit.log & echo $! > unit.pid
+  if [ $verb = up ]; then (cd $service; . ./service.sh; exec $ENTRY $COMMAND 3>&- 4<&-) > unit.log & echo $! > unit.pid
   else (cd $service; . ./service.sh; ${entry:-$ENTRY} "$@"); fi
 }
 """
-# Shell functions that hand each command to the test, and print its answer.
+# Shell functions that hand each command to the test, with its folders, and print its answer.
 RELAY = """
 exec 3>&1 4<&0 1>&2
-relay() { echo "${@@Q}" >&3; read <&4; cat answer; }
+ANSWER=$PWD/answer
+relay() { set -- "$PWD" "$PPRL_FOLDER" "$@"; echo "${@@Q}" >&3; read <&4; cat "$ANSWER"; }
 pprl() { relay pprl "$@"; }
 pprl-owner() { relay pprl-owner "$@"; }
 pprl-researcher() { relay pprl-researcher "$@"; }
@@ -58,16 +61,14 @@ def shell_following(page, folder, port, preamble, **pipes):
 
 
 def follow(page, folder, port, preamble=""):
-    with shell_following(page, folder, port, preamble):
-        pass
-
-
-def follow_in_this_process(page, folder):
-    """For a long page, on which most of the time would go on starting Python. Only the unit is a process."""
+    """Only the unit is a process, or most of the time would go on starting Python. The demo's test has processes."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with chdir(folder), shell_following(page, folder, free_port(), RELAY, **pipes) as shell:
-        for command in shell.stdout:
-            Path("answer").write_text(run(*shlex.split(command)).out)
+    with shell_following(page, folder, port, RELAY + preamble, **pipes) as shell:
+        for line in shell.stdout:
+            working_folder, party_folder, *command = shlex.split(line)
+            variables = {"PPRL_FOLDER": party_folder} if party_folder else {}
+            with chdir(working_folder), patch.dict(os.environ, variables), remembering():
+                (folder / "answer").write_text(run(*command).out)
             print(file=shell.stdin, flush=True)
 
 
@@ -117,7 +118,7 @@ def test_links_between_the_pages_lead_somewhere():
 
 def test_a_branch_serves_two_studies_through_a_refresh_a_new_key_and_a_withdrawal(tmp_path):
     with fixed_keys():
-        follow_in_this_process("branch.md", tmp_path)
+        follow("branch.md", tmp_path, free_port())
 
     def ids(tables, owner):
         return set(read(tmp_path / tables / f"{owner}.csv")["study_id"])

@@ -80,14 +80,14 @@ def test_an_ageing_certificate_renews_itself_and_an_expired_one_is_refused(proje
     assert "has expired" in project.run("a", "renew", status=2).err
 
 
-def test_cancelling_and_closing_spare_other_projects_and_show_in_logs_and_metrics(tmp_path, people, caplog):
+def test_cancelling_and_closing_spare_other_projects_and_show_in_logs_and_metrics(tmp_path, few_people, caplog):
     caplog.set_level(logging.INFO, "linkage_unit")
     port = free_port()
     with Unit(tmp_path / "unit", metrics=f"127.0.0.1:{port}") as unit:
         project = Project(unit, tmp_path, publish="after-review")
         other = Project(unit, tmp_path / "other")
-        project.submit(people)
-        other.submit(people)
+        project.submit(few_people)
+        other.submit(few_people)
         project.operate("cancel")
         assert "cancelled the run" in project.run("a", "fetch", "--wait", status=2).err
         links = other.links()
@@ -95,7 +95,7 @@ def test_cancelling_and_closing_spare_other_projects_and_show_in_logs_and_metric
         project.operate("close", "--erase")
         assert not unit.store.project_folder(project.stored().fingerprint).exists()
         assert project.stored().deal is None
-        assert "is closed" in project.run("a", "submit", people[0], status=2).err
+        assert "is closed" in project.run("a", "submit", few_people[0], status=2).err
         assert other.links().equals(links)
         actions = [line.split(": ")[2].split()[0] for line in project.operate("audit").out.splitlines()]
         assert [action for action in actions if action != "link"] == [

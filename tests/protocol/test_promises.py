@@ -27,7 +27,7 @@ from pprl.core.errors import DamagedError, InputError
 from pprl.linkage.identifiers import one_record_each
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import SCHEMA, Project, read, run, snapshot, until
+from tests.support.parties import FEW_FIELDS, SCHEMA, Project, read, run, snapshot, until
 from tests.support.profiles import LIKE_STANDARD, every_profile
 
 ROWS = 40
@@ -46,7 +46,7 @@ def unit(tmp_path):
 
 
 def released(unit, folder, files, **options):
-    project = Project(unit, folder, **options)
+    project = Project(unit, folder, schema=FEW_FIELDS, **options)
     project.submit(files)
     link(project)
     project.release(files)

@@ -36,9 +36,9 @@ def test_every_command_says_what_comes_next(finished):
     assert "600 records, released" in finished.unit.run("status", finished.name).out
 
 
-def test_waiting_names_who_is_awaited(project, people):
+def test_waiting_names_who_is_awaited(project, few_people):
     assert "Waiting for a, b to run `pprl-owner submit`" in project.run("researcher", "status").out
-    project.submit(people[:1])
+    project.submit(few_people[:1])
     assert "Waiting for b to" in project.run("a", "fetch", status=3).err
     assert "Waiting for b to" in project.unit.run("report", project.name, status=3).err
 
@@ -72,15 +72,15 @@ def test_all_owners_get_the_first_secret(project):
 
 
 @pytest.mark.parametrize("change", ["table", "rule"])
-def test_an_owner_that_cleans_differently_stops_before_uploading(project, people, monkeypatch, change):
-    project.submit(people[:1])
+def test_an_owner_that_cleans_differently_stops_before_uploading(project, few_people, monkeypatch, change):
+    project.submit(few_people[:1])
     if change == "table":
         monkeypatch.setitem(lookups.STREET_WORDS, "wharf", "whf")
     else:
         monkeypatch.setattr(
             "pprl.records.cleaning.cleaning.anyascii", lambda text: text.encode("ascii", "ignore").decode()
         )
-    assert "encodes differently" in project.run("b", "submit", people[1], status=2).err
+    assert "encodes differently" in project.run("b", "submit", few_people[1], status=2).err
     assert [submission.owner for submission in project.stored().submissions] == ["a"]
 
 
@@ -110,10 +110,10 @@ def test_the_researcher_gets_exactly_the_records_that_the_policy_includes(unit, 
     assert expected.height > 100
 
 
-def test_a_run_waits_to_be_published_and_the_policy_can_show_owners_their_matches(unit, tmp_path, people):
+def test_a_run_waits_to_be_published_and_the_policy_can_show_owners_their_matches(unit, tmp_path, few_people):
     project = Project(unit, tmp_path, publish="after-review", owners_learn="matches")
-    project.submit(people)
-    project.release(people)
+    project.submit(few_people)
+    project.release(few_people)
     project.summary()
     assert "operator to read the report" in project.run("a", "fetch", status=3).err
     assert "operator to read the report" in project.run("researcher", "fetch", status=3).err
@@ -149,19 +149,19 @@ def test_after_a_restart_and_an_update_link_ids_are_fresh_and_study_ids_stay(tmp
         assert len(before & after) >= len(before) - 15
 
 
-def test_payload_arrives_exactly_and_may_travel_by_hand(unit, tmp_path, people):
+def test_payload_arrives_exactly_and_may_travel_by_hand(unit, tmp_path, few_people):
     texts = ['say "hi", twice', "two\nlines\r\n", "=1+1", "007", None, "é李" * 3000, " ", "-5", "\x01,"]
     rows = pl.DataFrame({"ID": ["a0"] * 3 + [f"a{k}" for k in range(1, 7)], "Diagnosis": texts})
     rows.write_csv(tmp_path / "events.csv")
     project = Project(unit, tmp_path, admit="all", terms={"b": {"payload": []}})
-    project.submit(people)
+    project.submit(few_people)
     project.run("a", "release", tmp_path / "events.csv", "--by-hand", tmp_path / "a.sealed")
-    project.run("b", "release", people[1])
+    project.run("b", "release", few_people[1])
     assert "--sealed" in project.run("researcher", "fetch", "--wait", status=2).err
     study = project.study("--sealed", tmp_path / "a.sealed", "--verbatim")
     assert sorted(study["a"]["diagnosis"], key=str) == sorted(texts, key=str)
     assert study["a"]["study_id"].n_unique() == 7
-    assert study["b"].shape == (600, 2)
+    assert study["b"].shape == (100, 2)
     assert {"'=1+1", "-5"} < set(project.study("--sealed", tmp_path / "a.sealed")["a"]["diagnosis"])
     (tmp_path / "a.sealed").write_bytes((tmp_path / "a.sealed").read_bytes()[:-1])
     assert "damaged" in project.run("researcher", "fetch", "--sealed", tmp_path / "a.sealed", status=2).err

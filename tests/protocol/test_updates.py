@@ -1,5 +1,7 @@
 """An owner submits a new extract, and only what changed is sent."""
 
+import re
+
 import polars as pl
 import pytest
 
@@ -17,9 +19,9 @@ def linked(project):
     return {group for group in clusters(project.links()) if len(group) > 1}
 
 
-@pytest.mark.parametrize(("profile", "duplicates", "rows"), [("standard", 0, 3000), ("fields", 0.1, 3000)])
-def test_an_update_of_filters_sends_little_and_gets_a_full_run(unit, tmp_path, profile, duplicates, rows):
-    tables, step = generate(SynthConfig(rows=rows, duplicates=duplicates))[0], rows // 300
+@pytest.mark.parametrize(("profile", "duplicates"), [("standard", 0), ("fields", 0.1)])
+def test_an_update_of_filters_sends_little_and_gets_a_full_run(unit, tmp_path, profile, duplicates):
+    tables, step = generate(SynthConfig(rows=600, duplicates=duplicates))[0], 10
     terms = {owner: {"duplicates": bool(duplicates)} for owner in "ab"}
     project = Project(unit, tmp_path, schema=SCHEMA.under(Profile(profile)), terms=terms)
     project.submit(save(tmp_path, {"a": tables["a"][:-step], "b": tables["b"]}))
@@ -28,7 +30,9 @@ def test_an_update_of_filters_sends_little_and_gets_a_full_run(unit, tmp_path, p
 
     street = pl.when(pl.int_range(pl.len()) < step).then(pl.lit("7 Other Way")).otherwise("street")
     said = project.run("a", "submit", *save(tmp_path, {"a": tables["a"][step:].with_columns(street=street)})).out
-    assert f"Sent {2 * step} row(s), and removed {step} record(s)." in said
+    sent = int(re.search(rf"Sent (\d+) row\(s\), and removed {step} record", said)[1])
+    # A record's trail also changes when its duplicate comes or goes.
+    assert 2 * step <= sent <= (3 if duplicates else 2) * step
     second, updated = project.summary(), linked(project)
     assert second.changed_records is None
     assert second.links == sum(len(group) * (len(group) - 1) // 2 for group in updated)

@@ -154,7 +154,7 @@ class Tab:
         response, content = _request(self._host, path, self._cookie, body)
         while response.status == 303 or (wait and response.status == _WORK_UNDER_WAY):
             path = response.headers.get("Location", path).partition("#")[0]
-            time.sleep(0.02 if response.status == _WORK_UNDER_WAY else 0)
+            time.sleep(0.1 if response.status == _WORK_UNDER_WAY else 0)
             response, content = _request(self._host, path, self._cookie)
         self.status, self.content = response.status, content
         if "Content-Disposition" not in response.headers:

@@ -6,7 +6,7 @@ import tomli_w
 
 from pprl.core.progress import Progress
 from researcher.study import fetch_study
-from tests.support.idle_unit import idle_unit, link
+from tests.support.idle_unit import copy_of, idle_unit, link
 from tests.support.pages import serving_pages
 from tests.support.parties import FEW_FIELDS, Project, fixed_keys, read
 
@@ -42,7 +42,7 @@ class Branch(Project):
 
 
 @pytest.fixture(scope="module")
-def branch(tmp_path_factory, people):
+def original(tmp_path_factory, people):
     folder = tmp_path_factory.mktemp("releasing")
     table = read(people[0]).drop_nulls().unique("surname", maintain_order=True).head(PEOPLE)
     with idle_unit(folder / "unit") as unit, fixed_keys(), serving_pages() as start:
@@ -51,11 +51,18 @@ def branch(tmp_path_factory, people):
         project.amend(STUDIES, "--add", folder / "heart" / "heart.card.json")
         project.operate("invite", "--out", folder / "invitations")
         project.run("heart", "join", project.invitation("heart"), project.fingerprint)
-        project.overview = start("owner", folder / "a").follow(project.name)
-        project.before_submitting = [project.overview.another().follow(step).text for step in ("Link IDs", "Release")]
+        overview = start("owner", folder / "a").follow(project.name)
+        project.before_submitting = [overview.another().follow(step).text for step in ("Link IDs", "Release")]
         table.with_columns(diagnosis=pl.lit("extract"), notes=pl.lit("well")).write_csv(folder / "a.csv")
         project.submit([folder / "a.csv"] * 2)
         link(project)
+        return project
+
+
+@pytest.fixture
+def branch(original, tmp_path, pages):
+    with copy_of(original, tmp_path / "copy") as project, fixed_keys():
+        project.overview = pages("owner", project.folder / "a").follow(project.name)
         yield project
 
 
@@ -169,6 +176,7 @@ def test_a_sealed_file_is_carried_by_hand(branch, check, tmp_path):
 
 
 def test_an_amendment_stops_an_earlier_check_and_its_new_column_is_not_ticked(branch, check):
+    branch.run("a", "release", branch.payload("before"))
     tab = check("amended", pulse=pl.lit("70"))
     branch.amend(STUDIES | {"researcher": {"admit": "all", "payload": {"a": ["diagnosis", "notes", "pulse"]}}})
     assert "changed after this check" in tab.another().text
@@ -179,7 +187,7 @@ def test_an_amendment_stops_an_earlier_check_and_its_new_column_is_not_ticked(br
 
 
 def test_checking_sends_nothing_and_releasing_withdraws_who_opted_out(branch, check, tmp_path):
-    earlier = check("earlier", pulse=pl.lit("70"))
+    earlier = check("earlier")
     read(branch.folder / "a.csv").select("id").head(2).write_csv(tmp_path / "opted-out.csv")
     branch.run("a", "check", branch.folder / "a.csv", "--opt-out", tmp_path / "opted-out.csv")
     submitted = branch.stored().submission("a").digest

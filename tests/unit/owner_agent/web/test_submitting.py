@@ -21,11 +21,8 @@ def extract(people, tmp_path_factory):
 
 
 @pytest.fixture
-def check(overview, read_file, extract):
-    """A tab on the data check. The extract stays open from one test to the next."""
-    tab = overview.another()
-    if "3. Check data and privacy" in tab.steps:
-        return tab.follow("Check data")
+def check(read_file, extract):
+    """A tab on the data check."""
     return read_file(extract).press("These are right")
 
 

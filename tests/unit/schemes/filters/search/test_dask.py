@@ -19,7 +19,7 @@ from pprl.linkage.resources import Resources
 from pprl.schemes.filters.unit.search.dask import cluster_engine
 from pprl.schemes.filters.unit.search.engine import SearchTask, search_here
 from pprl.schemes.filters.unit.search.lsh_tables import LshTables
-from tests.support.parties import SCHEMA, Project, Unit, free_port, read, run
+from tests.support.parties import SCHEMA, Project, QuickUnit, free_port, read, run
 
 MANUAL = Path(__file__).parents[4] / "docs" / "operating.md"
 
@@ -80,7 +80,7 @@ def test_a_unit_uses_a_cluster_over_tls_until_the_scheduler_is_lost(tmp_path, pe
     tls = ["--tls-ca-file", "ca.pem", "--tls-cert", "cert.pem", "--tls-key", "key.pem"]
     with (
         dask_cluster(tmp_path, *tls, workers=1) as (address, processes),
-        Unit(tmp_path / "unit", resources=Resources(address, tmp_path)) as unit,
+        QuickUnit(tmp_path / "unit", resources=Resources(address, tmp_path)) as unit,
     ):
         project = Project(unit, tmp_path, schema=SCHEMA)
         project.submit(people)
