@@ -160,8 +160,10 @@ def test_an_owner_cannot_tell_which_rows_matched(seen):
     assert links.columns == ["source", "id", "link_id"]
     assert links["link_id"].n_unique() == links.height == 600
     assert links["link_id"].str.contains("^L[0-9a-f]{32}$").all()
-    longest = wire.FetchLinksResponse.FromString(max(seen.messages["a"], key=len))
-    assert [field.name for field, _ in longest.ListFields()] == ["submission", "link_ids"]
+    link_id = bytes.fromhex(links["link_id"][0][1:])
+    (response,) = {message for message in seen.messages["a"] if link_id in message}
+    fields = wire.FetchLinksResponse.FromString(response).ListFields()
+    assert [field.name for field, _ in fields] == ["submission", "link_ids"]
 
 
 def test_the_researcher_opens_the_included_records_and_no_other(seen):
