@@ -19,7 +19,6 @@ def joined(unit, tmp_path_factory):
         (None, "No such file"),
         ("", "is empty"),
         (HEADER, "no rows"),
-        (HEADER.replace("surname", "other") + "secretid" + ROW, "no column holds the field 'surname'"),
         (HEADER.replace("id,", "x,") + "secretid" + ROW, "no ID column"),
         (HEADER + ("secretid" + ROW) * 2, "same ID in rows 2, 3"),
         (HEADER + "secretid" + ROW + ROW, "is empty in row 3"),

@@ -25,6 +25,8 @@ ROWS = 1200
 """So that a submission makes several chunks."""
 PAYLOAD_BYTES = 4000
 """Of each record, so that a release makes several too."""
+BYTES_BEFORE_A_FAULT = CHUNK_BYTES + 800_000
+"""Enough for one whole chunk, after the short ones with a submission's checksums and heads."""
 
 
 class Relay:
@@ -61,7 +63,7 @@ class Relay:
                 if not inward:
                     continue
                 self.sent += len(block)
-                if self._action and self.sent > CHUNK_BYTES + 300_000:
+                if self._action and self.sent > BYTES_BEFORE_A_FAULT:
                     action, self._action = self._action, None
                     action()
                     break
@@ -185,7 +187,7 @@ def test_an_owner_is_killed_a_connection_is_cut_and_files_are_damaged(relayed, u
     def damage(pattern):
         path = next(project.unit.folder.glob(f"projects/*/{pattern}"))
         with path.open("r+b") as stream:
-            stream.seek(1000)
+            stream.seek(1024)  # in a segment, the checksum of a head. A run reads every head, but only some bodies.
             stream.write(b"damage")
         return f"{path.name} is damaged"
 
