@@ -3,13 +3,19 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import polars as pl
 
 from pprl.core.arrays import in_parallel
 from pprl.core.columns import DictionaryColumn
 from pprl.core.wording import Message
 from pprl.records.cleaning.cleaning import Conventions, clean, is_unusable
-from pprl.records.cleaning.dates import hold_only_years, without_stand_in_days
+from pprl.records.cleaning.dates import (
+    hold_only_years,
+    parts_held,
+    without_stand_in_days,
+    without_stand_in_days_of_month,
+)
 from pprl.records.cleaning.version_2 import tables_of
 from pprl.records.conventions import infer_conventions, missing_markers
 from pprl.records.field_cells import FieldCells
@@ -22,7 +28,9 @@ from pprl.records.mapping.roles import one_person_per_row
 from pprl.records.persons import Persons
 from pprl.records.placeholders import Placeholder, Record, without_placeholders
 from pprl.records.table import Table, row_numbers
-from pprl.schema.schema import Field, Kind, Schema
+from pprl.schema.schema import DateParts, Field, Kind, Schema
+
+_PARTS_IN_WORDS = {DateParts.YEAR: "the year", DateParts.YEAR_MONTH: "the year and month"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +93,7 @@ class Extract(CleanRecords):
             missing_names = conventions[schema.fields[0]].missing_names
             further = [_read(people, schema, value.origins, mapping, missing_names)[0] for value in resolved.further]
             record, placeholders = without_placeholders(record, persons)
-            record, conventions = _with_bare_years(record, conventions)
+            record, conventions = _without_made_up_days(record, conventions)
             for place, value in enumerate(further):
                 further[place], found = without_placeholders(value, persons)
                 placeholders += found
@@ -124,9 +132,10 @@ class Extract(CleanRecords):
             if len(rows)
         ]
         notes += [
-            f"{self.name}: column '{self.mapping.origins[name]}' gives only the year of birth, so only that counts."
+            f"{self.name}: column '{self.mapping.origins[name]}' gives only {_PARTS_IN_WORDS[conventions.date_parts]} "
+            "of birth, so only that counts."
             for name, conventions in self.conventions.items()
-            if conventions.only_years
+            if conventions.date_parts is not DateParts.WHOLE
         ]
         blanked: Counter[str] = Counter()
         for placeholder in self.placeholders:
@@ -170,13 +179,22 @@ def _read(
     return dict(zip(entries, in_parallel(clean_field, entries), strict=True)), conventions
 
 
-def _with_bare_years(record: Record, conventions: dict[Field, Conventions]) -> tuple[Record, dict[Field, Conventions]]:
-    """Where a file knows only years of birth, the month and day that it gives everyone become missing."""
+def _without_made_up_days(
+    record: Record, conventions: dict[Field, Conventions]
+) -> tuple[Record, dict[Field, Conventions]]:
+    """Where a file knows only years or months of birth, the day that it gives everyone becomes missing."""
     record = dict(record)
     conventions = dict(conventions)
     for entry, cells in record.items():
-        if entry.kind is Kind.DATE_OF_BIRTH and hold_only_years(cells.column.values):
-            years = without_stand_in_days(cells.column.values)
-            record[entry] = FieldCells(cells.typed, replace(cells.column, values=years))
-            conventions[entry] = replace(conventions[entry], only_years=True)
+        if entry.kind is not Kind.DATE_OF_BIRTH:
+            continue
+        dates = cells.column.values
+        parts = DateParts.YEAR if hold_only_years(dates) else DateParts.WHOLE
+        # The match-keys of a schema of whole dates need a day, so under such a schema a made-up one is kept.
+        if parts is DateParts.WHOLE and entry.date_parts is not DateParts.WHOLE:
+            parts = parts_held(dates, pl.Series(np.bincount(cells.column.codes, minlength=len(dates))))
+        if parts is not DateParts.WHOLE:
+            dates = without_stand_in_days(dates) if parts is DateParts.YEAR else without_stand_in_days_of_month(dates)
+            record[entry] = FieldCells(cells.typed, replace(cells.column, values=dates))
+            conventions[entry] = replace(conventions[entry], date_parts=parts)
     return record, conventions

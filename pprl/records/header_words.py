@@ -27,12 +27,20 @@ _SHORT_FORMS = {
     "city": "cty",
     "suffix": "sfx sufx",
     "previous": "prev prv prior former old earlier",
-    "mother": "mothers maternal mom mum",
-    "father": "fathers paternal dad",
+    "mother": "mothers maternal mom moms mum mums mthr moth mere mutter madre moeder mae",
+    "father": "fathers paternal dad dads fthr fath pere vater padre vader",
+    "guardian": "guardians grdn guard caregiver tuteur vormund",
+    "parent": "parents",
+    "spouse": "spouses conjoint conjointe ehepartner ehegatte conyuge",
+    "wife": "wifes wives bride brides epouse ehefrau esposa echtgenote vrouw",
+    "husband": "husbands groom grooms bridegroom epoux ehemann esposo echtgenoot",
+    "maiden": "mdn",
     "baby": "babys infant newborn",
     "child": "childs",
 }
 _SPELT_OUT = {short: word for word, forms in _SHORT_FORMS.items() for short in forms.split()}
+
+_ACRONYMS = {"mmn": "mothermaidenname"}
 
 _SUBJECTS = """patient patients pat pt person client customer cust member mbr subject participant bene beneficiary
 decedent deceased student employee current curr cur legal"""
@@ -55,7 +63,9 @@ RELATIVES = frozenset(_RELATIVES.split())
 OTHER_PARTIES = RELATIVES | frozenset(_OTHERS.split())
 """A column that is marked with one of these is not about the person whom its row is about."""
 
-_FIELD_WORDS = "given sur fore surname forename sex street post postal postcode zip town email dob ssn home of"
+_FIELD_WORDS = (
+    "fname lname given sur fore surname forename sex street post postal postcode zip town email dob ssn home of"
+)
 _VOCABULARY = {
     *_SHORT_FORMS,
     *_SPELT_OUT,
@@ -72,7 +82,7 @@ _WORD = re.compile(r"\d(?:st|nd)\b|\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 def words_of(header: str) -> list[str]:
     """`PAT_FIRST_NM`, `patFirstNm` and `PATFIRSTNM` all give pat, first, name."""
     runs = [run.lower() for run in _WORD.findall(anyascii(header))]
-    return [_SPELT_OUT.get(word, word) for run in runs for word in _known_words(run) or [run]]
+    return [_SPELT_OUT.get(word, word) for run in runs for word in _known_words(_ACRONYMS.get(run, run)) or [run]]
 
 
 @lru_cache(maxsize=4096)

@@ -95,7 +95,7 @@ def without_placeholders(record: Record, persons: Integers) -> tuple[Record, lis
 
 
 def _first_of(record: Record, kind: Kind) -> Field | None:
-    return next((entry for entry in record if entry.kind is kind), None)
+    return next((entry for entry in record if entry.kind is kind and not entry.relative), None)
 
 
 def _is_listed(cells: FieldCells, kind: Kind) -> pl.Series:

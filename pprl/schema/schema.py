@@ -39,6 +39,23 @@ class Kind(Choice):
     """Among twins or triplets."""
 
 
+class Relative(Choice):
+    """Whose name a field holds, if it is not the person's own."""
+
+    MOTHER = "mother"
+    FATHER = "father"
+    GUARDIAN = "guardian"
+    SPOUSE = "spouse"
+
+
+class DateParts(Choice):
+    """How much of a birth date the owners have."""
+
+    YEAR = "year"
+    YEAR_MONTH = "year-month"
+    WHOLE = "whole"
+
+
 class Phonetic(Choice):
     SOUNDEX = "soundex"
     NYSIIS = "nysiis"
@@ -72,6 +89,8 @@ DEFAULT_BITS = {
     Kind.SUFFIX: 15,
     Kind.BIRTH_ORDER: 15,
 }
+RELATIVE_BITS = 45
+"""The budget of a relative's name. It is small, since siblings share their parents."""
 HALF_FULL = 695
 """The number of draws that leave a 1,024-bit filter about half full."""
 
@@ -90,6 +109,22 @@ class Field(Part):
     """The length of its q-grams, if not the usual one for its kind."""
     phonetic: Phonetic | None = None
     """For names. Soundex unless given."""
+    relative: Relative | None = None
+    """For a given name or a surname that is a relative's, and not the person's own."""
+    maiden: bool = Setting(default=False, exclude_if=lambda maiden: not maiden)
+    """The field holds the surname that the relative was born with."""
+    date_parts: DateParts = Setting(default=DateParts.WHOLE, exclude_if=lambda parts: parts is DateParts.WHOLE)
+    """For a birth date, the parts that every owner has. Match-keys are made of these."""
+
+    @model_validator(mode="after")
+    def _settings_suit_the_kind(self) -> Self:
+        if self.relative and self.kind not in SWAPPABLE:
+            raise ValueError("only a given_name or a surname can be a relative's")
+        if self.maiden and not (self.relative and self.kind is Kind.SURNAME):
+            raise ValueError("only a relative's surname can be marked as maiden; a person's own is a further value")
+        if self.date_parts is not DateParts.WHOLE and self.kind is not Kind.DATE_OF_BIRTH:
+            raise ValueError("only a date_of_birth has date_parts")
+        return self
 
     @property
     def gram_length(self) -> int:
@@ -136,7 +171,7 @@ NO_HARDENING = Hardening()
 
 class Schema(Document):
     noun: ClassVar[str] = "schema"
-    current_version: ClassVar[int] = 2
+    current_version: ClassVar[int] = 3
 
     profile: Profile | None = None
     """None leaves it open for `settle_profile`. Every manifest that was ever written spells its profile out."""
@@ -162,6 +197,13 @@ class Schema(Document):
                 yield f"the field '{name}' appears twice"
         if self.encoding_version == 1 and any(field.kind in MARKS for field in self.fields):
             yield "a suffix or a birth order needs encoding_version = 2"
+        if self.encoding_version == 1 and self.own_fields != self.fields:
+            yield "a relative's name needs encoding_version = 2"
+        kinds_so_far = set()
+        for field in self.fields:
+            if not field.relative and (field.kind, True) in kinds_so_far:
+                yield f"the person's own '{field.name}' must come before the relatives' names"
+            kinds_so_far.add((field.kind, bool(field.relative)))
         if self.id_column and self.id_column.casefold() in names:
             yield "the ID column cannot also be a field"
         if self.total_bits > _MAX_DRAWS_PER_BIT * self.filter_bits:
@@ -180,6 +222,11 @@ class Schema(Document):
                 "folding must halve the filter evenly, "
                 f"and it must end with {MIN_FILTER_BITS} to {MAX_FILTER_BITS:,} bits"
             )
+
+    @property
+    def own_fields(self) -> tuple[Field, ...]:
+        """The fields that describe the person, without those that name a relative."""
+        return tuple(field for field in self.fields if not field.relative)
 
     def under(self, profile: Profile, **settings: object) -> "Schema":
         """The same fields under another profile's name. Only `settle_profile` sees to it that they suit the profile."""

@@ -154,7 +154,7 @@ def _likely_origin(name: str, entry: Field | None, head: Table, mapping: ColumnM
     with suppress(InputError):  # the problem says why
         if chosen := mapped_origin(head, mapping, name, shape):
             return chosen
-        suggested = candidates(head, mapping)[entry.kind] if entry and not mapping.roles else []
+        suggested = candidates(head, mapping)[entry.kind] if entry and not entry.relative and not mapping.roles else []
         if len(suggested) == 1:
             return suggested[0]
     return None

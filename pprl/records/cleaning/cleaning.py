@@ -17,7 +17,7 @@ from pprl.records.cleaning.lookups import cleaning_tables
 from pprl.records.cleaning.names import clean_given_name, clean_surname, segment_name
 from pprl.records.cleaning.shape import SEVERAL_FIELDS, Shape
 from pprl.records.cleaning.tables import CleaningTables
-from pprl.schema.schema import MARKS, NAMES, Kind
+from pprl.schema.schema import MARKS, NAMES, DateParts, Kind
 
 MAX_VALUE_CHARACTERS = 600
 """Only this much of a value is encoded: a filter has no room for the q-grams of more."""
@@ -27,6 +27,8 @@ _PHONE_DIGITS = 9
 
 _MARKER_PUNCTUATION = 3
 """How many spaces and signs may lengthen the longest spelling of "no value". Longer cells are not looked up."""
+
+_LACKING_A_PART = {DateParts.YEAR: "^-", DateParts.YEAR_MONTH: "^.{0,3}-", DateParts.WHOLE: "-"}
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class Conventions:
     missing_names: tuple[str, ...] = ()
     """Spellings such as `NA` that could be names, but that this file uses for missing values."""
     tables: CleaningTables = field(default_factory=lambda: cleaning_tables(None), repr=False)
-    only_years: bool = False
-    """The file gives years of birth, so a date without its month and day is complete."""
+    date_parts: DateParts = DateParts.WHOLE
+    """How much the file gives of birth dates. A date that has these parts is complete."""
 
 
 def clean(typed: pl.Series, kind: Kind, conventions: Conventions) -> pl.Series:
@@ -72,8 +74,7 @@ def is_unusable(typed: pl.Series, cleaned: pl.Series, kind: Kind, conventions: C
         return unusable  # a column of suffixes also holds degrees, and one of birth orders may say "single"
     if kind is Kind.DATE_OF_BIRTH:
         unusable = has_short_year(typed)
-    lacking_part = "^-" if conventions.only_years else "-"
-    incomplete = cleaned.str.contains(lacking_part).fill_null(True).arg_true()
+    incomplete = cleaned.str.contains(_LACKING_A_PART[conventions.date_parts]).fill_null(True).arg_true()
     cells = typed.gather(incomplete)
     text = plain_text(cells)
     says_unknown = _says_missing(cells, text, kind, conventions)

@@ -8,6 +8,7 @@ from datetime import date
 import polars as pl
 
 from pprl.core.options import DateOrder
+from pprl.schema.schema import DateParts
 
 MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}$"
@@ -36,6 +37,8 @@ _YEAR_LAST = r"^\s*(?:\d\d?[-/. ]\d\d?[-/. ]\d{4}|\d\d?[/.]\d\d?[/.]\d\d)\b"
 
 _STAND_IN_DAYS = ["0101", "0701"]
 """The month and day that files give everyone where only the year is known."""
+_STAND_IN_DAYS_OF_MONTH = ["01", "15"]
+"""The day that files give everyone where only the year and the month are known."""
 _STAND_IN_SHARE = 0.9
 _FEWEST_YEARS = 3
 
@@ -121,6 +124,27 @@ def hold_only_years(dates: pl.Series) -> bool:
     if stand_ins < _FEWEST_YEARS:
         stand_ins = 0
     return bare_years + stand_ins > _STAND_IN_SHARE * len(days)
+
+
+def parts_held(dates: pl.Series, rows: pl.Series) -> DateParts:
+    """How much most records have of their birth date. `rows` counts the records that have each clean date."""
+    dated = int(rows.filter(dates.is_not_null()).sum())
+    endings = {DateParts.YEAR: ("----", _STAND_IN_DAYS), DateParts.YEAR_MONTH: ("--", _STAND_IN_DAYS_OF_MONTH)}
+    for parts, (gap, stand_ins) in endings.items():
+        lacks_rest = dates.str.ends_with(gap)
+        has_stand_in = dates.str.tail(len(gap)).is_in(stand_ins)
+        if rows.filter(lacks_rest).sum() > dated / 2:
+            return parts
+        if (
+            has_stand_in.sum() >= _FEWEST_YEARS
+            and rows.filter(lacks_rest | has_stand_in).sum() > _STAND_IN_SHARE * dated
+        ):
+            return parts
+    return DateParts.WHOLE
+
+
+def without_stand_in_days_of_month(dates: pl.Series) -> pl.Series:
+    return dates.str.replace(f"(?:{'|'.join(_STAND_IN_DAYS_OF_MONTH)})$", "--")
 
 
 def without_stand_in_days(dates: pl.Series) -> pl.Series:

@@ -6,6 +6,7 @@ from pprl.core.wording import Control, Message, Need
 from pprl.records.header_words import OTHER_PARTIES, words_of
 from pprl.records.headers import fold, meaning, read_heading, usual_header
 from pprl.records.mapping.config import ColumnMapping
+from pprl.records.mapping.ownership import headings_of
 from pprl.records.mapping.recognition import bears_out
 from pprl.records.mapping.resolve import FURTHER_VALUES_NEED, ResolvedColumns
 from pprl.records.mapping.roles import headers_of_role, ids_by_role, possible_roles
@@ -35,6 +36,8 @@ def column_notes(table: Table, mapping: ColumnMapping, resolved: ResolvedColumns
             f"{table.name}: used the columns {', '.join(listed)}. Left out: {listed_headers(left_out) or 'none'}."
         )
     own_role, *others = possible_roles(table)
+    headings = headings_of(left_out).values()
+    others = [role for role in others if any("_".join(heading.whose) == role for heading in headings)]
     if others and not mapping.roles:
         roles = (own_role, *others)
         flags = " ".join(f"--role {role}" for role in roles)
@@ -44,8 +47,8 @@ def column_notes(table: Table, mapping: ColumnMapping, resolved: ResolvedColumns
             Need(Control.ROLES, choices=roles),
         )
         notes.append(
-            f"{table.name}: a row seems to hold more than one person, and the columns of the {' and '.join(others)} "
-            "were left out. Should all be linked, as separate people? " + remedy
+            f"{table.name}: a row seems to hold more than one person, and the {' and '.join(others)} is not linked "
+            "as a person. Should all be linked, as separate people? " + remedy
         )
     if resolved.lacking:
         notes.append(

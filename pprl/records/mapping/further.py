@@ -28,10 +28,10 @@ class FurtherValue:
 def further_values(table: Table, schema: Schema, mapping: ColumnMapping, used: set[str]) -> list[FurtherValue]:
     """Those that the owner named, and for the other fields those that the headers suggest outside `used`."""
     named = _named(table, schema, mapping)
-    settled = {entry.kind for origins in named for entry in origins}
-    settled |= {entry.kind for entry in schema.fields if fold(entry.name) in map(fold, mapping.absent)}
+    settled = {entry.kind for origins in named for entry in origins if not entry.relative}
+    settled |= {entry.kind for entry in schema.own_fields if fold(entry.name) in map(fold, mapping.absent)}
     used = used | {header for origins in named for origin in origins.values() for header in origin.headers}
-    first_of_kind = {entry.kind: entry for entry in reversed(schema.fields) if entry.kind not in settled}
+    first_of_kind = {entry.kind: entry for entry in reversed(schema.own_fields) if entry.kind not in settled}
     suggested = [
         {first_of_kind[kind]: origin for kind, origin in origins.items() if kind in first_of_kind}
         for origins in _suggested(table, used)
@@ -48,7 +48,7 @@ def _by_family(origins: dict[Field, Origin]) -> list[dict[Field, Origin]]:
     for entry, origin in origins.items():
         if origin.headers:
             family = next((kinds for kinds in (NAMES, ADDRESS) if entry.kind in kinds), entry)
-            families.setdefault(family, {})[entry] = origin
+            families.setdefault((family, entry.relative), {})[entry] = origin
     return list(families.values())
 
 
@@ -60,7 +60,7 @@ def _named(table: Table, schema: Schema, mapping: ColumnMapping) -> list[dict[Fi
         shape = Shape.PLAIN
         for piece, (kinds, line_shape) in _WHOLE_LINES.items():
             if not entries and fold(piece) == fold(name):
-                entries = [entry for entry in schema.fields if entry.kind in kinds]
+                entries = [entry for entry in schema.own_fields if entry.kind in kinds]
                 shape = line_shape
         for place, given in enumerate(columns):
             by_place.setdefault(place, {}).update(dict.fromkeys(entries, origin_from(table, given, shape)))

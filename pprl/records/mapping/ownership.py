@@ -24,5 +24,7 @@ def own_headings(headers: Iterable[str]) -> dict[str, Heading]:
 def subject_mark(headings: dict[str, Heading]) -> tuple[str, ...]:
     """The words that the person's own columns carry, as `baby` or `subscriber`, if no name goes without such words."""
     named = {heading.whose for heading in headings.values() if heading.meant in NAMING and not heading.further}
+    if named == {("husband",), ("wife",)}:  # a register of couples, whose rows are taken to be the husbands'
+        return ("husband",)
     possible = [mark for mark in named if OTHER_PARTIES.isdisjoint(mark)]
     return possible[0] if len(possible) == 1 else ()

@@ -8,10 +8,12 @@ from pprl.core.errors import InputError
 from pprl.core.wording import Control, Message
 from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.cleaning.cleaning import Conventions, clean
+from pprl.records.cleaning.dates import parts_held, possible_orders
 from pprl.records.headers import Piece, fold, meaning, names_an_id, numbering_of, read_heading
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.origins import Origin, sample
 from pprl.records.mapping.recognition import identifying_origins
+from pprl.records.mapping.relatives import RELATIVE_NAMES, RelativeName, relative_origins
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.mapping.roles import one_person_per_row
 from pprl.records.table import Table
@@ -21,8 +23,10 @@ from pprl.schema.schema import (
     LATEST_ENCODING_VERSION,
     MARKS,
     MAX_FIELDS,
+    RELATIVE_BITS,
     SWAPPABLE,
     WITHOUT_GRAMS,
+    DateParts,
     Field,
     Kind,
     Schema,
@@ -52,9 +56,14 @@ def propose_schema(files: list[tuple[Table, ColumnMapping]]) -> Schema:
         for (table, mapping), id_column in zip(files, id_columns, strict=True)
     ]
     mapped_names = {name for _, mapping in files for name in mapping.columns}
+    relatives_by_table = [_relatives(table, mapping) for table, mapping in files]
     fields = _identifying_fields(origins_by_table, mapped_names)
+    fields = [_with_date_parts(field, files, origins_by_table) for field in fields]
+    of_relatives = _relatives_fields(relatives_by_table)
+    fields = _within_half_full([*fields, *of_relatives][:MAX_FIELDS])
 
-    if not any(all(kind in origins for origins in origins_by_table) for kind in SWAPPABLE):
+    have_own_names = any(all(kind in origins for origins in origins_by_table) for kind in SWAPPABLE)
+    if not have_own_names and not of_relatives:
         taken = {fold(name) for field in fields for name in (field.name, field.kind)}
         headers = _spare_headers(tables, id_columns[0], origins_by_table[0])
         headers = [header for header in headers if fold(header) not in taken]
@@ -82,22 +91,58 @@ def propose_schema(files: list[tuple[Table, ColumnMapping]]) -> Schema:
 
 
 def _identifying_fields(origins_by_table: list[dict[Kind, Origin]], mapped_names: set[str]) -> list[Field]:
-    """A field for each kind on which two tables can agree. Budgets shrink if they would fill over half the filter."""
+    """A field for each kind on which two tables can agree."""
     fewest = min(2, len(origins_by_table))
     kinds = [kind for kind in DEFAULT_BITS if sum(kind in origins for origins in origins_by_table) >= fewest]
     identifiers = [origins[Kind.IDENTIFIER] for origins in origins_by_table if Kind.IDENTIFIER in origins]
     if Kind.IDENTIFIER not in mapped_names and _are_different_numberings(identifiers):
         kinds.remove(Kind.IDENTIFIER)
-    wanted_bits = sum(DEFAULT_BITS[kind] for kind in kinds)
-    scale = HALF_FULL / max(HALF_FULL, wanted_bits)
     fields = []
     for kind in kinds:
         name = _field_name(kind, [origins[kind] for origins in origins_by_table if kind in origins], mapped_names)
-        field = Field(name=name, kind=kind, bits=round(scale * DEFAULT_BITS[kind]))
+        field = Field(name=name, kind=kind, bits=DEFAULT_BITS[kind])
         if kind not in WITHOUT_GRAMS:
             field = field.model_copy(update={"q": field.gram_length})  # spelt out, for people to edit
         fields.append(field)
     return fields
+
+
+def _relatives(table: Table, mapping: ColumnMapping) -> set[RelativeName]:
+    try:
+        return {name for name, origin in relative_origins(table, mapping).items() if origin.headers}
+    except InputError as error:
+        raise InputError(f"{table.name}: " + str(error) + ".") from None
+
+
+def _relatives_fields(names_by_table: list[set[RelativeName]]) -> list[Field]:
+    """A field for each relative's name on which two tables can agree."""
+    fewest = min(2, len(names_by_table))
+    return [
+        Field(name=name.field_name, kind=name.kind, bits=RELATIVE_BITS, q=2, relative=name.relative, maiden=name.maiden)
+        for name in RELATIVE_NAMES
+        if sum(name in names for names in names_by_table) >= fewest
+    ]
+
+
+def _within_half_full(fields: list[Field]) -> list[Field]:
+    """Shrink the budgets if they would fill over half the filter."""
+    scale = HALF_FULL / max(HALF_FULL, sum(field.bits for field in fields))
+    return [field.model_copy(update={"bits": round(scale * field.bits)}) for field in fields]
+
+
+def _with_date_parts(
+    field: Field, files: list[tuple[Table, ColumnMapping]], origins_by_table: list[dict[Kind, Origin]]
+) -> Field:
+    """Mark a birth date with the least that any table has of it, so that its match-keys serve every owner."""
+    if field.kind is not Kind.DATE_OF_BIRTH:
+        return field
+    held = []
+    for (table, mapping), origins in zip(files, origins_by_table, strict=True):
+        if field.kind in origins:
+            cells, rows = origins[field.kind].read(table).alias("cell").value_counts()
+            order = mapping.date_order or possible_orders(cells)[0]
+            held.append(parts_held(clean(cells, field.kind, Conventions(date_order=order)), rows))
+    return field.model_copy(update={"date_parts": min(held, key=list(DateParts).index)})
 
 
 def _are_different_numberings(identifiers: list[Origin]) -> bool:

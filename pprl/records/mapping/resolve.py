@@ -16,8 +16,9 @@ from pprl.records.mapping.further import FurtherValue, further_values
 from pprl.records.mapping.origins import Origin, candidates, mapped_origin
 from pprl.records.mapping.ownership import own_headings
 from pprl.records.mapping.recognition import origins_by_values
+from pprl.records.mapping.relatives import RelativeName, full_name_key, relative_origins
 from pprl.records.table import Table, row_numbers
-from pprl.schema.schema import MARKS, NAMES, Field, Kind, Schema
+from pprl.schema.schema import MARKS, NAMES, Field, Kind, Relative, Schema
 
 _ENDS_IN_ID = re.compile(r"(?i:[\W_]id)$|[a-z]I[Dd]$")
 """As `study_id` and `StudyID` do, but not `paid`."""
@@ -37,6 +38,8 @@ class ResolvedColumns:
     """The fields for which no column was found, although the owner did not say that there is none."""
     unread_further: list[str] = field(default_factory=list)
     """The headers of further values, under a schema that takes none."""
+    relatives: dict[str, Relative] = field(default_factory=dict)
+    """Whose name each field of a relative holds."""
 
     def as_mapping(self, given: ColumnMapping) -> ColumnMapping:
         """The given mapping, completed so that it names these very columns, for an owner to save."""
@@ -46,8 +49,10 @@ class ResolvedColumns:
         for name, origin in self.origins.items():
             if name in self.lacking or (origin.names and not origin.headers):
                 continue  # a later file may have the column
-            key = origin.shape.value if origin.shape in SEVERAL_FIELDS else name
-            columns[key] = str(origin)
+            if origin.shape not in SEVERAL_FIELDS:
+                columns[name] = str(origin)
+            elif name not in self.relatives:
+                columns[origin.shape.value] = str(origin)
         completed = ColumnMapping(id_column=self.id_column, columns=columns, further_columns=given.further_columns)
         return completed.over(given)
 
@@ -57,16 +62,20 @@ def map_columns(table: Table, schema: Schema, mapping: ColumnMapping) -> Resolve
     problems = [f"the mapping names the field '{name}', which the schema lacks" for name in _unknown(mapping, schema)]
     id_column = find_id_column(table, mapping, schema.id_column)
     try:
-        suggested = candidates(table, mapping.model_copy(update={"id_column": id_column}))
+        with_id = mapping.model_copy(update={"id_column": id_column})
+        suggested = candidates(table, with_id)
+        of_relatives = relative_origins(table, with_id) if schema.own_fields != schema.fields else {}
     except InputError as error:
         raise InputError.listing(table.name, [*problems, str(error)]) from None
 
-    fields_of_kind = Counter(entry.kind for entry in schema.fields)
+    fields_of_kind = Counter(entry.kind for entry in schema.own_fields)
     origins = {}
     not_found = []
     for entry in schema.fields:
         # A header tells a kind, so it cannot choose between two fields of that kind.
         suggestions = suggested[entry.kind] if fields_of_kind[entry.kind] == 1 else []
+        if name := RelativeName.of(entry):
+            suggestions = [of_relatives[name]] if name in of_relatives else []
         if entry.kind in CONTACTS and schema.encoding_version > 1:  # the others become further values
             suggestions = suggestions[:1]
         try:
@@ -79,7 +88,8 @@ def map_columns(table: Table, schema: Schema, mapping: ColumnMapping) -> Resolve
 
     lacking = []
     if schema.encoding_version > 1 and not problems:
-        optional = [entry for entry in not_found if entry.kind is not Kind.TEXT and fields_of_kind[entry.kind] == 1]
+        only_ones = [entry for entry in not_found if entry.relative or fields_of_kind[entry.kind] == 1]
+        optional = [entry for entry in only_ones if entry.kind is not Kind.TEXT]
         origins |= _by_values(table, id_column, mapping, optional, origins)
         if len(origins) >= min(_FEWEST_FIELDS, len(schema.fields)):
             lacking = [entry.name for entry in optional if entry.name not in origins and entry.kind not in MARKS]
@@ -99,16 +109,18 @@ def map_columns(table: Table, schema: Schema, mapping: ColumnMapping) -> Resolve
         unread = [header for header in further if header not in used]
         return ResolvedColumns(id_column, origins, lacking=lacking, unread_further=unread)
     try:
-        return ResolvedColumns(id_column, origins, further_values(table, schema, mapping, used), lacking)
+        further_found = further_values(table, schema, mapping, used)
     except InputError as error:
         raise InputError.listing(table.name, [str(error)]) from None
+    relatives = {entry.name: entry.relative for entry in schema.fields if entry.relative}
+    return ResolvedColumns(id_column, origins, further_found, lacking, relatives=relatives)
 
 
 def _by_values(
     table: Table, id_column: str, mapping: ColumnMapping, wanted: list[Field], found: dict[str, Origin]
 ) -> dict[str, Origin]:
     """The wanted fields that a column's values give away, unless another field is read from that column."""
-    wanted = [entry for entry in wanted if entry.kind not in MARKS]
+    wanted = [entry for entry in wanted if entry.kind not in MARKS and not entry.relative]
     if not wanted:
         return {}
     used = {header for origin in found.values() for header in origin.headers}
@@ -119,7 +131,7 @@ def _by_values(
 
 def _with_marks_in_names(schema: Schema, mapping: ColumnMapping, origins: dict[str, Origin]) -> dict[str, Origin]:
     """In the schema's order. A suffix or a birth order is also looked for in the names, unless the owner said `-`."""
-    names = [origins[entry.name] for entry in schema.fields if entry.kind in NAMES]
+    names = [origins[entry.name] for entry in schema.own_fields if entry.kind in NAMES]
     completed = {}
     for entry in schema.fields:
         origin = origins[entry.name]
@@ -129,8 +141,10 @@ def _with_marks_in_names(schema: Schema, mapping: ColumnMapping, origins: dict[s
 
 
 def _unknown(mapping: ColumnMapping, schema: Schema) -> list[str]:
-    """The names in the mapping that are neither fields, `full_name` nor `full_address`."""
-    known = {fold(name) for name in [Piece.FULL_NAME, Piece.FULL_ADDRESS, *(entry.name for entry in schema.fields)]}
+    """The names in the mapping that are neither fields, full names nor `full_address`."""
+    whole_lines = [Piece.FULL_NAME, Piece.FULL_ADDRESS]
+    whole_lines_of_relatives = [full_name_key(entry.relative) for entry in schema.fields if entry.relative]
+    known = set(map(fold, [*whole_lines, *whole_lines_of_relatives, *(entry.name for entry in schema.fields)]))
     return [name for name in mapping.columns | mapping.further_columns if fold(name) not in known]
 
 
@@ -141,7 +155,9 @@ def _origin(table: Table, entry: Field, mapping: ColumnMapping, suggestions: lis
         return mapped
     if namesake := table.find(entry.name):
         # The suggestion may add to that column, as a house number does to `street`.
-        suggestion_covers_it = len(suggestions) == 1 and meaning(namesake) is entry.kind
+        suggestion_covers_it = len(suggestions) == 1 and (
+            meaning(namesake) is entry.kind or suggestions[0].headers == (namesake,)
+        )
         if not suggestion_covers_it:
             return Origin((namesake,))
     if len(suggestions) == 1:

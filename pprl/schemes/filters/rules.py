@@ -101,8 +101,8 @@ def field_segments(schema: Schema) -> list[range]:
 def _share_out(available: int, fields: tuple[Field, ...]) -> list[int]:
     """Each field's units of the filter: one to start with, and each further one to the most crowded field."""
     # The swappable names grow together, since only stretches of equal length can be compared crosswise.
-    groups = [[index] for index, field in enumerate(fields) if field.kind not in SWAPPABLE]
-    names = [index for index, field in enumerate(fields) if field.kind in SWAPPABLE]
+    names = [index for index, field in enumerate(fields) if field.kind in SWAPPABLE and not field.relative]
+    groups = [[index] for index in range(len(fields)) if index not in names]
     if names:
         groups.append(names)
     units = [1] * len(fields)

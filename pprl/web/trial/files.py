@@ -100,6 +100,7 @@ class TrialInput:
             return list(self.schema.fields)
         proposed = self.extraction.schema.fields if self.extraction.schema else ()
         of_kind = {kind: Field(name=kind.value, kind=kind, bits=bits) for kind, bits in DEFAULT_BITS.items()}
-        of_kind |= {entry.kind: entry for entry in proposed if entry.kind is not Kind.TEXT}
+        of_kind |= {entry.kind: entry for entry in proposed if entry.kind is not Kind.TEXT and not entry.relative}
         free_text = {entry.name: entry for entry in proposed if entry.kind is Kind.TEXT}
-        return [*free_text.values(), *(entry for entry in of_kind.values() if entry.name not in free_text)]
+        own = [entry for entry in of_kind.values() if entry.name not in free_text]
+        return [*free_text.values(), *own, *(entry for entry in proposed if entry.relative)]

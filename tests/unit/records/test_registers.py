@@ -122,7 +122,7 @@ def test_a_proposal_says_what_it_leaves_out():
 def test_a_birth_register_gives_its_babies_and_its_mothers():
     babies = [("ida", "lee", "200325", "f", "2600"), ("tim", "fox", "210527", "m", "2601")]
     notes = []
-    assert load(BIRTHS, notes=notes).frame().rows() == babies
+    assert load(BIRTHS, notes=notes).frame().rows() == [(*babies[0], "ann", "lee"), (*babies[1], None, None)]
     assert "Then add --role baby --role mother." in notes[1]
     both = load(BIRTHS, roles=["baby", "mother"])
     assert both.frame().rows() == [*babies, ("ann", "lee", "900426", None, "2600")]
@@ -182,7 +182,7 @@ def test_a_column_that_one_file_misnames_does_not_name_the_field():
 
 def test_other_peoples_columns_are_not_recognised_by_their_values():
     renamed = PEOPLE.rename({"date_of_birth": "mother_dob", "street": "gp_location", "given_name": "father"})
-    assert list(load(renamed).fields) == ["surname", "sex", "postcode", "city"]
+    assert list(load(renamed).fields) == ["surname", "sex", "postcode", "city", "father_given_name"]
 
 
 def test_marks_come_from_their_column_or_from_inside_a_name():

@@ -53,6 +53,8 @@ def _families(field: Field, value: str, encoding_version: int) -> list[_Family]:
 
 def _name_families(field: Field, name: str) -> list[_Family]:
     prefix = "middle " if field.kind is Kind.MIDDLE_NAME else ""
+    if field.relative:
+        prefix = f"{field.relative} {'maiden ' if field.maiden else ''}"
     sound_bits = 0 if field.phonetic is Phonetic.NONE else field.bits // 4
     sounds = phonetic_codes(name, field.phonetic) if sound_bits else []
     return [

@@ -89,6 +89,8 @@ def _name_families(field: Field) -> list[Family]:
     Given name and surname share their labels, so that swapped names still meet.
     """
     prefix = "middle " if field.kind is Kind.MIDDLE_NAME else ""
+    if field.relative:
+        prefix = f"{field.relative} {'maiden ' if field.maiden else ''}"
     sound_bits = 0 if field.phonetic is Phonetic.NONE else field.bits // 4
     return [
         Family(f"{prefix}name", field.bits - sound_bits, partial(_grams, q=field.gram_length)),
