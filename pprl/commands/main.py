@@ -1,6 +1,7 @@
 """The entry point of `pprl`, whose commands one person can run without any other party."""
 
 from pprl.commands.audit import audit
+from pprl.commands.clean import clean
 from pprl.commands.console import application, run
 from pprl.commands.demo import demo
 from pprl.commands.encode import encode
@@ -17,7 +18,23 @@ from pprl.commands.schema import schema
 from pprl.commands.ui import ui
 
 # In the order in which --help lists them.
-_COMMANDS = (demo, ui, link, schema, encode, audit, synth, evaluate, roster, methods, compare, tune, suggest, learn)
+_COMMANDS = (
+    demo,
+    ui,
+    link,
+    schema,
+    clean,
+    encode,
+    audit,
+    synth,
+    evaluate,
+    roster,
+    methods,
+    compare,
+    tune,
+    suggest,
+    learn,
+)
 
 app = application("Try privacy-preserving record linkage on your own files, and judge the result.")
 for command in _COMMANDS:
