@@ -8,12 +8,14 @@ import polars as pl
 
 from owner_agent.ledger import field_column
 from owner_agent.releasing.payload import PayloadRows
-from pprl.core.options import DateOrder
+from pprl.core.options import DateOrder, NameOrder
 from pprl.evaluation.roster import one_spelling
+from pprl.records.cleaning.calendars import in_common_era
 from pprl.records.cleaning.cleaning import Conventions, clean, plain_text
 from pprl.records.cleaning.shape import Shape
 from pprl.records.cleaning.version_2 import tables_of
 from pprl.records.headers import Piece, fold, meaning
+from pprl.records.splitting.fields import split_cells
 from pprl.schema.schema import MARKS, NAMES, Field, Kind, Schema
 
 _DIRECT_IDENTIFIERS = (*NAMES, Kind.STREET, Kind.PHONE, Kind.EMAIL, Kind.IDENTIFIER, Piece.FULL_ADDRESS)
@@ -119,22 +121,27 @@ def _copies_field(cells: pl.Series, submitted: pl.DataFrame, field: Field, schem
     if field.kind in MARKS and places.n_unique() < _MARKED_MIN_ROWS:
         return False
     values = one_spelling(submitted["value"])
-    for conventions in _possible_conventions(field, schema):
-        equal = one_spelling(clean(cells, field.kind, conventions)).gather(places) == values
+    for reading in _possible_readings(cells, field, schema):
+        equal = one_spelling(reading).gather(places) == values
         if _is_most(places.filter(equal).n_unique(), places.n_unique()):
             return True
     return field.kind is Kind.SEX and _recodes_sex(cells.gather(places), submitted["value"])
 
 
-def _possible_conventions(field: Field, schema: Schema) -> list[Conventions]:
-    """The ways in which a copy might be written: a date in any order, a surname within a full name, and so on."""
+def _possible_readings(cells: pl.Series, field: Field, schema: Schema) -> list[pl.Series]:
+    """The clean values under each way to write a copy: a date in any order, a surname within a full name, and so on."""
     tables = tables_of(schema)
     if field.kind is Kind.DATE_OF_BIRTH:
-        return [Conventions(date_order=order, tables=tables) for order in DateOrder]
-    shapes = [Shape.PLAIN]
+        dates = in_common_era(cells)
+        return [clean(dates, field.kind, Conventions(date_order=order, tables=tables)) for order in DateOrder]
+    spellings = [cells]
     if field.kind in _PART_OF:
-        shapes.append(_PART_OF[field.kind])
-    return [Conventions(shape, tables=tables) for shape in shapes]
+        orders = list(NameOrder) if field.kind in NAMES else [None]
+        splits = (split_cells(cells, _PART_OF[field.kind], schema.lookups, order) for order in orders)
+        spellings += [split.parts[field.kind] for split in splits]
+    elif field.kind is Kind.GIVEN_NAME:  # as `Keith J`, which was submitted without its initial
+        spellings.append(cells.str.replace(r"(?: \pL\.?)+$", ""))
+    return [clean(spelling, field.kind, Conventions(tables=tables)) for spelling in spellings]
 
 
 def _recodes_sex(cells: pl.Series, sexes: pl.Series) -> bool:

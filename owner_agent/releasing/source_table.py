@@ -8,13 +8,13 @@ import polars as pl
 from owner_agent.releasing.dates import read_dates
 from pprl.core.errors import InputError
 from pprl.core.wording import Control, Message, Need
-from pprl.records.cleaning.addresses import segment_address
-from pprl.records.cleaning.cleaning import plain_text
-from pprl.records.cleaning.lookups import MISSING, cleaning_tables
+from pprl.records.cleaning.calendars import in_common_era
+from pprl.records.cleaning.lookups import MISSING
 from pprl.records.cleaning.shape import Shape
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.origins import Origin, candidates, mapped_origin
 from pprl.records.mapping.roles import headers_of_role
+from pprl.records.splitting.fields import split_cells
 from pprl.records.table import Table
 from pprl.schema.schema import Kind, Schema
 
@@ -30,7 +30,9 @@ class SourceTable:
         return self.table[self.table.find(name) or name]
 
     def dates(self, cells: pl.Series) -> pl.DataFrame:
-        return read_dates(cells, self.mapping.date_order, f"{self.table.name}: the column '{cells.name}'")
+        return read_dates(
+            in_common_era(cells), self.mapping.date_order, f"{self.table.name}: the column '{cells.name}'"
+        )
 
     def field(self, kind: Kind) -> pl.Series | None:
         """The cells of an identifying field, found as for a submission. None if the file lacks it."""
@@ -39,7 +41,7 @@ class SourceTable:
             return None
         cells = origin.read(self.table)
         if origin.shape is Shape.FULL_ADDRESS:
-            cells = segment_address(plain_text(cells), kind, cleaning_tables(self.schema.lookups))
+            cells = split_cells(cells, origin.shape, self.schema.lookups).parts[kind]
         elif origin.shape is Shape.DATE_PARTS:
             has_century = self.table[origin.headers[0]].str.contains(r"\d{4}").fill_null(True)
             cells = cells.set(~has_century, "?")  # joining the parts made one up

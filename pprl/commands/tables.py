@@ -11,7 +11,7 @@ import typer
 
 from pprl.commands.console import warn
 from pprl.core.errors import InputError
-from pprl.core.options import DateOrder, Profile
+from pprl.core.options import DateOrder, NameOrder, Profile
 from pprl.core.progress import Progress
 
 if TYPE_CHECKING:
@@ -23,11 +23,14 @@ if TYPE_CHECKING:
 
 Verbatim = Annotated[bool, typer.Option("--verbatim", help="Do not mark text that a spreadsheet would run.")]
 
-_IdColumn = Annotated[str | None, typer.Option(metavar="HEADER", help="The column of local IDs.")]
+_IdColumn = Annotated[
+    str | None, typer.Option(metavar="HEADER", help="The column of local IDs, or in a trial row-number.")
+]
 _Columns = Annotated[
     list[str] | None, typer.Option(metavar="FIELD=HEADER", help="Where a field is. Join headers with +.")
 ]
 _DateOrder = Annotated[DateOrder | None, typer.Option(case_sensitive=False, help="For dates that fit several.")]
+_NameOrder = Annotated[NameOrder | None, typer.Option(case_sensitive=False, help="For full names in one column.")]
 _SexCodes = Annotated[str | None, typer.Option(metavar="1=m,2=f", help="What numbers in the sex column mean.")]
 _Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 _RepeatedIds = Annotated[bool, typer.Option("--repeated-ids", help="Rows with one ID are one person.")]
@@ -51,6 +54,7 @@ class Reading:
     id_column: _IdColumn = None
     column: _Columns = None
     date_order: _DateOrder = None
+    name_order: _NameOrder = None
     sex_codes: _SexCodes = None
     sheet: _Sheet = None
     repeated_ids: _RepeatedIds = False
@@ -68,6 +72,7 @@ class Reading:
         typed = typed_mapping(
             id_column=self.id_column,
             date_order=self.date_order,
+            name_order=self.name_order,
             sheet=self.sheet,
             columns=self.column or [],
             sex_codes=self.sex_codes,

@@ -38,6 +38,15 @@ class DateOrder(Choice):
     YMD = "ymd"
 
 
+class NameOrder(Choice):
+    """How a column of full names writes those that have no comma."""
+
+    GIVEN_FIRST = "given-first"
+    FAMILY_FIRST = "family-first"
+    TWO_SURNAMES = "two-surnames"
+    PATRONYMIC = "patronymic"
+
+
 class Inclusion(Choice):
     """Whose payload is included in the study."""
 

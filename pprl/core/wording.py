@@ -19,6 +19,7 @@ class Control(StrEnum):
     ID_COLUMN = auto()
     COLUMN = auto()
     DATE_ORDER = auto()
+    NAME_ORDER = auto()
     SEX_CODES = auto()
     REPEATED_IDS = auto()
     ROLES = auto()

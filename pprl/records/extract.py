@@ -29,6 +29,7 @@ from pprl.records.mapping.roles import one_person_per_row
 from pprl.records.persons import Persons
 from pprl.records.placeholders import Placeholder, Record, without_placeholders
 from pprl.records.table import Table, row_numbers
+from pprl.records.typed_cells import typed_cells
 from pprl.schema.schema import DateParts, Field, Kind, Schema
 
 _PARTS_IN_WORDS = {DateParts.YEAR: "the year", DateParts.YEAR_MONTH: "the year and month"}
@@ -69,7 +70,7 @@ class Extract(CleanRecords):
     rows: pl.Series
     """Each row's number, as a spreadsheet would show it."""
     typed: dict[str, pl.Series] = field(repr=False)
-    """For each field's name, the distinct cells that its values were cleaned from."""
+    """For each field's name, the distinct cells, or parts of cells, that its values were cleaned from."""
     conventions: dict[str, Conventions]
     further_rows: int = 0
     placeholders: list[Placeholder] = field(default_factory=list, repr=False)
@@ -85,7 +86,7 @@ class Extract(CleanRecords):
         ids_repeat = mapping.repeated_ids
         ids = read_ids(people, resolved.id_column, may_repeat=ids_repeat)
         origins = {entry: resolved.origins[entry.name] for entry in schema.fields}
-        record, conventions = _read(people, schema, origins, mapping)
+        record, conventions, assumptions = _read(people, schema, origins, mapping)
 
         rows = people.rows
         placeholders: list[Placeholder] = []
@@ -116,7 +117,7 @@ class Extract(CleanRecords):
             ids_may_repeat=ids_repeat or further_rows > 0,
             further_rows=further_rows,
             placeholders=placeholders,
-            table_notes=column_notes(table, mapping, resolved),
+            table_notes=[*column_notes(table, mapping, resolved), *assumptions],
         )
 
     @property
@@ -174,14 +175,13 @@ def _read(
     origins: dict[Field, Origin],
     mapping: ColumnMapping,
     missing_names: tuple[str, ...] = (),
-) -> tuple[Record, dict[Field, Conventions]]:
-    """These fields' cells, cleaned, and how the table writes them. `missing_names` are known from other fields."""
+) -> tuple[Record, dict[Field, Conventions], list[str]]:
+    """These fields' cells, cleaned; how the table writes them; and notes on what was assumed.
+
+    `missing_names` are known from other fields.
+    """
     entries = list(origins)
-
-    def read_field(entry: Field) -> DictionaryColumn:
-        return DictionaryColumn.of(origins[entry].read(table))
-
-    cells = dict(zip(entries, in_parallel(read_field, entries), strict=True))
+    cells, notes = typed_cells(table, origins, schema.lookups, mapping.name_order)
     typed = {entry: column.values for entry, column in cells.items()}
     tables = tables_of(schema)
     missing_names += missing_markers(typed, tables)
@@ -191,7 +191,7 @@ def _read(
         values = clean(typed[entry], entry.kind, conventions[entry])
         return FieldCells(typed[entry], replace(cells[entry], values=values))
 
-    return dict(zip(entries, in_parallel(clean_field, entries), strict=True)), conventions
+    return dict(zip(entries, in_parallel(clean_field, entries), strict=True)), conventions, notes
 
 
 def _without_made_up_days(

@@ -23,9 +23,10 @@ _SHORT_FORMS = {
     "line": "ln",
     "year": "yr",
     "month": "mth",
-    "gender": "gndr",
+    "gender": "gndr gend gdr",
+    "sex": "sx",
     "city": "cty",
-    "suffix": "sfx sufx",
+    "suffix": "sfx sufx suff suf",
     "previous": "prev prv prior former old earlier",
     "mother": "mothers maternal mom moms mum mums mthr moth mere mutter madre moeder mae",
     "father": "fathers paternal dad dads fthr fath pere vater padre vader",
@@ -47,6 +48,9 @@ decedent deceased student employee current curr cur legal"""
 _JOINING = "of the s or and und de du del di da do des la"
 _FILLERS = "home residential residence res usual usuel primary main latest txt text desc value tbl fld str"
 _FURTHER = "previous maiden married nee alias aka alternative alternate alt other secondary second work preferred"
+_SCRIPTS = """latin roman romanized romanised romaji pinyin english en eng translit transliterated transliteration
+native script kanji kana cyrillic arabic chinese japanese korean hangul thai greek hebrew russian ru zh ja jp ko ar
+th"""
 _CHILDREN = "baby child"
 _RELATIVES = "mother father parent spouse partner husband wife guardian kin nok carer guarantor informant"
 _OTHERS = """gp doctor dr physician provider practitioner consultant clinician nurse midwife surgeon practice hospital
@@ -58,6 +62,8 @@ JOINING = frozenset(_JOINING.split())
 FILLERS = JOINING | frozenset(_FILLERS.split())
 FURTHER = frozenset(_FURTHER.split())
 """These mark a further value of a field."""
+SCRIPTS = frozenset(_SCRIPTS.split())
+"""These say in which letters a name is written, which its values show anyway."""
 CHILDREN = frozenset(_CHILDREN.split())
 RELATIVES = frozenset(_RELATIVES.split())
 OTHER_PARTIES = RELATIVES | frozenset(_OTHERS.split())

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
-from itertools import permutations
+from itertools import permutations, product
 
 from anyascii import anyascii
 
-from pprl.records.header_words import CHILDREN, FILLERS, FURTHER, JOINING, RELATIVES, SUBJECTS, words_of
-from pprl.schema.schema import Kind
+from pprl.records.header_words import CHILDREN, FILLERS, FURTHER, JOINING, RELATIVES, SCRIPTS, SUBJECTS, words_of
+from pprl.schema.schema import NAMES, Kind
 
 # Headers in their folded form, parted by spaces.
 _FIELD_HEADERS = {
@@ -86,8 +86,10 @@ _MORE_PHRASES: dict[Kind | Piece, str] = {
     Kind.SURNAME: "sname nom nomfamille nomusage primerapellido apellidopaterno cognome sobrenome zuname efternamn "
     "etternavn efternavn sukunimi nazwisko prijmeni familiya",
     Kind.DATE_OF_BIRTH: "datenaissance ddn fechanacimiento fnacimiento fechanac datanascita datanascimento gebdatum "
-    "gebdate geburtstag fodelsedatum fodselsdato syntymaaika dataurodzenia datumnarozeni datarozhdeniya",
-    Kind.SEX: "sexatbirth birthsex administrativegender adminsex sesso genero kjonn sukupuoli plec",
+    "gebdate geburtstag fodelsedatum fodselsdato syntymaaika dataurodzenia datumnarozeni datarozhdeniya "
+    "chushengriqi shengnianyueri saengnyeonwolil",
+    Kind.SEX: "sexatbirth birthsex administrativegender adminsex sesso genero kjonn sukupuoli plec "
+    "mf malefemale xingbie seongbyeol",
     Kind.STREET: "addressline add1 addline addline1 rue adressepostale calle domicilio indirizzo endereco anschrift "
     "strassehausnummer adres ulica",
     Kind.POSTCODE: "zipcode5 postnummer postnumber postinumero codicepostale kodpocztowy",
@@ -97,20 +99,34 @@ _MORE_PHRASES: dict[Kind | Piece, str] = {
     Kind.EMAIL: "courriel correo correoelectronico",
     Kind.IDENTIFIER: "medicare medicarecard socialsecurity socsec socialinsurance nationalinsurance ninumber "
     "nationalidentifier chinumber healthcardnumber securitesociale pesel codicefiscale ssn4 ssnlast4 ssnlastfour",
-    Kind.SUFFIX: "suffix namesuffix generationalsuffix surnamesuffix lastnamesuffix",
+    Kind.SUFFIX: "suffix namesuffix generationalsuffix surnamesuffix lastnamesuffix jrsr srjr "
+    "gensuffix generationsuffix",
     Kind.BIRTH_ORDER: "birthorder twinorder birthrank birthsequence multiplebirthorder multiplebirthinteger",
-    Piece.FULL_NAME: "nomcomplet nombrecompleto nomecompleto patientenname naam",
+    Piece.FULL_NAME: "nomcomplet nombrecompleto nomecompleto patientenname naam xingming shiming seongmyeong fio",
     Piece.SECOND_LINE: "add2 addline2",
     Piece.YEAR: "anneenaissance geburtsjahr",
     Piece.MONTH: "moisnaissance geburtsmonat",
 }
 _PHRASES = _MEANINGS | {word: meant for meant, words in _MORE_PHRASES.items() for word in words.split()}
+_BIRTH_WORDS = "dob birth born birthdate datebirth birthday bdate b geb geburts geboorte naissance nacimiento nac"
+_DATE_PART_WORDS = {
+    Piece.YEAR: "year yr yyyy yy y jahr jaar annee ano",
+    Piece.MONTH: "month mon mth mnth mo mm m monat maand mois mes",
+    Piece.DAY: "day dy dd d daymonth tag dag jour dia",
+}
+_DATE_PART_PHRASES = {
+    birth + part: piece
+    for piece, parts in _DATE_PART_WORDS.items()
+    for birth, part in product(_BIRTH_WORDS.split(), parts.split())
+    if len(birth + part) > len("by")  # two letters mean this only beside the other two parts
+}
+_PHRASES = _DATE_PART_PHRASES | _PHRASES
 _DOUBTFUL_HEADERS = {
     Kind.GIVEN_NAME: "fn fnm gn nome",
     Kind.SURNAME: "ln lnm sn",
     Kind.MIDDLE_NAME: "mi mn",
     Kind.DATE_OF_BIRTH: "nele neele bd",
-    Kind.SEX: "genre kon",
+    Kind.SEX: "genre kon gen pol",
     Kind.POSTCODE: "cp cap cep pc",
     Kind.PHONE: "portable handy",
     Kind.IDENTIFIER: "nhs chi nhi ihi sin nir mbi cpr dni cpf",
@@ -132,7 +148,8 @@ _IDLE_WORDS: dict[Kind | Piece, str] = {
     Kind.SURNAME: "name",
     Kind.GIVEN_NAME: "name",
     Kind.DATE_OF_BIRTH: "date",
-    Kind.SEX: "code",
+    Kind.SEX: "code assigned biological recorded stated at birth m f",
+    Kind.SUFFIX: "code",
     Kind.STREET: "st line",
     Kind.CITY: "name address",
     Kind.POSTCODE: "code address 5 9",
@@ -187,6 +204,11 @@ def read_heading(header: str) -> Heading | None:
     if doubtful := _DOUBTFUL.get(re.sub(rf"^{_SUBJECT}", "", fold(header))):
         return Heading(doubtful, is_doubtful=True)
     words = [word for word in words_of(header) if word not in SUBJECTS]
+    heading = _best_reading([word for word in words if word not in SCRIPTS])
+    return heading if heading and heading.meant in (*NAMES, Piece.FULL_NAME) else _best_reading(words)
+
+
+def _best_reading(words: list[str]) -> Heading | None:
     return min(_readings(words), key=lambda heading: len(heading.whose), default=None)
 
 

@@ -104,6 +104,7 @@ def mapping_from_form(task: FormTask, file: MappedFile, fields: Sequence[Field])
     settings = {
         "id_column": task.text(Control.ID_COLUMN) or None,
         "date_order": task.text(Control.DATE_ORDER) or None,
+        "name_order": task.text(Control.NAME_ORDER) or None,
         "sex_codes": sex_codes,
         "repeated_ids": bool(task.text(Control.REPEATED_IDS)),
         "roles": roles,

@@ -1,4 +1,4 @@
-"""Segment and standardise addresses. The text is ASCII in lower case."""
+"""Standardise addresses. The text is ASCII in lower case."""
 
 import polars as pl
 
@@ -9,46 +9,6 @@ from pprl.schema.schema import Kind
 ADDRESS = (Kind.STREET, Kind.CITY, Kind.POSTCODE)
 LETTERED_POSTCODE = r"[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d|\d{5}-\d{4}"
 """British, Canadian and ZIP+4 codes: those that cannot be taken for a plain number."""
-
-_POSTCODE = rf"(?:{LETTERED_POSTCODE}|\d{{4,6}})"
-_POSTCODE_AT_END = rf"(?:^|[ ,])({_POSTCODE})$"
-_POSTCODE_BEFORE_TOWN = r",(\d{4,5}) ([^,\d]+)$"
-_STATE = r"(?:[a-z]{2}|nsw|vic|qld|tas|act)"
-
-
-def looks_complete(addresses: pl.Series) -> bool:
-    """Whether most of these lines go on past the street."""
-    ends_in_postcode = rf"\pL.*[ ,]{_POSTCODE}$"
-    ends_in_town = rf"\pL{{3}}.*\pL ?, ?(?:{_POSTCODE} )?[\pL ]+$"
-    complete = addresses.str.contains(f"{ends_in_postcode}|{ends_in_town}")
-    return bool(complete.sum() > len(addresses) / 2)
-
-
-def segment_address(lines: pl.Series, kind: Kind, tables: CleaningTables) -> pl.Series:
-    """One field out of `Flat 2, 14 High Street, Leeds LS1 4AB`, with commas or without."""
-    lines = lines.str.replace_all(r"\s*[,\n;][\s,]*", ",").str.strip_chars(" ,")
-    if kind is Kind.POSTCODE:
-        return lines.str.extract(_POSTCODE_AT_END).fill_null(lines.str.extract(_POSTCODE_BEFORE_TOWN))
-    lines = _with_comma_before_town(_without_postcode_and_state(lines), tables)
-    # The street runs to the end of the last part that has a digit, and the town is the part after it.
-    streets, towns = lines.str.extract_groups(r"^(.*\d[^,]*|[^,]*)(?:,([^,]*))?").struct.unnest()
-    return streets if kind is Kind.STREET else towns
-
-
-def _without_postcode_and_state(lines: pl.Series) -> pl.Series:
-    lines = lines.str.replace(_POSTCODE_BEFORE_TOWN, ",$2").str.replace(_POSTCODE_AT_END, "")
-    return lines.str.replace(rf"(,.*[^, ]) ?[ ,]{_STATE}$", "$1")
-
-
-def _with_comma_before_town(lines: pl.Series, tables: CleaningTables) -> pl.Series:
-    """In a line without a comma, the town starts after the street's type and any unit. Words alone are a town."""
-    long_types = [
-        word for word, short in tables.street_words.items() if short in tables.street_types and word != "saint"
-    ]
-    street_type = any_of([*tables.street_types, *long_types])
-    unit = rf"(?:{any_of(tables.unit_words)}|apartment|suite|#) ?\w+"
-    lines = lines.str.replace(rf"^([^,]*?[a-z] {street_type}\.?(?: {unit})?) ([a-z][^,\d]*)$", "$1,$2")
-    return lines.str.replace(r"^([^,\d]+)$", ",$1")
 
 
 def clean_street(streets: pl.Series, tables: CleaningTables) -> pl.Series:

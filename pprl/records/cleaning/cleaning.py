@@ -11,10 +11,10 @@ from anyascii import anyascii
 
 from pprl.core.options import DateOrder
 from pprl.records.cleaning import version_2
-from pprl.records.cleaning.addresses import clean_street, segment_address
+from pprl.records.cleaning.addresses import clean_street
 from pprl.records.cleaning.dates import clean_dates, has_short_year, is_placeholder
 from pprl.records.cleaning.lookups import cleaning_tables
-from pprl.records.cleaning.names import clean_given_name, clean_surname, segment_name
+from pprl.records.cleaning.names import clean_given_name, clean_surname
 from pprl.records.cleaning.shape import SEVERAL_FIELDS, Shape
 from pprl.records.cleaning.tables import CleaningTables
 from pprl.schema.schema import MARKS, NAMES, DateParts, Kind
@@ -46,20 +46,25 @@ class Conventions:
 
 
 def clean(typed: pl.Series, kind: Kind, conventions: Conventions) -> pl.Series:
-    """The clean value of each cell, or null where it holds none."""
+    """The clean value of each cell, or null where it holds none. A full name or address must be split first."""
+    return standardised(usable_text(typed, kind, conventions), kind, conventions)
+
+
+def usable_text(typed: pl.Series, kind: Kind, conventions: Conventions) -> pl.Series:
+    """The plain text of each cell, or null where it says that there is no value. Dates are judged later."""
     if conventions.tables.version > 1:
         typed = version_2.without_html(typed)
     text = plain_text(typed)
     if kind is Kind.DATE_OF_BIRTH:
-        return clean_dates(text, conventions.date_order, keep_2000=conventions.tables.version > 1)
-    tables = conventions.tables
+        return text
     text = text.set(_says_missing(typed, text, kind, conventions), None)
-    if tables.version > 1:
-        text = version_2.without_errors(text, kind)
-    if conventions.shape is Shape.FULL_NAME:
-        text = segment_name(text, kind, tables)
-    elif conventions.shape is Shape.FULL_ADDRESS:
-        text = segment_address(text, kind, tables)
+    return version_2.without_errors(text, kind) if conventions.tables.version > 1 else text
+
+
+def standardised(text: pl.Series, kind: Kind, conventions: Conventions) -> pl.Series:
+    tables = conventions.tables
+    if kind is Kind.DATE_OF_BIRTH:
+        return clean_dates(text, conventions.date_order, keep_2000=tables.version > 1)
     values = _RULES[tables.version][kind](text, conventions)
     is_marker = values.is_in(tables.missing) & ~values.is_in(tables.also_names)
     return values.set((values == "") | is_marker, None)

@@ -1,11 +1,10 @@
-"""Segment and standardise names. The text is ASCII in lower case."""
+"""Standardise names. The text is ASCII in lower case."""
 
 from collections.abc import Iterable
 
 import polars as pl
 
 from pprl.records.cleaning.tables import CleaningTables
-from pprl.schema.schema import Kind
 
 _APOSTROPHES_AND_REMARKS = r"['`]|\([^()]*\)|\"[^\"]*\""
 _SHORTEST_FIRST_NAME = 3
@@ -15,18 +14,6 @@ _SHORTEST_FIRST_NAME = 3
 def any_of(words: Iterable[str]) -> str:
     """A pattern that matches any of the words, which hold only letters and digits."""
     return f"(?:{'|'.join(words)})"
-
-
-def segment_name(names: pl.Series, kind: Kind, tables: CleaningTables) -> pl.Series:
-    """One field out of `Dr Anna Maria van der Berg` or `van der Berg, Anna Maria`."""
-    surname = rf"(?:{any_of(tables.particles)} )*\S+"
-    surname_first = _without_titles(names, tables).str.replace(rf"^([^, ]+(?: [^, ]+)*?) ({surname})$", "$2,$1")
-    surnames, forenames = surname_first.str.splitn(",", 2).struct.unnest()
-    if kind is Kind.SURNAME:
-        return surnames
-    if kind is Kind.GIVEN_NAME:
-        return forenames
-    return forenames.str.splitn(" ", 2).struct[1]
 
 
 def clean_surname(names: pl.Series, tables: CleaningTables) -> pl.Series:
@@ -43,10 +30,10 @@ def clean_given_name(names: pl.Series, tables: CleaningTables) -> pl.Series:
 
 
 def _words(names: pl.Series, tables: CleaningTables) -> pl.Series:
-    return _without_titles(names, tables).str.replace_all("[,-]", " ")
+    return without_titles(names, tables).str.replace_all("[,-]", " ")
 
 
-def _without_titles(names: pl.Series, tables: CleaningTables) -> pl.Series:
+def without_titles(names: pl.Series, tables: CleaningTables) -> pl.Series:
     """Words parted by one space, comma or hyphen, less titles and suffixes. One that stands alone is a name."""
     names = names.str.replace_all(_APOSTROPHES_AND_REMARKS, "")
     names = names.str.replace_all(r"[^a-z0-9,-]+", " ")

@@ -15,4 +15,4 @@ class Shape(StrEnum):
 
 
 SEVERAL_FIELDS = (Shape.FULL_NAME, Shape.FULL_ADDRESS)
-"""The shapes whose cells must be segmented, because they hold more than one field."""
+"""The shapes whose cells must be split, because they hold more than one field."""

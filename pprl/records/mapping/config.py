@@ -5,7 +5,7 @@ from typing import ClassVar
 from pydantic import Field, field_validator
 
 from pprl.core.documents import Document
-from pprl.core.options import DateOrder
+from pprl.core.options import DateOrder, NameOrder
 from pprl.records.cleaning.lookups import SEXES
 
 ABSENT = "-"
@@ -14,7 +14,7 @@ ABSENT = "-"
 
 class ColumnMapping(Document):
     noun: ClassVar[str] = "mapping"
-    current_version: ClassVar[int] = 2
+    current_version: ClassVar[int] = 3
 
     sheet: str | None = None
     id_column: str | None = None
@@ -32,6 +32,8 @@ class ColumnMapping(Document):
     """For fixed-width text, each header's first and last character, counted from 1, as in `9-28`."""
     roles: tuple[str, ...] = ()
     """Where a row holds several people, the word that marks the columns of each one to read, such as `mother`."""
+    name_order: NameOrder | None = None
+    """For full names. Without it, each column's values decide."""
 
     @field_validator("sex_codes")
     @classmethod

@@ -8,8 +8,10 @@ from pprl.records.cleaning.lookups import given_names
 from pprl.records.cleaning.shape import Shape
 from pprl.records.headers import CONTACTS, Piece, fold
 from pprl.records.mapping.config import ColumnMapping
-from pprl.records.mapping.origins import HeadersByMeaning, Origin, address_origins, origin_from, sample
+from pprl.records.mapping.origins import HeadersByMeaning, Origin, address_origins, name_origins, origin_from
 from pprl.records.mapping.ownership import own_headings
+from pprl.records.mapping.sampling import sample
+from pprl.records.mapping.scripts import other_script_headers
 from pprl.records.table import Table
 from pprl.schema.schema import NAMES, Field, Kind, Schema
 
@@ -81,6 +83,8 @@ def _suggested(table: Table, used: set[str]) -> list[dict[Kind, Origin]]:
             if heading.meant in by_mark.get(mark, {}):  # as `former_surname` beside `previous_surname`
                 mark = header
             by_mark.setdefault(mark, {})[heading.meant] = [header]
+    in_other_script = {meant: [header] for meant, header in other_script_headers(table).items() if header not in used}
+    suggested.append({kind: origins[0] for kind, origins in name_origins(in_other_script).items() if origins})
     for headers in by_mark.values():
         if Piece.FULL_NAME in headers:
             suggested.append(_further_name(table, headers[Piece.FULL_NAME][0]))

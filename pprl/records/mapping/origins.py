@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from pprl.core.errors import InputError
-from pprl.records.cleaning.addresses import ADDRESS, looks_complete
+from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.cleaning.dates import birth_years
 from pprl.records.cleaning.shape import Shape
 from pprl.records.cleaning.version_2 import MARK_IN_NAME
@@ -13,14 +13,21 @@ from pprl.records.header_words import FILLERS, OTHER_PARTIES, SUBJECTS, words_of
 from pprl.records.headers import Piece, fold, meaning, usual_meaning
 from pprl.records.mapping.config import ABSENT, ColumnMapping
 from pprl.records.mapping.ownership import own_headings
+from pprl.records.mapping.sampling import sample
+from pprl.records.mapping.scripts import in_one_script, other_script_headers
+from pprl.records.splitting.addresses import split_addresses
 from pprl.records.table import Table, column
 from pprl.schema.schema import NAMES, Kind
 
-_SAMPLE_SIZE = 2000
-"""A column's content is judged from at most so many distinct values."""
 _STREET_PARTS = (Piece.NUMBER, Kind.STREET, Piece.STREET_TYPE, Piece.UNIT, Piece.SECOND_LINE)
 _AGE_WORDS = {"age", "at", "in", "on", "year", "years", "yrs"}
 _NOT_THE_AGE = OTHER_PARTIES | {"group", "band", "gestational", "months", "weeks", "days"}
+_YEARS_OF_A_GENERATION = 30
+_TERSE_DATES = {"by bm bd": 1, "yb mb db": 1} | dict.fromkeys(
+    ["year month day", "yyyy mm dd", "yy mm dd", "jahr monat tag", "annee mois jour", "ano mes dia", "jaar maand dag"],
+    _YEARS_OF_A_GENERATION,
+)
+"""Headers of a year, a month and a day, and how many different years make theirs a birth date."""
 
 HeadersByMeaning = dict[Kind | Piece, list[str]]
 
@@ -34,6 +41,8 @@ class Origin:
     names: tuple[str, ...] = ()
     """For a suffix or a birth order, the columns of names in which `mark` finds it where its own cell is empty."""
     mark: str = ""
+    latin: bool | None = None
+    """Where cells give a name in two scripts, whether the Latin spelling is read or the other."""
 
     def within_names(self, kind: Kind, names: list["Origin"]) -> "Origin":
         headers = dict.fromkeys(header for origin in names for header in origin.headers)
@@ -46,6 +55,8 @@ class Origin:
     def read(self, table: Table) -> pl.Series:
         """One cell for each record, joined from several where the field has several columns."""
         cells = self._read_headers(table)
+        if self.latin is not None:
+            cells = in_one_script(cells, latin=self.latin)
         for header in self.names:
             may_be_marked = table[header].str.join(",;").str.contains(self.mark).item()  # one search is quicker
             if may_be_marked:
@@ -87,14 +98,6 @@ def _joined_text(headers: tuple[str, ...], separator: str) -> pl.Expr:
     return pl.concat_str(parts, separator=separator, ignore_nulls=True).replace("", None)
 
 
-def sample(values: pl.Series) -> pl.Series:
-    """Distinct values in lower case, chosen by their hash so that the order of the rows does not matter."""
-    distinct = values.to_frame("value").drop_nulls().unique()
-    chosen = distinct.bottom_k(_SAMPLE_SIZE, by=pl.col("value").hash()).to_series()
-    chosen = chosen.str.strip_chars().str.to_lowercase()
-    return chosen.filter(chosen != "").unique()
-
-
 def mapped_origin(table: Table, mapping: ColumnMapping, name: str, shape: Shape = Shape.PLAIN) -> Origin | None:
     """The origin that the owner gave for a field, `full_name` or `full_address`. None if it gave none."""
     given = next((header for key, header in mapping.columns.items() if fold(key) == fold(name)), None)
@@ -123,16 +126,17 @@ def origin_from(table: Table, given: str, shape: Shape) -> Origin:
 def candidates(table: Table, mapping: ColumnMapping) -> dict[Kind, list[Origin]]:
     """For each kind, every origin that the headers suggest."""
     headers: HeadersByMeaning = {}
+    not_first_values = {mapping.id_column, *other_script_headers(table).values()}
     for header, heading in own_headings(table.columns).items():
-        if not heading.further and header != mapping.id_column:
+        if not heading.further and header not in not_first_values:
             headers.setdefault(heading.meant, []).append(header)
     # One of the usual headers outranks one that is only known by its words.
     headers = {meant: list(filter(usual_meaning, found)) or found for meant, found in headers.items()}
     origins = {kind: _one_each(headers, kind) for kind in Kind}
-    origins[Kind.DATE_OF_BIRTH] = _date_origins(headers) or _age_origins(table)
+    origins[Kind.DATE_OF_BIRTH] = _date_origins(headers) or _terse_date_origins(table) or _age_origins(table)
 
     full_name = mapped_origin(table, mapping, Piece.FULL_NAME, Shape.FULL_NAME)
-    origins |= {kind: [full_name] for kind in NAMES} if full_name else _name_origins(headers)
+    origins |= {kind: [full_name] for kind in NAMES} if full_name else name_origins(headers)
 
     origins[Kind.SURNAME] = origins[Kind.SURNAME] or _maiden_names(table)
 
@@ -167,6 +171,17 @@ def _date_origins(headers: HeadersByMeaning) -> list[Origin]:
     return _one_each(headers, Piece.DAY)  # `bday` alone is a whole date
 
 
+def _terse_date_origins(table: Table) -> list[Origin]:
+    """Three columns such as `by,bm,bd`. Under `year,month,day` they are of births only if they span a generation."""
+    header_of = {fold(header): header for header in table.columns}
+    for parts, fewest_years in _TERSE_DATES.items():
+        if all(part in header_of for part in parts.split()):
+            headers = tuple(header_of[part] for part in parts.split())
+            if sample(table[headers[0]]).str.contains(r"^(?:\d\d){1,2}(?:\.0)?$").sum() >= fewest_years:
+                return [Origin(headers, Shape.DATE_PARTS)]
+    return []
+
+
 def _age_origins(table: Table) -> list[Origin]:
     """An age with the date that its header names, as in `age_at_death`, or else with the table's only date."""
     words = {header: set(words_of(header)) - SUBJECTS - FILLERS for header in table.columns}
@@ -184,7 +199,7 @@ def _abbreviated(words: set[str]) -> set[str]:
     return {word[:3] for word in words}
 
 
-def _name_origins(headers: HeadersByMeaning) -> dict[Kind, list[Origin]]:
+def name_origins(headers: HeadersByMeaning) -> dict[Kind, list[Origin]]:
     """A full name supplies the names that have no column, unless both given name and surname have one."""
     origins = {kind: _one_each(headers, kind) for kind in NAMES}
     lacking = [kind for kind in (Kind.GIVEN_NAME, Kind.SURNAME) if not origins[kind]]
@@ -209,10 +224,17 @@ def address_origins(headers: HeadersByMeaning, table: Table) -> dict[Kind, list[
     full_addresses = _one_each(headers, Piece.FULL_ADDRESS, Shape.FULL_ADDRESS)
     if len(origins[Kind.STREET]) == 1:
         street = Origin(tuple(headers[part][0] for part in _STREET_PARTS if part in headers))
-        has_city_and_postcode = origins[Kind.CITY] and origins[Kind.POSTCODE]
-        if not has_city_and_postcode and looks_complete(sample(street.read(table))):
+        lacking = [kind for kind in (Kind.CITY, Kind.POSTCODE) if not origins[kind]]
+        if lacking and _mostly_hold(sample(street.read(table)), lacking):
             origins[Kind.STREET] = []
             full_addresses = [Origin(street.headers, Shape.FULL_ADDRESS)]
         else:
             origins[Kind.STREET] = [street]
     return {kind: origins[kind] or full_addresses for kind in ADDRESS}
+
+
+def _mostly_hold(lines: pl.Series, kinds: list[Kind]) -> bool:
+    """Whether most of these lines go on past the street, to any of these fields."""
+    parts = split_addresses(lines)
+    goes_on = pl.col(Kind.STREET).is_not_null() & pl.any_horizontal(pl.col(kinds).is_not_null())
+    return bool(parts.select(goes_on.sum()).item() > len(lines) / 2)

@@ -7,15 +7,17 @@ import polars as pl
 from pprl.core.errors import InputError
 from pprl.core.wording import Control, Message
 from pprl.records.cleaning.addresses import ADDRESS
+from pprl.records.cleaning.calendars import in_common_era
 from pprl.records.cleaning.cleaning import Conventions, clean
 from pprl.records.cleaning.dates import parts_held, possible_orders
 from pprl.records.headers import Piece, fold, meaning, names_an_id, numbering_of, read_heading
 from pprl.records.mapping.config import ColumnMapping
-from pprl.records.mapping.origins import Origin, sample
+from pprl.records.mapping.origins import Origin
 from pprl.records.mapping.recognition import identifying_origins
 from pprl.records.mapping.relatives import RELATIVE_NAMES, RelativeName, relative_origins
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.mapping.roles import one_person_per_row
+from pprl.records.mapping.sampling import sample
 from pprl.records.table import Table
 from pprl.schema.schema import (
     DEFAULT_BITS,
@@ -140,6 +142,7 @@ def _with_date_parts(
     for (table, mapping), origins in zip(files, origins_by_table, strict=True):
         if field.kind in origins:
             cells, rows = origins[field.kind].read(table).alias("cell").value_counts()
+            cells = in_common_era(cells)
             order = mapping.date_order or possible_orders(cells)[0]
             held.append(parts_held(clean(cells, field.kind, Conventions(date_order=order)), rows))
     return field.model_copy(update={"date_parts": min(held, key=list(DateParts).index)})

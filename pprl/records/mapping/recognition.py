@@ -6,14 +6,15 @@ import polars as pl
 
 from pprl.core.errors import InputError
 from pprl.records.cleaning.addresses import LETTERED_POSTCODE
-from pprl.records.cleaning.cleaning import Conventions, clean
 from pprl.records.cleaning.lookups import STREET_WORDS, given_names
 from pprl.records.cleaning.shape import Shape
 from pprl.records.cleaning.version_2 import clean_birth_order, clean_suffix
 from pprl.records.header_words import OTHER_PARTIES, words_of
 from pprl.records.headers import Heading, Piece, fold, read_heading
 from pprl.records.mapping.config import ColumnMapping
-from pprl.records.mapping.origins import Origin, candidates, mapped_origin, sample
+from pprl.records.mapping.origins import Origin, candidates, mapped_origin
+from pprl.records.mapping.sampling import sample
+from pprl.records.splitting.names import are_of_people
 from pprl.records.table import Table
 from pprl.schema.schema import DEFAULT_BITS, MARKS, NAMES, Kind
 
@@ -138,8 +139,9 @@ def _names_people(table: Table, origins: dict[Kind, Origin], full_name: Origin) 
     """A column called `name` may hold firms or products, which link better as free text."""
     if Kind.DATE_OF_BIRTH in origins or Kind.SEX in origins:
         return True
-    first_names = clean(sample(full_name.read(table)), Kind.GIVEN_NAME, Conventions(Shape.FULL_NAME))
-    return _are_given_names(first_names)
+    if fold(str(full_name)) in ("fullname", "patientname", "personname"):
+        return True
+    return are_of_people(sample(full_name.read(table)))
 
 
 def _are_given_names(values: pl.Series) -> bool:

@@ -6,8 +6,9 @@ from pprl.records.cleaning.shape import Shape
 from pprl.records.header_words import CHILDREN, JOINING, SUBJECTS, words_of
 from pprl.records.headers import Piece, read_heading
 from pprl.records.mapping.config import ColumnMapping
-from pprl.records.mapping.origins import Origin, mapped_origin, sample
+from pprl.records.mapping.origins import Origin, mapped_origin
 from pprl.records.mapping.ownership import headings_of, subject_mark
+from pprl.records.mapping.sampling import sample
 from pprl.records.table import Table
 from pprl.schema.schema import Field, Kind, Relative
 

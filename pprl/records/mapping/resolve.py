@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -17,6 +17,7 @@ from pprl.records.mapping.origins import Origin, candidates, mapped_origin
 from pprl.records.mapping.ownership import own_headings
 from pprl.records.mapping.recognition import origins_by_values
 from pprl.records.mapping.relatives import RelativeName, full_name_key, relative_origins
+from pprl.records.mapping.scripts import has_both_scripts
 from pprl.records.table import Table, row_numbers
 from pprl.schema.schema import MARKS, NAMES, Field, Kind, Relative, Schema
 
@@ -112,6 +113,11 @@ def map_columns(table: Table, schema: Schema, mapping: ColumnMapping) -> Resolve
         further_found = further_values(table, schema, mapping, used)
     except InputError as error:
         raise InputError.listing(table.name, [str(error)]) from None
+    own_names = {entry: origins[entry.name] for entry in schema.own_fields if entry.kind in NAMES}
+    in_two_scripts = {origin for origin in set(own_names.values()) if has_both_scripts(origin.read(table))}
+    if twice := {entry: origin for entry, origin in own_names.items() if origin in in_two_scripts}:
+        origins |= {entry.name: replace(origin, latin=True) for entry, origin in twice.items()}
+        further_found.append(FurtherValue({entry: replace(origin, latin=False) for entry, origin in twice.items()}))
     relatives = {entry.name: entry.relative for entry in schema.fields if entry.relative}
     return ResolvedColumns(id_column, origins, further_found, lacking, relatives=relatives)
 

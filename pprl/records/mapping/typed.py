@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pprl.core.errors import InputError
-from pprl.core.options import DateOrder
+from pprl.core.options import DateOrder, NameOrder
 from pprl.core.wording import Control, Message
 from pprl.records.mapping.config import ColumnMapping
 
@@ -20,6 +20,7 @@ def typed_mapping(
     *,
     id_column: str | None = None,
     date_order: DateOrder | None = None,
+    name_order: NameOrder | None = None,
     sheet: str | None = None,
     columns: Iterable[str] = (),
     sex_codes: str | None = None,
@@ -34,6 +35,7 @@ def typed_mapping(
     settings = {
         "id_column": id_column,
         "date_order": date_order,
+        "name_order": name_order,
         "sheet": sheet,
         "columns": {name: first for name, (first, *_) in headers.items()},
         "further_columns": {name: further for name, (_, *further) in headers.items() if further},

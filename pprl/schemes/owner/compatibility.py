@@ -13,13 +13,12 @@ from cryptography.hazmat.primitives import hashes, hmac
 
 from pprl.core.columns import DictionaryColumn
 from pprl.linkage.settings import Settings
-from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.cleaning.cleaning import Conventions, clean
 from pprl.records.cleaning.lookups import given_names, tagged_tables
-from pprl.records.cleaning.shape import Shape
+from pprl.records.cleaning.probe_lines import clean_probe_lines
 from pprl.records.cleaning.tables import CleaningTables
 from pprl.records.cleaning.version_2 import tables_of, tagged_tables_2
-from pprl.schema.schema import NAMES, Kind, Schema
+from pprl.schema.schema import Kind, Schema
 from pprl.schemes.interface import owner_side
 from pprl.schemes.owner.keys import Keys
 
@@ -73,7 +72,6 @@ _VERSION_2_PROBES = [
     "<b>Ren&eacute;e</b>&nbsp;O&#39;Shea",
 ]
 _PROBES = {1: _VERSION_1_PROBES, 2: _VERSION_2_PROBES}
-_ENCLOSING_SHAPE = dict.fromkeys(NAMES, Shape.FULL_NAME) | dict.fromkeys(ADDRESS, Shape.FULL_ADDRESS)
 
 
 @dataclass(frozen=True)
@@ -103,7 +101,4 @@ def _clean_probes(kind: Kind, tables: CleaningTables) -> DictionaryColumn:
     """Each probe twice: as a cell of this field alone, and as a full name or address if one can hold the field."""
     probes = pl.Series(_PROBES[tables.version])
     alone = clean(probes, kind, Conventions(tables=tables))
-    segmented = alone
-    if kind in _ENCLOSING_SHAPE:
-        segmented = clean(probes, kind, Conventions(_ENCLOSING_SHAPE[kind], tables=tables))
-    return DictionaryColumn.of(pl.concat([alone, segmented]))
+    return DictionaryColumn.of(pl.concat([alone, clean_probe_lines(probes, kind, tables)]))

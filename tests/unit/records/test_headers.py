@@ -38,7 +38,7 @@ OWN = {
         "DOB_DT",
         "DateNaiss",
     ],
-    "sex": ["SEX_CD", "Gender code", "Sex at birth"],
+    "sex": ["SEX_CD", "Gender code", "Sex at birth", "Sex assigned at birth", "PT_SX", "M/F"],
     "street": ["ADDR_LN_1", "Current Address", "Home street address 1", "ADD_LINE_1", "Straße und Hausnummer"],
     "postcode": [
         "Current Zip Code",
@@ -53,7 +53,7 @@ OWN = {
     "phone": ["HOME_PH_NBR", "Contact phone number"],
     "email": ["EMAIL_ADDR", "Primary e-mail"],
     "identifier": ["medicare_no", "ssn_last4", "SSN_NBR", "Last 4 SSN", "NHS Num"],
-    "suffix": ["suffix", "NAME_SFX"],
+    "suffix": ["suffix", "NAME_SFX", "Jr/Sr", "suff_name"],
     "birth_order": ["birth_order", "Twin order"],
 }
 NOT_OWN = [

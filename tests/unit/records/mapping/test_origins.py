@@ -15,6 +15,15 @@ SHAPES = {
     "date parts": PEOPLE.with_columns(
         birth_year=BORN.dt.year(), birth_month=BORN.dt.month(), birth_day=BORN.dt.day()
     ).drop("date_of_birth"),
+    "terse date parts": PEOPLE.with_columns(bd=BORN.dt.day(), bm=BORN.dt.month(), by=BORN.dt.year()).drop(
+        "date_of_birth"
+    ),
+    "date parts in other words": PEOPLE.with_columns(
+        DD_DOB=BORN.dt.day(), dob_mon=BORN.dt.strftime("%b"), yr_born=BORN.dt.year()
+    ).drop("date_of_birth"),
+    "address without commas": PEOPLE.with_columns(address=pl.format("{} {} IL {}", "street", "city", "postcode")).drop(
+        "street", "city", "postcode"
+    ),
     "one-line address": PEOPLE.with_columns(address=pl.format("{}, {} {}", "street", "city", "postcode")).drop(
         "street", "city", "postcode"
     ),
