@@ -25,6 +25,7 @@ from pprl.core.options import Profile
 from pprl.core.progress import Progress
 
 if TYPE_CHECKING:
+    from pprl.records.extract import Extract
     from pprl.schema.schema import Schema
     from pprl.schemes.trial import TrialFile
     from pprl.trial.choices import Choices
@@ -53,6 +54,7 @@ def link(
     scores: Annotated[bool, typer.Option("--scores", help="Add each link's probability and Dice value.")] = False,
     possible: Annotated[Path | None, typer.Option(help="Write the possible matches.")] = None,
     candidates: Annotated[Path | None, typer.Option(help="Write the candidate pairs, for `pprl evaluate`.")] = None,
+    blended: Annotated[Path | None, typer.Option(help="Write a row for each person, with the best values.")] = None,
     scheduler: Scheduler = None,
     scheduler_tls: SchedulerTls = None,
     memory: Memory = None,
@@ -60,12 +62,13 @@ def link(
 ) -> None:
     """Link files in one process, as a trial by someone who may see them all."""
     from pprl.linkage.resources import Resources
+    from pprl.records.blending import blend, check_blendable
     from pprl.records.io.reading import source_names
     from pprl.reports.text import in_words
     from pprl.trial.choices import Choices, parse_use
-    from pprl.trial.run import run_trial
+    from pprl.trial.run import encode_for_trial, run_trial
 
-    refuse_overwrite([*files, schema, model], out, summary, report, possible, candidates)
+    refuse_overwrite([*files, schema, model], out, summary, report, possible, candidates, blended)
     if out.suffix.lower() == ".xlsx":  # before the run, which may be long
         require("excel", f"Writing {out}")
     names = source_names(files)
@@ -76,15 +79,26 @@ def link(
     )
 
     with showing_progress() as progress:
+        extracts: list[Extract] = []
         if any(map(_holds_filters, files)):
+            if blended:
+                raise InputError("Filters made elsewhere hold no values, so --blended cannot be used with them.")
             chosen_schema, encoded = _import_filters(files, schema, profile, choices, progress)
         else:
-            chosen_schema, encoded = _encode_tables(files, reading, schema, profile, seed, choices, progress)
+            extracts = _read_tables(files, reading, schema, profile, choices, progress)
+            chosen_schema = extracts[0].schema
+            if blended:
+                check_blendable(chosen_schema)
+            encoded = encode_for_trial(extracts, seed, progress, choices)
+            if not blended:
+                extracts.clear()  # the matcher needs the memory
         sources = dict(zip(names, encoded, strict=True))
         trial = run_trial(sources, chosen_schema, choices, progress, duplicates=duplicates, resources=resources)
         with progress.stage("write"):
             links = trial.links()
             save(links if scores else links.select(_COLUMNS_WITHOUT_SCORES), out, verbatim=verbatim)
+            if blended:
+                save(blend(extracts, links["link_id"]), blended, verbatim=verbatim)
             if possible:
                 save(trial.possible(), possible, verbatim=verbatim)
             if candidates:
@@ -102,6 +116,9 @@ def link(
         write_run_report(report, "Trial run", run_summary, RunSetup(chosen_schema, choices.settings, file_names))
     add_json(links=out, summary=run_summary)
     say(in_words(run_summary))
+    if blended:
+        add_json(blended=blended)
+        say(f"Wrote {blended}, which names people: keep it as you keep the files themselves.")
     say(f"Wrote {out}. Next: `pprl demo` runs the same files through the whole protocol.")
 
 
@@ -122,18 +139,16 @@ def _import_filters(
     return settle_for_trial(stand_in, None, ["filters made elsewhere"], warn), encoded
 
 
-def _encode_tables(
+def _read_tables(
     files: list[Path],
     reading: Reading,
     schema_file: Path | None,
     profile: Profile | None,
-    seed: int | None,
     choices: "Choices",
     progress: Progress,
-) -> tuple["Schema", Sequence["TrialFile"]]:
-    """Read and encode the files. The extracts are freed on return, before the matcher needs the memory."""
+) -> list["Extract"]:
+    """Read the files, and print the schema if one had to be proposed."""
     from pprl.schemes.profiles import left_open
-    from pprl.trial.run import encode_for_trial
 
     by_name = reading.extracts(files, schema_file, profile, progress, needing_filters=choices.needing_filters)
     extracts = list(by_name.values())
@@ -141,4 +156,4 @@ def _encode_tables(
     if not schema_file:
         proposed = left_open(schema, None, profile)
         say(f"# The proposed schema. Save it, edit it and give it as --schema.\n{proposed.to_toml()}")
-    return schema, encode_for_trial(extracts, seed, progress, choices)
+    return extracts

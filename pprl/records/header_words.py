@@ -66,7 +66,8 @@ SCRIPTS = frozenset(_SCRIPTS.split())
 """These say in which letters a name is written, which its values show anyway."""
 CHILDREN = frozenset(_CHILDREN.split())
 RELATIVES = frozenset(_RELATIVES.split())
-OTHER_PARTIES = RELATIVES | frozenset(_OTHERS.split())
+NOT_FAMILY = frozenset(_OTHERS.split())
+OTHER_PARTIES = RELATIVES | NOT_FAMILY
 """A column that is marked with one of these is not about the person whom its row is about."""
 
 _FIELD_WORDS = (

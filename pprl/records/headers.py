@@ -162,7 +162,6 @@ CONTACTS = (Kind.PHONE, Kind.EMAIL)
 """People have several of these at once, so a second column needs no word such as `previous`."""
 _NUMBERED = (Kind.SURNAME, Kind.GIVEN_NAME, Piece.FULL_NAME, *CONTACTS)
 _DATE_FORMAT = r"(?i)(?:[\W_]?(?:dd|mm|tt|jj|(?:yy|cc|jj|aa)?(?:yy|jj|aa))){3}$"
-_NUMBERINGS = {"SSN": "ssn|socsec|socialsec", "NHS": "nhs", "Medicare": "medicare|mbi", "NINO": "nino|nationalins"}
 _LONGEST_PHRASE = 3
 _LONGEST_HEADER = 99
 
@@ -256,12 +255,6 @@ def _qualified(heading: Heading, rest: list[str]) -> Heading:
         further.remove("work")  # colleagues share that address
     whose = tuple(word for word in rest if word not in further)
     return Heading(heading.meant, whose, " ".join([heading.further, *further]).strip())
-
-
-def numbering_of(header: str) -> str | None:
-    """The national numbering that a header names, where it is one that we know."""
-    folded = fold(header)
-    return next((name for name, pattern in _NUMBERINGS.items() if re.search(pattern, folded)), None)
 
 
 def names_an_id(header: str) -> bool:

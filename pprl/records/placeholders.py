@@ -16,6 +16,7 @@ from pprl.core.columns import DictionaryColumn
 from pprl.records.cleaning.names import any_of
 from pprl.records.cleaning.version_2 import PLACEHOLDER_DATES, PLACEHOLDERS, STAND_IN_NAMES
 from pprl.records.field_cells import FieldCells
+from pprl.records.spread import spread_stand_ins
 from pprl.schema.schema import SWAPPABLE, Field, Kind
 
 
@@ -39,7 +40,8 @@ _COMMON_RANK = 20
 _SPELLINGS = 3
 """Values are counted only if some cell, spelt in so many ways, would reach the limit."""
 _MOST_DATE_SHARE = 1 / 3
-"""Where more rows than this have very frequent birth dates, the file is of people born at one time."""
+_MOST_STAND_IN_DATES = 2
+"""Where more dates are very frequent, and fill more than that share, the file is of people born at one time."""
 _FEWEST_NAMESAKES = 3
 _MOST_DUPLICATES = 15
 """More namesakes than this are not one person who was entered several times."""
@@ -48,6 +50,7 @@ _MOST_UNDATED_SHARE = 0.1
 """Where more rows have a placeholder for a date, real namesakes would all have it by chance."""
 _SELDOM_SHARED = (Kind.STREET, Kind.POSTCODE, Kind.IDENTIFIER)
 _WHEREABOUTS = (*_SELDOM_SHARED, Kind.CITY)
+_SPREAD_OVER = (*_WHEREABOUTS, Kind.PHONE, Kind.EMAIL)
 _STAND_IN_SURNAMES = " ".join(STAND_IN_NAMES).split()
 _STAND_IN_FULL_NAMES = [
     f"{given_name} {surname}"
@@ -80,14 +83,22 @@ def without_placeholders(record: Record, persons: Integers) -> tuple[Record, lis
         suspects = _has_stand_in_name(record[names[0]], record[names[1]], listed[names[0]])
 
     name_columns = [record[entry].blanked(blanks[entry]).column for entry in names]
+    spread = undated = np.zeros_like(suspects)
+    birth = _first_of(record, Kind.DATE_OF_BIRTH)
+    if has_full_name:
+        dates = record[birth].blanked(blanks[birth]).column if birth else None
+        places = [cells.blanked(blanks[entry]).column for entry, cells in record.items() if entry.kind in _SPREAD_OVER]
+        spread, undated = spread_stand_ins(name_columns[0], name_columns[1], dates, places, persons)
+    if birth:
+        blanks[birth] |= undated
     for entry, cells in record.items():
-        for rows in _too_frequent(cells.column, entry.kind):
-            if _are_strangers(rows, entry.kind, persons, name_columns, suspects):
+        for rows in _too_frequent((cells.blanked(undated) if entry is birth else cells).column, entry.kind):
+            if _are_strangers(rows, entry.kind, persons, name_columns, suspects | spread):
                 blanks[entry][rows] = True
     found = [placeholder for entry in record for placeholder in _listing(record, [entry], blanks[entry])]
 
     if has_full_name:
-        unnamed = _unnamed(record, blanks, suspects, name_columns, persons)
+        unnamed = spread | _unnamed(record, blanks, suspects, name_columns, persons)
         found += _listing(record, names, unnamed)
         for entry in names:
             blanks[entry] |= unnamed
@@ -140,7 +151,10 @@ def _too_frequent(column: DictionaryColumn, kind: Kind) -> Iterator[Integers]:
     counts = cells.group_by("value").sum()
     commonest = counts["rows"].top_k(_COMMON_RANK).sort()
     frequent = counts.filter(pl.col("rows") >= max(limit.people, limit.ratio * commonest[0]))
-    if kind is Kind.DATE_OF_BIRTH and frequent["rows"].sum() > _MOST_DATE_SHARE * int(counts["rows"].sum()):
+    are_many = frequent.height > _MOST_STAND_IN_DATES and frequent["rows"].sum() > _MOST_DATE_SHARE * int(
+        counts["rows"].sum()
+    )
+    if kind is Kind.DATE_OF_BIRTH and are_many:
         return
     for value in frequent["value"]:
         has_value = (column.values == value).fill_null(False).to_numpy()

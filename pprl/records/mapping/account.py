@@ -6,6 +6,7 @@ from pprl.core.wording import Control, Message, Need
 from pprl.records.header_words import OTHER_PARTIES, words_of
 from pprl.records.headers import fold, meaning, read_heading, usual_header
 from pprl.records.mapping.config import ColumnMapping
+from pprl.records.mapping.ids import with_row_numbers
 from pprl.records.mapping.ownership import headings_of
 from pprl.records.mapping.recognition import bears_out
 from pprl.records.mapping.resolve import FURTHER_VALUES_NEED, ResolvedColumns
@@ -25,6 +26,7 @@ def column_notes(table: Table, mapping: ColumnMapping, resolved: ResolvedColumns
 
     There is nothing to say of a table whose columns are just an ID and the fields, under the fields' own names.
     """
+    table = with_row_numbers(table, mapping)
     uses = _uses_in(table, mapping, resolved)
     used = [header for header in table.columns if header in uses]
     left_out = [header for header in table.columns if header not in uses]

@@ -7,6 +7,7 @@ import polars as pl
 from pprl.core.errors import InputError
 from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.cleaning.dates import birth_years
+from pprl.records.cleaning.lookups import MISSING
 from pprl.records.cleaning.shape import Shape
 from pprl.records.cleaning.version_2 import MARK_IN_NAME
 from pprl.records.header_words import FILLERS, OTHER_PARTIES, SUBJECTS, words_of
@@ -20,6 +21,8 @@ from pprl.records.table import Table, column
 from pprl.schema.schema import NAMES, Kind
 
 _STREET_PARTS = (Piece.NUMBER, Kind.STREET, Piece.STREET_TYPE, Piece.UNIT, Piece.SECOND_LINE)
+_FIRST_ROWS = 100
+"""Few columns are empty so far, so most need no further look."""
 _AGE_WORDS = {"age", "at", "in", "on", "year", "years", "yrs"}
 _NOT_THE_AGE = OTHER_PARTIES | {"group", "band", "gestational", "months", "weeks", "days"}
 _YEARS_OF_A_GENERATION = 30
@@ -96,6 +99,15 @@ def _joined_date(headers: tuple[str, ...]) -> pl.Expr:
 def _joined_text(headers: tuple[str, ...], separator: str) -> pl.Expr:
     parts = ["unit " + _trimmed(header) if meaning(header) is Piece.UNIT else _trimmed(header) for header in headers]
     return pl.concat_str(parts, separator=separator, ignore_nulls=True).replace("", None)
+
+
+def is_empty(table: Table, origin: Origin) -> bool:
+    """Whether the origin's columns hold nothing but spaces and spellings of "no value"."""
+    nothing = rf"(?i)^\W*(?:{'|'.join(MISSING)}|n/a)\W*$"
+    columns = [table[header] for header in origin.headers]
+    return all(
+        cells.head(_FIRST_ROWS).str.contains(nothing).all() and cells.str.contains(nothing).all() for cells in columns
+    )
 
 
 def mapped_origin(table: Table, mapping: ColumnMapping, name: str, shape: Shape = Shape.PLAIN) -> Origin | None:

@@ -1,6 +1,7 @@
 """Propose a schema from the headers and values of one or more tables. The proposal holds no cell value."""
 
 import math
+from collections import Counter
 
 import polars as pl
 
@@ -10,9 +11,11 @@ from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.cleaning.calendars import in_common_era
 from pprl.records.cleaning.cleaning import Conventions, clean
 from pprl.records.cleaning.dates import parts_held, possible_orders
-from pprl.records.headers import Piece, fold, meaning, names_an_id, numbering_of, read_heading
+from pprl.records.headers import Piece, fold, meaning, names_an_id, read_heading
 from pprl.records.mapping.config import ColumnMapping
-from pprl.records.mapping.origins import Origin
+from pprl.records.mapping.ids import ROW_NUMBER
+from pprl.records.mapping.numberings import numbered_columns, numbering_of
+from pprl.records.mapping.origins import Origin, is_empty
 from pprl.records.mapping.recognition import identifying_origins
 from pprl.records.mapping.relatives import RELATIVE_NAMES, RelativeName, relative_origins
 from pprl.records.mapping.resolve import find_id_column
@@ -61,12 +64,15 @@ def propose_schema(files: list[tuple[Table, ColumnMapping]]) -> Schema:
     relatives_by_table = [_relatives(table, mapping) for table, mapping in files]
     fields = _identifying_fields(origins_by_table, mapped_names)
     fields = [_with_date_parts(field, files, origins_by_table) for field in fields]
+    if Kind.IDENTIFIER not in mapped_names:
+        fields = _with_identifiers(fields, list(map(numbered_columns, tables, id_columns)), origins_by_table)
     of_relatives = _relatives_fields(relatives_by_table)
     fields = _within_half_full([*fields, *of_relatives][:MAX_FIELDS])
 
     have_own_names = any(all(kind in origins for origins in origins_by_table) for kind in SWAPPABLE)
     if not have_own_names and not of_relatives:
         taken = {fold(name) for field in fields for name in (field.name, field.kind)}
+        taken |= set(map(fold, numbered_columns(tables[0], id_columns[0]).values()))
         headers = _spare_headers(tables, id_columns[0], origins_by_table[0])
         headers = [header for header in headers if fold(header) not in taken]
         name_headers = [header for header in headers if meaning(header) is Piece.FULL_NAME]
@@ -82,7 +88,7 @@ def propose_schema(files: list[tuple[Table, ColumnMapping]]) -> Schema:
             Control.SCHEMA,
         )
         raise InputError(f"Found no column to link on in {listed}. " + remedy)
-    shared_id_column = id_columns[0] if len(set(id_columns)) == 1 else None
+    shared_id_column = id_columns[0] if len(set(id_columns)) == 1 and ROW_NUMBER not in id_columns else None
     settings = {
         "profile": None,
         "encoding_version": LATEST_ENCODING_VERSION,
@@ -109,9 +115,26 @@ def _identifying_fields(origins_by_table: list[dict[Kind, Origin]], mapped_names
     return fields
 
 
+def _with_identifiers(
+    fields: list[Field], columns_by_table: list[dict[str, str]], origins_by_table: list[dict[Kind, Origin]]
+) -> list[Field]:
+    """Unless each table has just the identifier that was found, propose one for each numbering that two tables have."""
+    found = [origins.get(Kind.IDENTIFIER, Origin(())).headers for origins in origins_by_table]
+    if all(set(columns.values()) <= set(first) for columns, first in zip(columns_by_table, found, strict=True)):
+        return fields
+    holders = Counter(numbering for columns in columns_by_table for numbering in columns)
+    shared = sorted(numbering for numbering, count in holders.items() if count >= min(2, len(columns_by_table)))
+    if not shared:
+        return fields
+    identifiers = [
+        Field(name=name, kind=Kind.IDENTIFIER, bits=DEFAULT_BITS[Kind.IDENTIFIER] // len(shared)) for name in shared
+    ]
+    return [*(field for field in fields if field.kind is not Kind.IDENTIFIER), *identifiers]
+
+
 def _relatives(table: Table, mapping: ColumnMapping) -> set[RelativeName]:
     try:
-        return {name for name, origin in relative_origins(table, mapping).items() if origin.headers}
+        return {name for name, origin in relative_origins(table, mapping).items() if not is_empty(table, origin)}
     except InputError as error:
         raise InputError(f"{table.name}: " + str(error) + ".") from None
 

@@ -12,7 +12,7 @@ from pprl.records.cleaning.version_2 import clean_birth_order, clean_suffix
 from pprl.records.header_words import OTHER_PARTIES, words_of
 from pprl.records.headers import Heading, Piece, fold, read_heading
 from pprl.records.mapping.config import ColumnMapping
-from pprl.records.mapping.origins import Origin, candidates, mapped_origin
+from pprl.records.mapping.origins import Origin, candidates, is_empty, mapped_origin
 from pprl.records.mapping.sampling import sample
 from pprl.records.splitting.names import are_of_people
 from pprl.records.table import Table
@@ -58,7 +58,7 @@ def identifying_origins(table: Table, id_column: str, mapping: ColumnMapping) ->
     origins = _by_values(table, id_column, by_header) | by_header
 
     def is_usable(kind: Kind, origin: Origin) -> bool:
-        if not origin.headers or id_column in origin.headers:
+        if id_column in origin.headers or is_empty(table, origin):
             return False
         if origin.shape is Shape.FULL_NAME:
             return kind is not Kind.MIDDLE_NAME and _names_people(table, origins, origin)

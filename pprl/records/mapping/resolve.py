@@ -9,11 +9,13 @@ import polars as pl
 from pprl.core.errors import InputError
 from pprl.core.wording import Control, Message, Need
 from pprl.records.cleaning.shape import SEVERAL_FIELDS, Shape
-from pprl.records.header_words import OTHER_PARTIES, words_of
+from pprl.records.header_words import NOT_FAMILY, OTHER_PARTIES, words_of
 from pprl.records.headers import CONTACTS, Piece, fold, meaning, names_an_id, usual_meaning
 from pprl.records.mapping.config import ABSENT, ColumnMapping
 from pprl.records.mapping.further import FurtherValue, further_values
-from pprl.records.mapping.origins import Origin, candidates, mapped_origin
+from pprl.records.mapping.ids import OFFER_OF_ROW_NUMBERS, asks_for_row_numbers, has_few_values
+from pprl.records.mapping.numberings import numbered_columns, numbering_of
+from pprl.records.mapping.origins import Origin, candidates, is_empty, mapped_origin
 from pprl.records.mapping.ownership import own_headings
 from pprl.records.mapping.recognition import origins_by_values
 from pprl.records.mapping.relatives import RelativeName, full_name_key, relative_origins
@@ -26,6 +28,7 @@ _ENDS_IN_ID = re.compile(r"(?i:[\W_]id)$|[a-z]I[Dd]$")
 _OTHER_ID = re.compile(r"pat(?:ient)?mrn|med(?:ical)?rec(?:ord)?number|identifiant|ipp|patienten(?:nummer|number)")
 _FEWEST_FIELDS = 2
 """A file in which fewer of the schema's fields are found is more likely misread than sparse."""
+_FEWEST_ROWS_TO_JUDGE = 20
 FURTHER_VALUES_NEED = "encoding version 2"
 
 
@@ -70,6 +73,7 @@ def map_columns(table: Table, schema: Schema, mapping: ColumnMapping) -> Resolve
         raise InputError.listing(table.name, [*problems, str(error)]) from None
 
     fields_of_kind = Counter(entry.kind for entry in schema.own_fields)
+    numbers = _numbers(table, id_column, schema, suggested[Kind.IDENTIFIER])
     origins = {}
     not_found = []
     for entry in schema.fields:
@@ -77,6 +81,7 @@ def map_columns(table: Table, schema: Schema, mapping: ColumnMapping) -> Resolve
         suggestions = suggested[entry.kind] if fields_of_kind[entry.kind] == 1 else []
         if name := RelativeName.of(entry):
             suggestions = [of_relatives[name]] if name in of_relatives else []
+        suggestions = numbers.get(entry, suggestions)
         if entry.kind in CONTACTS and schema.encoding_version > 1:  # the others become further values
             suggestions = suggestions[:1]
         try:
@@ -89,9 +94,17 @@ def map_columns(table: Table, schema: Schema, mapping: ColumnMapping) -> Resolve
 
     lacking = []
     if schema.encoding_version > 1 and not problems:
-        only_ones = [entry for entry in not_found if entry.relative or fields_of_kind[entry.kind] == 1]
+        only_ones = [
+            entry for entry in not_found if entry.relative or entry in numbers or fields_of_kind[entry.kind] == 1
+        ]
         optional = [entry for entry in only_ones if entry.kind is not Kind.TEXT]
-        origins |= _by_values(table, id_column, mapping, optional, origins)
+        guessable = [entry for entry in optional if not (entry in numbers and numbering_of(entry.name))]
+        origins |= _by_values(table, id_column, mapping, guessable, origins)
+        optional += [
+            entry for entry in schema.fields if entry.name in origins and _is_empty(table, origins[entry.name])
+        ]
+        origins = {name: origin for name, origin in origins.items() if not _is_empty(table, origin)}
+        not_found = list(dict.fromkeys([*not_found, *optional]))
         if len(origins) >= min(_FEWEST_FIELDS, len(schema.fields)):
             lacking = [entry.name for entry in optional if entry.name not in origins and entry.kind not in MARKS]
             origins = {entry.name: Origin(()) for entry in optional} | origins
@@ -120,6 +133,23 @@ def map_columns(table: Table, schema: Schema, mapping: ColumnMapping) -> Resolve
         further_found.append(FurtherValue({entry: replace(origin, latin=False) for entry, origin in twice.items()}))
     relatives = {entry.name: entry.relative for entry in schema.fields if entry.relative}
     return ResolvedColumns(id_column, origins, further_found, lacking, relatives=relatives)
+
+
+def _numbers(table: Table, id_column: str, schema: Schema, suggested: list[Origin]) -> dict[Field, list[Origin]]:
+    """For each identifier, the column of its own numbering. One that names none may have any other."""
+    entries = [entry for entry in schema.fields if entry.kind is Kind.IDENTIFIER]
+    columns = numbered_columns(table, id_column) if entries else {}
+    numberings = {entry: numbering_of(entry.name) or fold(entry.name) for entry in entries}
+    found = {entry: [Origin((columns[name],))] if name in columns else [] for entry, name in numberings.items()}
+    unnumbered = [entry for entry in entries if not found[entry] and not numbering_of(entry.name)]
+    if len(unnumbered) == 1:
+        found[unnumbered[0]] = [origin for origin in suggested if [origin] not in found.values()]
+    return found
+
+
+def _is_empty(table: Table, origin: Origin) -> bool:
+    """An empty column is a field that the owner lacks. In a small file, such as a day's changes, it may be chance."""
+    return len(table) >= _FEWEST_ROWS_TO_JUDGE and bool(origin.headers) and is_empty(table, origin)
 
 
 def _by_values(
@@ -197,19 +227,28 @@ def find_id_column(table: Table, mapping: ColumnMapping, usual: str | None = Non
     """The column that the owner named, else the `usual` one, else the one whose header says that it is an ID."""
     if mapping.roles and not mapping.id_column and (of_role := id_column_of_role(table, mapping.roles[0])):
         return of_role
-    if found := table.find(mapping.id_column or usual or "id"):
+    found = table.find(mapping.id_column or usual or "id")
+    if found and (mapping.id_column or usual or not has_few_values(table[found])):
         return found
+    if asks_for_row_numbers(mapping):
+        raise InputError(
+            f"{table.name}: row numbers serve as IDs only in a trial in one process. In a project, updates and payload "
+            "find a person by the ID, so add a column of IDs that last."
+        )
     if mapping.id_column:
         raise InputError(f"{table.name} has no column '{mapping.id_column}'.")
     not_fields = [header for header in table.columns if not usual_meaning(header)]
-    likely = list(filter(names_an_id, not_fields)) or list(filter(_ENDS_IN_ID.search, not_fields))
-    likely = likely or list(filter(_spells_out_an_id, not_fields))
+    possible = [header for header in not_fields if NOT_FAMILY.isdisjoint(words_of(header))]
+    likely = []
+    for says_id in (names_an_id, _ENDS_IN_ID.search, _spells_out_an_id):
+        likely = likely or [header for header in possible if says_id(header) and not has_few_values(table[header])]
     likely = [header for header in likely if OTHER_PARTIES.isdisjoint(words_of(header))] or likely
     if len(likely) == 1:
         return likely[0]
     cause = f"{' and '.join(map(repr, likely))} could each be the ID column" if likely else "found no ID column"
-    need = Need(Control.ID_COLUMN, choices=tuple(likely or table.columns))
-    raise InputError(f"{table.name}: {cause}. " + Message("Name it with --id-column HEADER.", "Choose it.", need))
+    choices = likely or [header for header in table.columns if not has_few_values(table[header])]
+    remedy = Message("Name it with --id-column HEADER", "Choose it", Need(Control.ID_COLUMN, choices=tuple(choices)))
+    raise InputError(f"{table.name}: {cause}. " + remedy + ("." if likely else "; " + OFFER_OF_ROW_NUMBERS + "."))
 
 
 def _spells_out_an_id(header: str) -> bool:
@@ -222,12 +261,12 @@ def read_ids(table: Table, id_column: str, *, may_repeat: bool = False) -> pl.Se
     """The local IDs as typed, once each row is known to have one, and unless they `may_repeat` its own."""
     ids = table[id_column].alias("id")
     trimmed = ids.str.strip_chars().fill_null("")
-    is_empty = trimmed == ""
+    is_blank = trimmed == ""
     problems = []
-    if is_empty.any():
-        problems.append(f"is empty in {row_numbers(table.rows.filter(is_empty))}")
+    if is_blank.any():
+        problems.append(f"is empty in {row_numbers(table.rows.filter(is_blank))}; " + OFFER_OF_ROW_NUMBERS)
     if not may_repeat and trimmed.n_unique() < len(ids):
-        is_repeat = ~trimmed.is_first_distinct() & ~is_empty
+        is_repeat = ~trimmed.is_first_distinct() & ~is_blank
         if is_repeat.any():
             problems.append(_describe_repeats(trimmed, is_repeat, table.rows))
     if problems:
@@ -243,5 +282,7 @@ def _describe_repeats(ids: pl.Series, is_repeat: pl.Series, rows: pl.Series) -> 
     description = f"has the same ID in {row_numbers(its_rows)}"
     if other_repeats:
         description += f", and {other_repeats:,} more rows repeat an ID"
+    if has_few_values(ids):
+        return f"{description}; it has too few values to tell people apart, but " + OFFER_OF_ROW_NUMBERS
     remedy = Message("add --repeated-ids", "tick the box that says so", Control.REPEATED_IDS)
     return f"{description}; if rows with one ID are one person, " + remedy

@@ -8,6 +8,7 @@ from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.header_words import CHILDREN, OTHER_PARTIES, RELATIVES, SUBJECTS, words_of
 from pprl.records.headers import Heading, Piece, usual_header
 from pprl.records.mapping.config import ColumnMapping
+from pprl.records.mapping.ids import with_row_numbers
 from pprl.records.mapping.ownership import NAMING, headings_of, own_headings, subject_mark
 from pprl.records.mapping.resolve import find_id_column, id_column_of_role, read_ids
 from pprl.records.table import Table
@@ -45,6 +46,7 @@ def ids_by_role(table: Table, mapping: ColumnMapping, usual: str | None = None) 
 
 def one_person_per_row(table: Table, mapping: ColumnMapping, usual: str | None = None) -> tuple[Table, ColumnMapping]:
     """The rows of the first role, then those of the second, under plain headers; and the mapping that reads them."""
+    table = with_row_numbers(table, mapping)
     if not mapping.roles:
         return table, mapping
     if mapping.columns and len(mapping.roles) > 1:

@@ -291,3 +291,30 @@ def test_one_undated_person_who_was_entered_several_times_keeps_the_name():
 )
 def test_real_values_stay_however_frequent(shared):
     assert load(among_people(**shared)).placeholders == []
+
+
+@pytest.mark.parametrize("rows", [10, 30, 120])
+@pytest.mark.parametrize(("given_name", "surname"), [("Name", "Withheld"), ("不详", "无名"), (None, "Vertraulich")])
+def test_one_name_and_birth_date_at_many_addresses_is_as_if_empty(rows, given_name, surname):
+    stand_in = {"given_name": given_name, "surname": surname, "date_of_birth": "1970-01-01"}
+    filled = load(among_people(**{name: [value] * rows for name, value in stand_in.items()}))
+    assert filled.frame().equals(load(among_people(**{name: [None] * rows for name in stand_in})).frame())
+    assert {placeholder.rows for placeholder in filled.placeholders} == {rows}
+
+
+def test_a_name_whose_words_never_occur_apart_is_a_stand_in_whatever_the_dates():
+    frame = load(among_people(given_name=["Nome"] * 30, surname=["Omesso"] * 30)).frame()
+    assert (frame["surname"].null_count(), frame["date_of_birth"].null_count()) == (30, 0)
+
+
+def test_one_person_who_moved_twice_keeps_name_and_date():
+    person = {"given_name": "Odile", "surname": "Varnholt", "date_of_birth": "1970-03-25", "ssn": "555443333"}
+    homes = {name: PEOPLE[name].head(3).to_list() * 7 for name in ("street", "city", "postcode")}
+    assert load(among_people(**{name: [value] * 21 for name, value in person.items()}, **homes)).placeholders == []
+
+
+@pytest.mark.parametrize("nothing", [None, " ", "NULL"])
+def test_an_empty_column_is_a_field_that_the_file_lacks(nothing):
+    emptied = PEOPLE.with_columns(date_of_birth=pl.lit(nothing, pl.String))
+    assert "date_of_birth" not in load(emptied).fields
+    assert load(emptied, load(PEOPLE).schema).mapping.lacking == ["date_of_birth"]

@@ -1,0 +1,90 @@
+"""One row for each linked person, with the best value of each field. Only a trial, which sees every file, makes it."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import polars as pl
+
+from pprl.core.errors import InputError
+from pprl.records.cleaning.addresses import ADDRESS
+from pprl.records.cleaning.cleaning import plain_text
+from pprl.records.cleaning.dates import date_parts
+from pprl.records.cleaning.shape import Shape
+from pprl.records.extract import Extract
+from pprl.schema.schema import MARKS, NAMES, Field, Kind, Schema
+
+_OWN_COLUMNS = ("link_id", "records")
+
+
+def check_blendable(schema: Schema) -> None:
+    for entry in schema.fields:
+        if entry.name in _OWN_COLUMNS:
+            raise InputError(f"The blended table has a column '{entry.name}' of its own. Rename that field.")
+
+
+def blend(extracts: Sequence[Extract], link_ids: pl.Series) -> pl.DataFrame:
+    """`link_id`, the number of `records`, and each field as it was typed in the record whose value is best.
+
+    `link_ids` has those of the first extract's persons, then those of the second, and so on.
+    """
+    of_records = []
+    start = 0
+    for extract in extracts:
+        persons = extract.persons()
+        of_records.append(link_ids.slice(start, len(persons)).gather(persons.of_row[: extract.records]))
+        start += len(persons)
+    records = pl.concat(of_records).to_frame("link_id").with_row_index("record")
+    people = records.group_by("link_id").len("records").sort("link_id")
+
+    at_chosen_home = records
+    for entry in sorted(extracts[0].schema.fields, key=_widest_place_last):
+        values = records.hstack(pl.concat(_values(extract, entry) for extract in extracts)).drop_nulls("clean")
+        if entry.kind in ADDRESS:  # so that a street never gets the town of another address
+            values = values.join(at_chosen_home, on="record", how="semi")
+        best = _best(values, entry.kind)
+        if entry.kind in ADDRESS:
+            agreeing = values.join(best, on=["link_id", "clean"], how="semi").select("record", "link_id")
+            at_chosen_home = pl.concat([agreeing, at_chosen_home.join(best, on="link_id", how="anti")])
+        chosen = best.select("link_id", pl.col("shown").alias(entry.name))
+        people = people.join(chosen, on="link_id", how="left", maintain_order="left")
+    return people[:, [*_OWN_COLUMNS, *extracts[0].fields]]
+
+
+def _widest_place_last(entry: Field) -> int:
+    return ADDRESS.index(entry.kind) if entry.kind in ADDRESS else 0
+
+
+def _values(extract: Extract, entry: Field) -> pl.DataFrame:
+    """Each record's `clean` value, which votes, and that value as it is `shown`."""
+    column = extract.fields[entry.name]
+    shown = extract.typed[entry.name].str.strip_chars()
+    if entry.kind is Kind.DATE_OF_BIRTH:
+        years = date_parts(plain_text(shown), extract.conventions[entry.name].date_order)["year"].cast(pl.String)
+        # A year that was worked out, or joined from two digits, was given a century that nobody typed.
+        shape = extract.conventions[entry.name].shape
+        if shape is Shape.AGE_AND_DATE or (shape is Shape.DATE_PARTS and (years > str(date.today().year)).any()):
+            years = years.str.replace(r"^20(\d\d)$", "$1")
+        shown = years.str.zfill(2) + "-" + column.values.str.slice(2, 2) + "-" + column.values.str.tail(2)
+        shown = shown.str.replace(r"---.*", "")
+    elif entry.kind in (Kind.SEX, *MARKS):
+        shown = column.values
+    return pl.DataFrame({"clean": column.values, "shown": shown})[column.codes[: extract.records]]
+
+
+def _best(values: pl.DataFrame, kind: Kind) -> pl.DataFrame:
+    """For each person, the value that most of the records have. An initial or a partial date loses to a whole one.
+
+    A tie goes to the value that is commoner in all the files, since a typing error is rare, and then to the first file.
+    Of its spellings the longest is shown, so that William beats Bill.
+    """
+    clean = pl.col("clean")
+    gaps = clean.str.count_matches("-") + ((clean.str.len_bytes() == 1) & (kind in NAMES)).cast(pl.UInt32)
+    spelt_out = pl.col("shown").str.len_chars() * int(kind in (Kind.GIVEN_NAME, Kind.MIDDLE_NAME, Kind.DATE_OF_BIRTH))
+    ranks = {
+        "gaps": gaps,
+        "votes": -pl.len().over("link_id", "clean").cast(pl.Int64),
+        "holders": -pl.len().over("clean").cast(pl.Int64),
+        "first": pl.col("record").min().over("link_id", "clean"),
+        "length": -spelt_out.cast(pl.Int64),
+    }
+    return values.with_columns(**ranks).sort(*ranks, "record").unique("link_id", keep="first")
