@@ -29,6 +29,7 @@ class Measured:
     peak_gib: float
     """Of the largest single process."""
     output: str
+    cpu_seconds: float
 
     @property
     def answer(self) -> Any:
@@ -46,7 +47,9 @@ def measure(*command: object) -> Measured:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command} failed.")
-    return Measured(time.perf_counter() - start, usage.ru_maxrss / _RSS_UNITS_PER_GIB, output)
+    return Measured(
+        time.perf_counter() - start, usage.ru_maxrss / _RSS_UNITS_PER_GIB, output, usage.ru_utime + usage.ru_stime
+    )
 
 
 def run_pprl(*arguments: object) -> Measured:

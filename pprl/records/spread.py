@@ -37,10 +37,10 @@ def spread_stand_ins(
     A common name is spread as well, but over many birth dates, and its two words also occur apart.
     """
     unnamed, undated = np.zeros((2, len(persons)), bool)
-    people = pl.DataFrame({"given_name": _numbers(given_names), "surname": _numbers(surnames), "person": persons})
-    people = people.with_columns(date=_numbers(dates) if dates else _NO_VALUE).with_row_index("row")
+    people = pl.DataFrame({"given_name": _hashes(given_names), "surname": _hashes(surnames), "person": persons})
+    people = people.with_columns(date=_hashes(dates) if dates else _NO_VALUE).with_row_index("row")
     is_named = (pl.col("given_name") != _NO_VALUE) | (pl.col("surname") != _NO_VALUE)
-    bearers = people.filter(is_named & (pl.len().over(_NAME) >= _FEWEST_PEOPLE))
+    bearers = people.filter(is_named & (pl.len().over(pl.col("given_name") * 3 + pl.col("surname")) >= _FEWEST_PEOPLE))
     if bearers.is_empty():
         return unnamed, undated
 
@@ -54,6 +54,11 @@ def spread_stand_ins(
     if with_own_words.height:
         unnamed[_spread_rows(with_own_words, _NAME, [*whereabouts, *filter(None, [dates])])] = True
     return unnamed | undated, undated
+
+
+def _hashes(column: DictionaryColumn) -> pl.Series:
+    """For each row, a hash of its clean value, which is quicker to make than a number."""
+    return column.values.hash().reinterpret(signed=True).set(column.values.is_null(), _NO_VALUE).gather(column.codes)
 
 
 def _numbers(column: DictionaryColumn) -> Integers:

@@ -21,6 +21,7 @@ from pprl.records.table import Table, column
 from pprl.schema.schema import NAMES, Kind
 
 _STREET_PARTS = (Piece.NUMBER, Kind.STREET, Piece.STREET_TYPE, Piece.UNIT, Piece.SECOND_LINE)
+_SAMPLE_LINES = 200
 _FIRST_ROWS = 100
 """Few columns are empty so far, so most need no further look."""
 _AGE_WORDS = {"age", "at", "in", "on", "year", "years", "yrs"}
@@ -237,7 +238,7 @@ def address_origins(headers: HeadersByMeaning, table: Table) -> dict[Kind, list[
     if len(origins[Kind.STREET]) == 1:
         street = Origin(tuple(headers[part][0] for part in _STREET_PARTS if part in headers))
         lacking = [kind for kind in (Kind.CITY, Kind.POSTCODE) if not origins[kind]]
-        if lacking and _mostly_hold(sample(street.read(table)), lacking):
+        if lacking and _mostly_hold(sample(street.read(table), _SAMPLE_LINES), lacking):
             origins[Kind.STREET] = []
             full_addresses = [Origin(street.headers, Shape.FULL_ADDRESS)]
         else:

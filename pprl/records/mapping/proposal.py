@@ -40,6 +40,7 @@ from pprl.schema.schema import (
 _PART_OF = dict.fromkeys(SWAPPABLE, Piece.FULL_NAME) | dict.fromkeys(ADDRESS, Piece.FULL_ADDRESS)
 
 _MAX_TEXT_FIELDS = MAX_FIELDS - len(DEFAULT_BITS.keys() - MARKS)
+_SAMPLE_DATES = 2000
 _TEXT_GRAM_LENGTH = 3
 _TEXT_BITS_STEP = 5
 """Budgets of free text are round numbers, since people read and edit them."""
@@ -63,7 +64,7 @@ def propose_schema(files: list[tuple[Table, ColumnMapping]]) -> Schema:
     mapped_names = {name for _, mapping in files for name in mapping.columns}
     relatives_by_table = [_relatives(table, mapping) for table, mapping in files]
     fields = _identifying_fields(origins_by_table, mapped_names)
-    fields = [_with_date_parts(field, files, origins_by_table) for field in fields]
+    fields = [_with_date_parts(field, files, id_columns, origins_by_table) for field in fields]
     if Kind.IDENTIFIER not in mapped_names:
         fields = _with_identifiers(fields, list(map(numbered_columns, tables, id_columns)), origins_by_table)
     of_relatives = _relatives_fields(relatives_by_table)
@@ -156,15 +157,21 @@ def _within_half_full(fields: list[Field]) -> list[Field]:
 
 
 def _with_date_parts(
-    field: Field, files: list[tuple[Table, ColumnMapping]], origins_by_table: list[dict[Kind, Origin]]
+    field: Field,
+    files: list[tuple[Table, ColumnMapping]],
+    id_columns: list[str],
+    origins_by_table: list[dict[Kind, Origin]],
 ) -> Field:
     """Mark a birth date with the least that any table has of it, so that its match-keys serve every owner."""
     if field.kind is not Kind.DATE_OF_BIRTH:
         return field
     held = []
-    for (table, mapping), origins in zip(files, origins_by_table, strict=True):
+    for (table, mapping), id_column, origins in zip(files, id_columns, origins_by_table, strict=True):
         if field.kind in origins:
-            cells, rows = origins[field.kind].read(table).alias("cell").value_counts()
+            dates = origins[field.kind].read(table).alias("cell")
+            # The sample goes by the IDs' hashes, so that the order of the rows does not matter.
+            is_sampled = table[id_column].hash() % math.ceil(len(table) / _SAMPLE_DATES) == 0
+            cells, rows = dates.filter(is_sampled).value_counts()
             cells = in_common_era(cells)
             order = mapping.date_order or possible_orders(cells)[0]
             held.append(parts_held(clean(cells, field.kind, Conventions(date_order=order)), rows))

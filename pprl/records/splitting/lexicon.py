@@ -41,13 +41,14 @@ class Lexicon:
     def look_up(self, words: pl.Series, added: Mapping[str, str]) -> Integers:
         """The number of each word's symbol. `added` gives the list of each word that a schema adds."""
         number = {symbol: place for place, symbol in enumerate(self.symbols)}
-        listed = {word: number[symbol] for word, symbol in (self._listed | dict(added)).items()}
+        listed = self._listed | dict(added)
+        numbers = pl.Series([number[symbol] for symbol in listed.values()], dtype=pl.Int32)
         text = plain_text(words).str.replace_all(r"[ ,'`\"()]", "").str.strip_chars("-.")
         bare = text.str.replace_all(".", "", literal=True)
         # A double name, as `Mary-Jane`, is what its first half is.
         first_half = bare.str.replace(r"^([a-z]{3,})-[a-z]+$", "$1")
-        found = pl.concat([bare, first_half]).replace_strict(listed, default=None, return_dtype=pl.Int32)
-        found = found.head(len(words)).fill_null(found.tail(len(words)))
+        looked_up = first_half.zip_with(~bare.is_in(list(listed)), bare)
+        found = looked_up.replace_strict(pl.Series(list(listed)), numbers, default=None)
 
         unlisted = found.is_null().arg_true()
         word = pl.first()

@@ -39,7 +39,7 @@ _STYLES = {
 }
 """The styles that each setting leaves open, the likeliest first."""
 
-_SAMPLE_NAMES = 1000
+_SAMPLE_NAMES = 500
 _LEAD = 5.0
 _LEAD_PER_NAME = 0.1
 """Another style must beat the likeliest by these logarithms of odds, so that a few odd names decide nothing."""
