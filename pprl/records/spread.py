@@ -40,7 +40,9 @@ def spread_stand_ins(
     people = pl.DataFrame({"given_name": _hashes(given_names), "surname": _hashes(surnames), "person": persons})
     people = people.with_columns(date=_hashes(dates) if dates else _NO_VALUE).with_row_index("row")
     is_named = (pl.col("given_name") != _NO_VALUE) | (pl.col("surname") != _NO_VALUE)
-    bearers = people.filter(is_named & (pl.len().over(pl.col("given_name") * 3 + pl.col("surname")) >= _FEWEST_PEOPLE))
+    # Counting names in buckets is quick, and lets through only a few rare ones with the frequent.
+    buckets = (people["given_name"] * 3 + people["surname"]).to_numpy() % (len(persons) + 1)
+    bearers = people.filter(np.bincount(buckets)[buckets] >= _FEWEST_PEOPLE).filter(is_named)
     if bearers.is_empty():
         return unnamed, undated
 

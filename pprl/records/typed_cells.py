@@ -29,15 +29,15 @@ def typed_cells(
     notes: dict[Origin, str] = {}
 
     def read(origin: Origin) -> dict[Field, DictionaryColumn]:
-        cells = DictionaryColumn.of(origin.read(table))
         entries = [entry for entry in origins if origins[entry] == origin]
         if origin.shape not in SEVERAL_FIELDS:
+            cells = DictionaryColumn.of(origin.read(table))
             return {entry: prepared(cells, entry.kind, origin) for entry in entries}
-        parts, style = split_cells(cells.values, origin.shape, lookups, name_order)
+        parts, style = split_cells(origin.read(table), origin.shape, lookups, name_order)
         if style not in (None, NameStyle.USUAL) and not name_order:
             remedy = Message("--name-order sets another order.", "You can choose another.", Control.NAME_ORDER)
             notes[origin] = f"{table.name}: column '{origin}' was read as having {style}. " + remedy
-        return {entry: _distinct(replace(cells, values=parts[entry.kind])) for entry in entries}
+        return {entry: DictionaryColumn.by_hash(parts[entry.kind]) for entry in entries}
 
     def prepared(cells: DictionaryColumn, kind: Kind, origin: Origin) -> DictionaryColumn:
         if kind is Kind.GIVEN_NAME:
@@ -53,12 +53,6 @@ def typed_cells(
     columns = {entry: cells for found in in_parallel(read, distinct_origins) for entry, cells in found.items()}
     in_order = [notes[origin] for origin in distinct_origins if origin in notes]
     return {entry: columns[entry] for entry in origins}, in_order
-
-
-def _distinct(cells: DictionaryColumn) -> DictionaryColumn:
-    """Many lines share a part, which is then cleaned once."""
-    parts = DictionaryColumn.of(cells.values)
-    return DictionaryColumn(parts.values, parts.codes[cells.codes])
 
 
 def _without_middle_initials(given_names: DictionaryColumn) -> DictionaryColumn:

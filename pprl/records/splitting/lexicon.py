@@ -43,7 +43,7 @@ class Lexicon:
         number = {symbol: place for place, symbol in enumerate(self.symbols)}
         listed = self._listed | dict(added)
         numbers = pl.Series([number[symbol] for symbol in listed.values()], dtype=pl.Int32)
-        text = plain_text(words).str.replace_all(r"[ ,'`\"()]", "").str.strip_chars("-.")
+        text = plain_text(words).str.replace_many(list(" ,'`\"()"), [""]).str.strip_chars("-.")
         bare = text.str.replace_all(".", "", literal=True)
         # A double name, as `Mary-Jane`, is what its first half is.
         first_half = bare.str.replace(r"^([a-z]{3,})-[a-z]+$", "$1")

@@ -52,9 +52,9 @@ _ASIDE = r"""\([^()]*\)|\[[^\[\]]*\]|"[^"]*"|“[^“”]*”|(?:^| )'[^' ]+'(?:
 
 
 def name_style(names: pl.Series, order: NameOrder | None) -> NameStyle:
-    """The style of a column's distinct names. The sample goes by hash, so the order of the rows does not matter."""
+    """The style of a column's names. The sample goes by hash, so the order of the rows does not matter."""
     likeliest, *others = _STYLES[order]
-    sample = names.to_frame("name").drop_nulls().bottom_k(_SAMPLE_NAMES, by=pl.col("name").hash()).to_series()
+    sample = names.to_frame("name").drop_nulls().bottom_k(_SAMPLE_NAMES, by=pl.col("name").hash()).to_series().unique()
     if not others or sample.is_empty():
         return likeliest
     lines = Lines.of(_words_apart(sample), name_lexicon(), {})
