@@ -22,6 +22,7 @@ def clean(
     """Write each record's fields as they were split and cleaned."""
     from pprl.records.extract import Extract
     from pprl.records.mapping.proposal import propose_schema
+    from pprl.records.understood import understood
     from pprl.schema.schema import Schema
 
     refuse_overwrite([file, schema, *(reading.mapping or [])], out)
@@ -33,7 +34,7 @@ def clean(
         notes.append(f"{table.name}: {extract.further_rows:,} further value(s) are linked on too, and are not shown.")
     for note in notes:
         warn(note)
-    save(extract.understood(), out, verbatim=verbatim)
+    save(understood(extract), out, verbatim=verbatim)
     field_names = [entry.name for entry in chosen.fields]
     add_json(file=out, rows=extract.records, fields=field_names, messages=notes)
     say(f"Wrote {out}, with {extract.records:,} row(s) and the fields {', '.join(field_names)}.")

@@ -1,16 +1,13 @@
 """One row for each linked person, with the best value of each field. Only a trial, which sees every file, makes it."""
 
 from collections.abc import Sequence
-from datetime import date
 
 import polars as pl
 
 from pprl.core.errors import InputError
 from pprl.records.cleaning.addresses import ADDRESS
-from pprl.records.cleaning.cleaning import plain_text
-from pprl.records.cleaning.dates import date_parts
-from pprl.records.cleaning.shape import Shape
 from pprl.records.extract import Extract
+from pprl.records.understood import readable_values
 from pprl.schema.schema import MARKS, NAMES, Field, Kind, Schema
 
 _OWN_COLUMNS = ("link_id", "records")
@@ -58,16 +55,8 @@ def _values(extract: Extract, entry: Field) -> pl.DataFrame:
     """Each record's `clean` value, which votes, and that value as it is `shown`."""
     column = extract.fields[entry.name]
     shown = extract.typed[entry.name].str.strip_chars()
-    if entry.kind is Kind.DATE_OF_BIRTH:
-        years = date_parts(plain_text(shown), extract.conventions[entry.name].date_order)["year"].cast(pl.String)
-        # A year that was worked out, or joined from two digits, was given a century that nobody typed.
-        shape = extract.conventions[entry.name].shape
-        if shape is Shape.AGE_AND_DATE or (shape is Shape.DATE_PARTS and (years > str(date.today().year)).any()):
-            years = years.str.replace(r"^20(\d\d)$", "$1")
-        shown = years.str.zfill(2) + "-" + column.values.str.slice(2, 2) + "-" + column.values.str.tail(2)
-        shown = shown.str.replace(r"---.*", "")
-    elif entry.kind in (Kind.SEX, *MARKS):
-        shown = column.values
+    if entry.kind in (Kind.DATE_OF_BIRTH, Kind.SEX, *MARKS):  # each file may spell these in its own way
+        shown = readable_values(extract, entry)
     return pl.DataFrame({"clean": column.values, "shown": shown})[column.codes[: extract.records]]
 
 

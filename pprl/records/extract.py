@@ -8,7 +8,6 @@ import polars as pl
 
 from pprl.core.arrays import in_parallel
 from pprl.core.columns import DictionaryColumn
-from pprl.core.errors import InputError
 from pprl.core.wording import Message
 from pprl.records.cleaning.cleaning import Conventions, clean, is_unusable
 from pprl.records.cleaning.dates import (
@@ -124,20 +123,6 @@ class Extract(CleanRecords):
     def records(self) -> int:
         """The number of rows that are not further ones. They come first."""
         return len(self) - self.further_rows
-
-    def understood(self) -> pl.DataFrame:
-        """Each record's `id` and clean values, with nicknames as they were typed."""
-        if "id" in self.fields:
-            raise InputError("The schema has a field called 'id', which is the header of the IDs here. Rename it.")
-        columns = dict(self.fields)
-        for entry in self.schema.fields:
-            if entry.kind in (Kind.GIVEN_NAME, Kind.MIDDLE_NAME):
-                conventions = self.conventions[entry.name]
-                conventions = replace(conventions, tables=replace(conventions.tables, nicknames={}))
-                values = clean(self.typed[entry.name], entry.kind, conventions)
-                columns[entry.name] = replace(columns[entry.name], values=values)
-        frame = pl.DataFrame({"id": self.ids} | {name: column.expanded() for name, column in columns.items()})
-        return frame.head(self.records)
 
     def notes(self) -> list[str]:
         """A message for each column whose cells could not all be used in full, and one on placeholders."""

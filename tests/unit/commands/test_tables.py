@@ -62,10 +62,12 @@ def test_only_its_owner_can_read_a_table_even_in_place_of_a_public_one(name, tmp
 
 def test_clean_shows_each_record_split_and_cleaned_with_its_nickname(tmp_path):
     path = tmp_path / "a.csv"
-    path.write_text('MRN,name,dob,maiden_name\n007,Dr Bill O\'Brien,25 Mar 1980,\n8,"Lee, Ann",1900-01-01,Fox\n')
+    path.write_text(
+        'MRN,name,dob,zip,maiden_name\n007,Dr Bill O\'Brien,25 Mar 1980,02134-1001,\n8,"Lee, Ann",1900-01-01,,Fox\n'
+    )
     run("pprl", "clean", path, "--out", tmp_path / "parts.csv")
     assert (tmp_path / "parts.csv").read_text("utf-8-sig").splitlines() == [
-        "id,given_name,surname,date_of_birth",
-        "007,bill,obrien,800325",
-        "8,ann,lee,",
+        "id,given_name,surname,date_of_birth,postcode",
+        "007,bill,obrien,1980-03-25,02134",
+        "8,ann,lee,,",
     ]

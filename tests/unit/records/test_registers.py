@@ -33,7 +33,7 @@ def load(source, schema=None, notes=None, **settings):
 
 
 def cleaned(kind, cells):
-    schema = Schema(encoding_version=2, fields=[Field(name=kind, kind=kind, bits=100)])
+    schema = Schema(profile="standard", encoding_version=2, fields=[Field(name=kind, kind=kind, bits=100)])
     return load(pl.DataFrame({"id": range(len(cells)), kind: cells}), schema).frame()[kind].to_list()
 
 

@@ -47,7 +47,7 @@ class Namesakes:
     @classmethod
     def under(cls, schema: Schema, filled_share: float) -> "Namesakes":
         """A field's bits follow what it tells, so the share of the bits that is filled is that of the information."""
-        kinds = [field.kind for field in schema.fields]
+        kinds = [Kind.SURNAME if field.relative else field.kind for field in schema.fields]
         place = min((_CHANCES[kind][0] for kind in kinds if kind in _PLACES), default=1)
         strangers = place * prod(_CHANCES[kind][0] for kind in kinds if kind not in _PLACES)
         relatives = prod(_CHANCES[kind][1] for kind in kinds)

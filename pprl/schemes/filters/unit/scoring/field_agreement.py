@@ -50,7 +50,8 @@ class FieldComparison:
     @classmethod
     def of(cls, filters: Filters, schema: Schema) -> Self:
         return cls(
-            kinds=[field.kind for field in schema.fields],
+            # A household shares its relatives' names as it does a surname.
+            kinds=[Kind.SURNAME if field.relative else field.kind for field in schema.fields],
             levels=partial(agreement, filters, schema),
             values=partial(_segment_hashes, filters, schema),
         )
@@ -60,7 +61,7 @@ def agreement(filters: Filters, schema: Schema, pairs: Pairs) -> Integers:
     """The levels of agreement, with a row for each pair and a column for each field."""
     kinds = [field.kind for field in schema.fields]
     first_words = np.array([0, *(segment.stop // SEGMENT_BITS for segment in field_segments(schema))])
-    if set(SWAPPABLE) <= set(kinds):
+    if set(SWAPPABLE) <= {field.kind for field in schema.own_fields}:
         given_name, surname = (kinds.index(kind) for kind in SWAPPABLE)
     else:
         given_name = surname = 0
