@@ -48,7 +48,13 @@ _STREET_WORD = {
 }
 _TOWN = {_UNLISTED: 42, _WITH_TOWN_ENDING: 22, words.TOWNS: 33, words.STATES: 1.2, words.COUNTIES: 0.4, "york": 0.1}
 _TOWN |= {words.TOWN_STARTS: 0.4, words.TOWN_ENDS: 0.4, words.LANDSCAPE: 0.3, "?a?shire ??": 0.1}
-_AFTER_TOWN_START = {_UNLISTED: 38, _WITH_TOWN_ENDING: 6, words.TOWN_ENDS: 33, words.LANDSCAPE: 12, words.TOWNS: 3}
+_AFTER_TOWN_START: dict[str, float] = {
+    _UNLISTED: 38,
+    _WITH_TOWN_ENDING: 6,
+    words.TOWN_ENDS: 33,
+    words.LANDSCAPE: 12,
+    words.TOWNS: 3,
+}
 _AFTER_TOWN_START |= {"york": 5, words.TOWN_STARTS: 2, words.STATES: 0.7, words.COUNTIES: 0.3}
 _AFTER_DIRECTION = {_UNLISTED: 42, _WITH_TOWN_ENDING: 25, words.TOWNS: 10, words.TOWN_ENDS: 8, words.LANDSCAPE: 10}
 _TOWN_STEM = {

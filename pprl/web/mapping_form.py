@@ -10,7 +10,7 @@ from pprl.core.errors import InputError
 from pprl.core.options import DateOrder
 from pprl.core.wording import Control, needs_of
 from pprl.records.cleaning.addresses import ADDRESS
-from pprl.records.cleaning.shape import Shape
+from pprl.records.cleaning.shape import SEVERAL_FIELDS, Shape
 from pprl.records.extract import Extract
 from pprl.records.headers import Piece, fold
 from pprl.records.mapping.config import ABSENT, ColumnMapping
@@ -140,7 +140,8 @@ def _row(name: str, entry: Field | None, head: Table, mapping: ColumnMapping, ex
     samples: list[tuple[str, str | None]]
     if entry and extract and name in extract.fields:
         origin: Origin | None = extract.mapping.origins[name]
-        samples = list(_understood(extract, entry))
+        is_split = extract.mapping.origins[name].shape in SEVERAL_FIELDS and not mapping.roles
+        samples = list(_split_lines(extract, entry, head) if is_split else _understood(extract, entry))
     else:
         origin = _likely_origin(name, entry, head, mapping)
         verdict = "(not linked on)" if entry and extract else None
@@ -170,6 +171,16 @@ def _understood(extract: Extract, entry: Field) -> list[tuple[str, str]]:
     clean = extract.fields[entry.name].values.head(len(typed))
     pairs = [(cell, _in_words(value, entry.kind)) for cell, value in zip(typed, clean, strict=True) if cell]
     return pairs[:_SAMPLE_VALUES]
+
+
+def _split_lines(extract: Extract, entry: Field, head: Table) -> list[tuple[str, str]]:
+    """The first full names or addresses, each with what it gave for this field."""
+    lines = dict(zip(head.rows, extract.mapping.origins[entry.name].read(head), strict=True))
+    column = extract.fields[entry.name]
+    rows = extract.rows.head(min(len(head), extract.records))
+    values = zip(rows, column.values.gather(column.codes[: len(rows)]), strict=True)
+    pairs = {lines[row]: _in_words(value, entry.kind) for row, value in values if lines.get(row)}
+    return list(pairs.items())[:_SAMPLE_VALUES]
 
 
 def _in_words(value: str | None, kind: Kind) -> str:

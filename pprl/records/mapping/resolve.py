@@ -239,7 +239,7 @@ def find_id_column(table: Table, mapping: ColumnMapping, usual: str | None = Non
         raise InputError(f"{table.name} has no column '{mapping.id_column}'.")
     not_fields = [header for header in table.columns if not usual_meaning(header)]
     possible = [header for header in not_fields if NOT_FAMILY.isdisjoint(words_of(header))]
-    likely = []
+    likely: list[str] = []
     for says_id in (names_an_id, _ENDS_IN_ID.search, _spells_out_an_id):
         likely = likely or [header for header in possible if says_id(header) and not has_few_values(table[header])]
     likely = [header for header in likely if OTHER_PARTIES.isdisjoint(words_of(header))] or likely
@@ -248,7 +248,9 @@ def find_id_column(table: Table, mapping: ColumnMapping, usual: str | None = Non
     cause = f"{' and '.join(map(repr, likely))} could each be the ID column" if likely else "found no ID column"
     choices = likely or [header for header in table.columns if not has_few_values(table[header])]
     remedy = Message("Name it with --id-column HEADER", "Choose it", Need(Control.ID_COLUMN, choices=tuple(choices)))
-    raise InputError(f"{table.name}: {cause}. " + remedy + ("." if likely else "; " + OFFER_OF_ROW_NUMBERS + "."))
+    raise InputError(
+        f"{table.name}: {cause}. " + remedy + ("." if likely else ". If it has none, " + OFFER_OF_ROW_NUMBERS + ".")
+    )
 
 
 def _spells_out_an_id(header: str) -> bool:

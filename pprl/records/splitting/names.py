@@ -30,7 +30,7 @@ class NameStyle(StrEnum):
         return trained_tagger(self.name.lower(), name_lexicon().symbols)
 
 
-_STYLES = {
+_STYLES: dict[NameOrder | None, list[NameStyle]] = {
     None: [style for style in NameStyle if style is not NameStyle.GIVEN_FIRST],
     NameOrder.GIVEN_FIRST: [NameStyle.GIVEN_FIRST],
     NameOrder.FAMILY_FIRST: [NameStyle.FAMILY_FIRST, NameStyle.EAST_ASIAN, NameStyle.TWO_SURNAMES_FIRST],
