@@ -34,11 +34,17 @@ def blend(extracts: Sequence[Extract], link_ids: pl.Series) -> pl.DataFrame:
     people = records.group_by("link_id").len("records").sort("link_id")
 
     at_chosen_home = records
-    for entry in sorted(extracts[0].schema.fields, key=_widest_place_last):
+    surnames = records.select("link_id", clean=pl.lit(None, pl.String)).clear()
+    for entry in sorted(extracts[0].schema.fields, key=_turn):
         values = records.hstack(pl.concat(_values(extract, entry) for extract in extracts)).drop_nulls("clean")
         if entry.kind in ADDRESS:  # so that a street never gets the town of another address
             values = values.join(at_chosen_home, on="record", how="semi")
+        if entry.kind is Kind.GIVEN_NAME and not entry.relative:  # one record may have the two names swapped
+            others = values.join(surnames, on=["link_id", "clean"], how="anti")
+            values = pl.concat([others, values.join(others, on="link_id", how="anti")])
         best = _best(values, entry.kind)
+        if entry.kind is Kind.SURNAME and not entry.relative:
+            surnames = best
         if entry.kind in ADDRESS:
             agreeing = values.join(best, on=["link_id", "clean"], how="semi").select("record", "link_id")
             at_chosen_home = pl.concat([agreeing, at_chosen_home.join(best, on="link_id", how="anti")])
@@ -47,8 +53,10 @@ def blend(extracts: Sequence[Extract], link_ids: pl.Series) -> pl.DataFrame:
     return people[:, [*_OWN_COLUMNS, *extracts[0].fields]]
 
 
-def _widest_place_last(entry: Field) -> int:
-    return ADDRESS.index(entry.kind) if entry.kind in ADDRESS else 0
+def _turn(entry: Field) -> int:
+    """The choice of a surname limits that of a given name, and the choice of a street that of a town and a postcode."""
+    later = (Kind.GIVEN_NAME, Kind.CITY, Kind.POSTCODE)
+    return later.index(entry.kind) if entry.kind in later else -1
 
 
 def _values(extract: Extract, entry: Field) -> pl.DataFrame:

@@ -24,3 +24,8 @@ def test_the_best_values_are_whole_common_and_of_one_address():
         (11, 3, "Ann", "Lee", "1975-03-25", "2 Park Rd", "Bath"),
         (12, 1, "Ida", "Smith", None, None, "Hull"),
     ]
+
+
+def test_swapped_names_do_not_give_one_name_twice():
+    people = load("id,given_name,surname\n1,Fox,Ida\n2,Ida,Fox\n3,Tim,Fox")
+    assert blend([people], pl.Series([0, 0, 1])).row(0) == (0, 2, "Ida", "Fox")
