@@ -55,7 +55,7 @@ class Owner(Participant):
 
         choice = self._announce(opt_out, confirmed=confirm_opt_out)
         refuse_overwrite([_path(records), _path(schema), choice.file], *outputs)
-        member = self.member if self.project or (self.folder / "projects").exists() else None
+        member = self.member if self.project or self.has_joined else None
         given = Schema.load_toml(Path(schema)) if schema else None
         return clean_and_check(self._take_in(records, mapping, member, choice, given), member, self.listener, given)
 

@@ -25,6 +25,7 @@ from pprl.core.options import Format
 from researcher.researcher import Researcher
 
 if TYPE_CHECKING:
+    from pprl.client.membership import Membership
     from researcher.study import Study
 
 app = application("Receive linked payload under study IDs, with no identities.")
@@ -49,11 +50,13 @@ def fetch(
 ) -> None:
     """Write one table for each owner, ready to join on study_id, and a report on linkage error."""
     from researcher.outdated import notes_on_a_new_shift
+    from researcher.writing import files
 
     with in_terminal(Researcher, folder, project) as researcher:
+        files.check_folder(researcher.member, out, files.table_paths(researcher.member, out, format))
         study = researcher.fetch(wait=wait, sealed=sealed or [])
     add_json(messages=notes_on_a_new_shift(researcher.member))
-    _write_study(study, out, format, verbatim=verbatim, as_text=as_text)
+    _write_study(researcher.member, study, out, format, verbatim=verbatim, as_text=as_text)
 
 
 @app.command()
@@ -67,14 +70,14 @@ def export(
     folder: Folder = HERE,
 ) -> None:
     """Write what was last fetched again, in any format. This works without the unit."""
-    _write_study(_reopened(folder, project), out, format, verbatim=verbatim, as_text=as_text)
+    member = Researcher(folder, project).member
+    _write_study(member, _reopened(member), out, format, verbatim=verbatim, as_text=as_text)
 
 
-def _reopened(folder: Path, project: str | None) -> "Study":
+def _reopened(member: "Membership") -> "Study":
     from researcher.outdated import known_changes
     from researcher.saved_study import load_study
 
-    member = Researcher(folder, project).member
     study = load_study(member)
     changes = known_changes(study, member)
     add_json(outdated=changes)
@@ -83,7 +86,18 @@ def _reopened(folder: Path, project: str | None) -> "Study":
     return study
 
 
-def _write_study(study: "Study", out: Path, format: Format, *, verbatim: bool, as_text: bool) -> None:
+def _write_study(
+    member: "Membership", study: "Study", out: Path, format: Format, *, verbatim: bool, as_text: bool
+) -> None:
+    from researcher.writing import files
+
+    with files.writing_into(member, out, files.table_paths(member, out, format)):
+        _write_files(member, study, out, format, verbatim=verbatim, as_text=as_text)
+
+
+def _write_files(
+    member: "Membership", study: "Study", out: Path, format: Format, *, verbatim: bool, as_text: bool
+) -> None:
     from researcher.account.account import account_of
     from researcher.changes import CHANGES_TABLE
     from researcher.codebook import CODEBOOK_FILE
@@ -113,7 +127,7 @@ def _write_study(study: "Study", out: Path, format: Format, *, verbatim: bool, a
             warn(f"{path} is from an earlier fetch, and was left as it is.")
 
     account = account_of(study)
-    files.write_account(study, account, out)
+    files.write_account(member, study, account, out)
     changes = written.pop(CHANGES_TABLE)
     add_json(**files.account_facts(study, account), tables=written, changes=changes, report=out / files.REPORT_FILE)
     say(f"Next: read {out / files.REPORT_FILE}, and join the tables on study_id.")
@@ -134,9 +148,11 @@ def report(
     from researcher.account.wording import account_in_words
     from researcher.writing import files
 
-    study = _reopened(folder, project)
+    member = Researcher(folder, project).member
+    study = _reopened(member)
     account = account_of(study, columns_named(by, study) if by else released_columns(study))
-    files.write_account(study, account, out)
+    with files.writing_into(member, out, tables=[]):
+        files.write_account(member, study, account, out)
     add_json(**files.account_facts(study, account), report=out / files.REPORT_FILE)
     say(account_in_words(study, account))
     say(f"Next: read {out / files.REPORT_FILE}, which has any plots and a paragraph for a methods section.")

@@ -22,7 +22,7 @@ from pprl.client.connection import CALL_SECONDS, LONG_PATIENCE, STREAM_SECONDS
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError, PprlError
 from pprl.core.file_kinds import SEALED_FILE, START_BYTES, kind_of, with_article
-from pprl.core.files import scratch_folder
+from pprl.core.files import FETCHING_PREFIX, scratch_folder
 from pprl.core.options import Role
 from pprl.core.progress import Progress
 from pprl.core.wording import Control, Message
@@ -105,6 +105,7 @@ def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> 
     terms = member.manifest.studies[member.identity.name]
     households = {owner: name for owner in opened for name in terms.of(owner).columns_in(Form.HOUSEHOLD)}
     tables = with_household_ids({owner: release.table for owner, release in opened.items()}, households)
+    quality = Quality.from_json(listing.quality, "What the unit sent")
     return Study(
         name=member.identity.name,
         manifest=member.manifest,
@@ -113,8 +114,8 @@ def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> 
         fetched_at=datetime.now(UTC),
         releases={release.owner: release.digest for release in listing.releases},
         tables=tables,
-        pairs=owner_pairs({owner: release.records for owner, release in opened.items()}),
-        quality=Quality.from_json(listing.quality, "What the unit sent"),
+        pairs=owner_pairs({owner: release.records for owner, release in opened.items()}, quality.band_means),
+        quality=quality,
         changes=fetch_changes(member, listing.run, tables.values()),
         codebook=codebook_of({owner: release.codes for owner, release in opened.items()}),
     )
@@ -164,7 +165,7 @@ def _open_release(
     if carried:
         cells = _unseal(carried, owner, member)
     else:
-        with scratch_folder(member.folder, "fetching-") as scratch:
+        with scratch_folder(member.folder, FETCHING_PREFIX) as scratch:
             downloaded = scratch / "sealed"
             _download_sealed(member, wire.FetchSealedRequest(run=run, release=release.digest), downloaded)
             cells = _unseal(downloaded, owner, member)

@@ -16,8 +16,7 @@ from linkage_unit.runs.results import Results
 from linkage_unit.storage import audit_log, blobs
 from linkage_unit.storage.models import Project, Submission
 from linkage_unit.storage.store import Store
-from linkage_unit.studies.study_view import StudyView
-from pprl.agreement.quality import Quality
+from linkage_unit.studies.study_view import StudyView, quality_of
 from pprl.agreement.status import waiting_for_releases
 from pprl.agreement.transfer.constants import KEY_BYTES, chunks
 from pprl.agreement.transfer.upload import Content
@@ -128,7 +127,7 @@ class Service:
             for owner, release in caller.project.releases_to(caller.name).items()
             if release
         ]
-        quality = Quality.of(self._published_results(caller.project).summary())
+        quality = quality_of(self._published_results(caller.project))
         run = runs.published_run(caller.project)
         linked_on = datetime.fromisoformat(run.linked_at).date().isoformat() if run.linked_at else ""
         return wire.GetStudyResponse(run=run.number, quality=quality.to_json(), releases=listings, linked_on=linked_on)

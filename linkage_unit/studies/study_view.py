@@ -6,7 +6,7 @@ studies are unrelated, and a study that is added later needs no run.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -19,6 +19,7 @@ from linkage_unit.storage.store import Store
 from linkage_unit.studies.possible_matches import clusters_with_possible_match
 from pprl.agreement.invitation import terms_digest
 from pprl.agreement.manifest import Manifest
+from pprl.agreement.quality import Quality, in_bands, means_of_bands
 from pprl.agreement.studies.continuity import began_at
 from pprl.agreement.studies.study import Study
 from pprl.agreement.wire import linkage_pb2 as wire
@@ -26,6 +27,13 @@ from pprl.core.arrays import Flags, Floats, Integers
 from pprl.core.handles import STUDY_ID, StudyIds
 from pprl.core.options import Inclusion
 from pprl.linkage.identifiers import CHANGE
+
+
+@lru_cache(maxsize=64)
+def quality_of(results: Results) -> Quality:
+    """The figures for a researcher. They are kept, since a run's results never change and pages ask every second."""
+    probabilities = np.concatenate([results.of(owner)["probability"] for owner in load_config(results).owners])
+    return Quality.of(results.summary(), means_of_bands(probabilities))
 
 
 @dataclass(frozen=True)
@@ -65,8 +73,8 @@ class StudyView:
         return self._as_study_ids(rows["study_id"])
 
     def probabilities(self, rows: np.ndarray) -> Floats:
-        """Those of these rows of `RESULT`, but NaN where one would show that an owner outside the study has a match."""
-        probabilities: Floats = rows["probability"]
+        """The band of each of these rows of `RESULT`, or NaN if it would show a match outside the study."""
+        probabilities = in_bands(rows["probability"])
         inside = {*self.manifests[-1].contributors(self.name), self.study.cohort}
         includes_only_linked = self.study.admit in (Inclusion.LINKED, Inclusion.LINKED_TO_ALL)
         if includes_only_linked or inside.issuperset(self.rows):

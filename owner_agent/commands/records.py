@@ -1,5 +1,6 @@
 """The commands that take an owner's records to the unit, and bring their link IDs back."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -43,8 +44,11 @@ def _next_after_submitting(member: "Membership") -> str:
     return advice
 
 
-def _write_links(links: "pl.DataFrame", out: Path, *, verbatim: bool) -> None:
-    tables.save(links, out, verbatim=verbatim)
+def _write_links(member: "Membership", links: "pl.DataFrame", out: Path, *, verbatim: bool) -> None:
+    from pprl.client.outputs import writing
+
+    with writing(member.folder, tables=[out]):
+        tables.save(links, out, verbatim=verbatim)
     add_json(links=out, rows=links.height)
     say(f"Wrote {links.height:,} link IDs to {out}. Every row has one, matched or not.")
 
@@ -67,10 +71,12 @@ def check(
 ) -> None:
     """Show what is understood of a file. This works offline and sends nothing."""
     from owner_agent.reading.check import describe_check
+    from pprl.client.outputs import writing
     from pprl.core.files import write_file
     from pprl.reports.html import write_page
 
-    checked = Owner(folder, project, listener=Listener(say, warn)).check(
+    owner = Owner(folder, project, listener=Listener(say, warn))
+    checked = owner.check(
         file,
         mapping=reading,
         opt_out=opt_out,
@@ -82,7 +88,8 @@ def check(
     add_json(**data_check.facts(), messages=intake.opt_out_notes())
     say("\n".join([describe_check(data_check), *intake.opt_out_notes()]))
     if report:
-        write_page(report, "check.html", private=True, title=f"Data check of {file.name}", check=data_check)
+        with writing(owner.member.folder, reports=[report]) if owner.has_joined else nullcontext():
+            write_page(report, "check.html", private=True, title=f"Data check of {file.name}", check=data_check)
     if save_mapping:
         write_file(save_mapping, checked.extract.mapping.as_mapping(intake.mapping).to_toml())
     if data_check.stops:
@@ -146,7 +153,8 @@ def fetch(
     """Fetch a link ID for every submitted ID."""
     refuse_overwrite([], out)
     with in_terminal(Owner, folder, project) as owner:
-        _write_links(owner.links(wait=wait), out, verbatim=verbatim)
+        links = owner.links(wait=wait)
+        _write_links(owner.member, links, out, verbatim=verbatim)
     if owner.member.studies:
         say("Next: run `pprl-owner release FILE`, if you have not.")
     else:
@@ -210,6 +218,6 @@ def receive(
     owner = Owner(folder, project, listener=Listener(say, warn))
     delivery, links = owner.receive(parcel)
     if links is not None:
-        _write_links(links, out, verbatim=verbatim)
+        _write_links(owner.member, links, out, verbatim=verbatim)
     add_json(project=owner.member.manifest.name, **status_facts(delivery.status))
     say(f"{describe_status(delivery.status)}\nNext: take your next step with --offline PARCEL.")

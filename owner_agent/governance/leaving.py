@@ -7,6 +7,7 @@ from pathlib import Path
 from owner_agent.governance.receipts import RECEIPTS_FILE
 from owner_agent.locking import LOCK_FILE, locked
 from owner_agent.reading.opt_outs import OptOuts
+from owner_agent.releasing.held_back import note_retraction
 from owner_agent.transport import write_dispatch
 from pprl.agreement.governance.withdrawal import sign_withdrawal
 from pprl.agreement.wire import linkage_pb2 as wire
@@ -41,6 +42,7 @@ def study_to_retract_from(member: Membership, named: str | None) -> str:
 
 def retract_release(member: Membership, study: str, parcel: Path | None, say: Callable[[str], None]) -> bool:
     """Have the unit erase the release to this study. False if it held none, or if the request goes by parcel."""
+    note_retraction(member, study)
     request = wire.RetractRequest(study=study)
     if parcel:
         write_dispatch(member, parcel, wire.Dispatch(retraction=request))

@@ -1,6 +1,6 @@
 """Read the dates in a payload column with their century, and move them by a study's secret shift."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -51,6 +51,14 @@ def read_dates(cells: pl.Series, given_order: DateOrder | None, subject: str) ->
     return dates[distinct.codes]
 
 
+def moved(dates: pl.DataFrame, days: int) -> pl.DataFrame:
+    """The result of `read_dates` under a shift, if there is one. Only a whole date can be moved."""
+    if not days:
+        return dates
+    whole = pl.col("date") + timedelta(days)
+    return dates.select(year=whole.dt.year(), month=whole.dt.month_start(), date=whole)
+
+
 def _only_order(text: pl.Series, subject: str) -> DateOrder:
     orders = possible_orders(text)
     if len(orders) > 1:
@@ -63,6 +71,12 @@ def is_column_of_dates(cells: pl.Series) -> bool:
     """Whether most cells that have a digit are a date and nothing more."""
     with_digits = cells.filter(cells.str.contains(r"\d"))
     return bool(2 * with_digits.str.contains(_DATE_ALONE).sum() > len(with_digits))
+
+
+def is_column_of_years(cells: pl.Series) -> bool:
+    """Whether most cells that have a digit are a year and nothing more."""
+    with_digits = cells.filter(cells.str.contains(r"\d"))
+    return bool(2 * with_digits.str.contains(rf"^\s*{_YEAR}\s*$").sum() > len(with_digits))
 
 
 def holds_a_date(cells: pl.Series) -> pl.Series:

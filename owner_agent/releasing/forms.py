@@ -1,7 +1,6 @@
 """Make each approved column in the form that a study's terms give it."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 import polars as pl
 
@@ -57,8 +56,6 @@ class ColumnMaker:
     study: str
     """Its lasting name, from which its pseudonyms are derived."""
     owner_keys: Keys
-    shift: int
-    """In days, or zero."""
 
     def cells_for(self, name: str, terms: ColumnTerms) -> pl.Series:
         """What a column is made from, once `lacking_for` has found nothing."""
@@ -105,10 +102,7 @@ class ColumnMaker:
         return passed.select(pl.when(leaves).then(pl.all()).name.keep())
 
     def _dates(self, cells: pl.Series, form: Form) -> pl.Series:
-        """Only a whole date can be moved. Without a shift, a month or a year needs no more than itself."""
         dates = self.source.dates(cells)
-        if self.shift:
-            return (dates["date"] + timedelta(self.shift)).dt.strftime(_DATE_FORMATS[form])
         if form is Form.YEAR:
             return dates["year"].cast(pl.String)
         return dates[form.value].dt.strftime(_DATE_FORMATS[form])

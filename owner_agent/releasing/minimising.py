@@ -13,6 +13,7 @@ from pprl.records.table import row_numbers
 from pprl.schema.schema import Kind
 
 _DATE = "a real date with a year of four digits"
+_WHOLE_DATE = "a whole date with a year of four digits, which the shift needs"
 _EXPECTED = {
     Form.SEX: "a word or code for a sex",
     Form.BIRTH_YEAR: _DATE,
@@ -82,7 +83,7 @@ def minimise(names: Sequence[str], terms: OwnerPayloadTerms, maker: ColumnMaker)
         elif approved.form is Form.HOUSEHOLD:
             sources.append(Source(cells.filter(kept), "be the key of a household", is_household_key=True))
     if terms.date_shift:
-        moved = ", ".join(name for name, form in forms.items() if form in DATE_FORMS)
+        moved = ", ".join(name for name, form in forms.items() if form in (*DATE_FORMS, Form.BIRTH_YEAR))
         notes.append(f"The date shift moved {moved or 'no column'}.")
     return Minimised(kept, columns, forms, sources, notes, codes)
 
@@ -109,7 +110,6 @@ def _on_unread_cells(name: str, form: Form, cells: pl.Series, is_empty: pl.Serie
     rows = source.table.rows.filter(is_empty).filter(says_something(cells.filter(is_empty)))
     if rows.is_empty():
         return []
-    return [
-        f"'{name}' is sent empty in {len(rows):,} row(s), where '{cells.name}' is not {_EXPECTED[form]}: "
-        f"{row_numbers(rows)}."
-    ]
+    expected = _WHOLE_DATE if source.shift and _EXPECTED[form] == _DATE else _EXPECTED[form]
+    cause = f"'{cells.name}' is not {expected}"
+    return [f"'{name}' is sent empty in {len(rows):,} row(s), where {cause}: {row_numbers(rows)}."]

@@ -1,7 +1,7 @@
 """The approved columns of an owner's table, beside what was submitted on the same people."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -104,7 +104,8 @@ def gather_payloads(
             _refuse_lost_zeros(source.table, referred_to, submitted["id"])
         label = lasting_name(study, member.invitation.manifests)
         shift = shift_in_days(settle_keys(transport)[0], label, terms.date_shift) if terms.date_shift else 0
-        made = minimise(column_names, terms, ColumnMaker(source, people, submitted, label, owner_keys, shift))
+        maker = ColumnMaker(replace(source, shift=shift), people, submitted, label, owner_keys)
+        made = minimise(column_names, terms, maker)
         rows = PayloadRows(
             file_name=table.name,
             id_column=id_column,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from owner_agent.releasing.dates import holds_a_date
+from owner_agent.releasing.dates import holds_a_date, is_column_of_years
 from owner_agent.releasing.free_text import identities_in_text
 from owner_agent.releasing.identifying_columns import holds_ids_of_others, why_identifying, why_no_household_key
 from owner_agent.releasing.payload import PayloadRows
@@ -126,6 +126,8 @@ def _needing_a_form(column: pl.Series, rows: PayloadRows) -> list[str]:
         findings.append(f"holds local IDs of your people, where terms could give it the form '{Form.PERSON}'")
     if rows.terms.date_shift and len(dated := rows.numbers.filter(holds_a_date(column))):
         findings.append(f"holds a date that the shift does not move in {row_numbers(dated)}")
+    if rows.terms.date_shift and is_column_of_years(column):
+        findings.append("holds years that the shift does not move, and beside moved dates they give it away")
     return findings
 
 

@@ -13,6 +13,7 @@ from owner_agent.reading.intake import Intake
 from owner_agent.reading.opt_out_file import is_among
 from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.releasing.families import locked_references
+from owner_agent.releasing.held_back import note_release
 from owner_agent.releasing.payload import Payload, gather_payloads
 from owner_agent.releasing.payload_guard import (
     OVERRIDES_FILE,
@@ -114,6 +115,8 @@ def release_payloads(
             _send(transport, [_seal(member, payload, progress)], progress)
     else:
         _send(transport, [_seal(member, payload, progress) for payload in payloads], progress)
+    for payload in payloads:
+        note_release(member, payload.researcher.name, payload.column_names)
     messages = _describe_releases(member, guarded)
     for message in messages:
         listener.say(message)

@@ -3,8 +3,10 @@
 import polars as pl
 
 from owner_agent.releasing.coarse_forms import whole_postcodes
+from owner_agent.releasing.dates import is_column_of_dates, is_column_of_years
 from owner_agent.releasing.source_table import SourceTable, says_something
 from pprl.agreement.studies.terms import RowFilter
+from pprl.core.errors import InputError
 from pprl.records.headers import meaning
 from pprl.schema.schema import Kind
 
@@ -14,6 +16,11 @@ _COARSE_POSTCODE = 3  # characters; four are a whole postcode in many countries
 def passes(cells: pl.Series, rule: RowFilter, source: SourceTable) -> pl.Series:
     """True or false for each row, and null where its cell is empty or cannot be read."""
     if rule.prefixes:
+        if source.shift and (is_column_of_dates(cells) or is_column_of_years(cells)):
+            raise InputError(
+                f"A filter on how '{cells.name}' starts would give the date shift away, so nothing was released. "
+                "The terms must filter on a column of whole dates, with earliest or latest."
+            )
         if meaning(cells.name) is Kind.POSTCODE:
             cells = whole_postcodes(cells)
         prefixes = _as_code(pl.Series(rule.prefixes))

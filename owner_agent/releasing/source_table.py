@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from owner_agent.releasing.dates import read_dates
+from owner_agent.releasing.dates import moved, read_dates
 from pprl.core.errors import InputError
 from pprl.core.wording import Control, Message, Need
 from pprl.records.cleaning.calendars import in_common_era
@@ -24,15 +24,16 @@ class SourceTable:
     table: Table
     mapping: ColumnMapping
     schema: Schema
+    shift: int = 0
+    """The days by which every date is moved as it is read. Anything made from a true date would give them away."""
 
     def __getitem__(self, name: str) -> pl.Series:
         """The column that the terms call so, under the header that it has in the file."""
         return self.table[self.table.find(name) or name]
 
     def dates(self, cells: pl.Series) -> pl.DataFrame:
-        return read_dates(
-            in_common_era(cells), self.mapping.date_order, f"{self.table.name}: the column '{cells.name}'"
-        )
+        subject = f"{self.table.name}: the column '{cells.name}'"
+        return moved(read_dates(in_common_era(cells), self.mapping.date_order, subject), self.shift)
 
     def field(self, kind: Kind) -> pl.Series | None:
         """The cells of an identifying field, found as for a submission. None if the file lacks it."""

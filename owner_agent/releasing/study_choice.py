@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from owner_agent.reading.intake import Intake
+from owner_agent.releasing.held_back import HeldBack
 from owner_agent.releasing.payload import lacking_columns
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError
@@ -18,13 +19,20 @@ class ChosenStudies:
 
 
 def choose_studies(member: Membership, intake: Intake, named: Sequence[str], withheld: Sequence[str]) -> ChosenStudies:
-    """The studies that are named, or with none every study that the file has all columns for."""
-    candidates = _named_studies(member, named) or list(member.studies)
+    """The studies that are named, or with none every study that the file has all columns for.
+
+    A study whose release was retracted must be named, unless the owner has no other.
+    """
+    retracted = HeldBack.of(member).retracted & member.studies.keys() if len(member.studies) > 1 else set()
+    candidates = _named_studies(member, named) or [name for name in member.studies if name not in retracted]
     if not member.manifest.studies:
         raise InputError("This project has no researcher to release to.")
-    ended = _notes_on_ended_studies(member)
+    left_out = _notes_on_ended_studies(member) + [
+        f"Nothing was released to {name}, since you retracted your release. Name that study to release to it again."
+        for name in sorted(retracted)
+    ]
     if not candidates:
-        raise InputError(" ".join([f"No study of this project gets anything from {member.identity.name}.", *ended]))
+        raise InputError(" ".join([f"No study of this project gets anything from {member.identity.name}.", *left_out]))
     _check_withheld(member, candidates, withheld)
 
     lacking = {name: lacking_columns(member, intake, name, withheld) for name in candidates}
@@ -41,7 +49,7 @@ def choose_studies(member: Membership, intake: Intake, named: Sequence[str], wit
         f"Nothing was released to {name}, since {intake.table.name} has no column {', '.join(lacking[name])}."
         for name in passed_over
     ]
-    return ChosenStudies(served, notes if named else notes + ended)
+    return ChosenStudies(served, notes if named else notes + left_out)
 
 
 def _notes_on_ended_studies(member: Membership) -> list[str]:

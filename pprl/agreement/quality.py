@@ -2,12 +2,21 @@
 
 from typing import ClassVar
 
+import numpy as np
+
+from pprl.core.arrays import Floats
 from pprl.core.documents import Document, Part
 from pprl.linkage.summary import Summary
 
 SMALLEST_COUNT = 10
 """A smaller count could point at individuals, so it is suppressed."""
 
+PROBABILITY_BANDS = (0.7, 0.95, 0.995)
+"""The only link probabilities that a researcher gets. An exact one would be the same in two studies, and join them."""
+_BAND_STARTS = np.array([0.9, 0.99], np.float32)
+"""Where the second and the third band begin."""
+
+_MEAN_DIGITS = 5
 _TO_TENS = -1
 _TO_HUNDREDS = -2
 _PRECISION_DIGITS = 3
@@ -22,9 +31,10 @@ class OwnerQuality(Part):
 
 
 class Quality(Document):
-    """The figures of a run that the researcher may see. A suppressed one is None."""
+    """The figures of a run that the researcher may see. Counts are rounded, and a suppressed one is None."""
 
     noun: ClassVar[str] = "quality note"
+    current_version: ClassVar[int] = 2
 
     links: int | None
     possible_links: int | None
@@ -33,33 +43,27 @@ class Quality(Document):
     bases: tuple[str, ...]
     """What the estimates rest on."""
     owners: tuple[OwnerQuality, ...]
+    band_means: tuple[float, ...] = PROBABILITY_BANDS
+    """The mean link probability in each band, over the whole run, from which false links can still be estimated."""
 
     @classmethod
-    def of(cls, summary: Summary) -> "Quality":
-        is_rounded = _needs_rounding([_unless_small(owner.linked) for owner in summary.owners])
-        shown = rounded_count if is_rounded else _unless_small
-        links = shown(summary.links)
+    def of(cls, summary: Summary, band_means: tuple[float, ...] = PROBABILITY_BANDS) -> "Quality":
+        links = rounded_count(summary.links)
         owners = [
             OwnerQuality(
-                name=owner.name,
-                records=_unless_small(round(owner.records, _TO_HUNDREDS)),
-                linked=shown(owner.linked),
+                name=owner.name, records=round(owner.records, _TO_HUNDREDS) or None, linked=rounded_count(owner.linked)
             )
             for owner in summary.owners
         ]
         return cls(
             links=links,
-            possible_links=_unless_small(summary.possible_links),
+            possible_links=rounded_count(summary.possible_links),
             estimated_precision=round(summary.estimated_precision, _PRECISION_DIGITS) if links else None,
-            estimated_missed_links=_unless_small(summary.estimated_missed_links),
+            estimated_missed_links=rounded_count(summary.estimated_missed_links),
             bases=tuple(sorted({relation.basis for relation in summary.relations})),
             owners=tuple(owners),
+            band_means=band_means,
         )
-
-    @property
-    def is_rounded(self) -> bool:
-        """Whether the counts of links and of linked records are rounded to ten."""
-        return _needs_rounding([owner.linked for owner in self.owners])
 
     @property
     def roughness(self) -> str:
@@ -75,10 +79,17 @@ def rounded_count(count: int) -> int | None:
     return round(count, _TO_TENS) if count >= SMALLEST_COUNT else None
 
 
-def _needs_rounding(linked_by_owner: list[int | None]) -> bool:
-    """Exact counts of links would give away a suppressed one, or the small overlap of two among three owners."""
-    return len(linked_by_owner) > 2 or None in linked_by_owner
+def in_bands(probabilities: Floats) -> Floats:
+    """Each probability as the value of its band. NaN stands for no link, and stays."""
+    values = np.array(PROBABILITY_BANDS, np.float32)[np.digitize(probabilities, _BAND_STARTS)]
+    return np.where(np.isnan(probabilities), probabilities, values)
 
 
-def _unless_small(count: int) -> int | None:
-    return count if count >= SMALLEST_COUNT else None
+def means_of_bands(probabilities: Floats) -> tuple[float, ...]:
+    """A band with few records keeps its own value, since their mean would be nearly one record's probability."""
+    banded = in_bands(probabilities)
+    members = {band: probabilities[banded == np.float32(band)] for band in PROBABILITY_BANDS}
+    return tuple(
+        round(float(inside.mean(dtype=np.float64)), _MEAN_DIGITS) if len(inside) >= SMALLEST_COUNT else band
+        for band, inside in members.items()
+    )

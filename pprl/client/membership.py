@@ -27,6 +27,7 @@ from pprl.client.connection import (
     translate_error,
     with_retries,
 )
+from pprl.client.outputs import Outputs
 from pprl.client.withdrawals import WITHDRAWALS_FILE, keep_withdrawals, known_withdrawals
 from pprl.core.errors import InputError, PprlError
 from pprl.core.wording import Message
@@ -69,6 +70,10 @@ class Membership:
 
     def erase(self, keep: Collection[str] = ()) -> None:
         """Delete the party's files for this project, but for the known withdrawals and those with these names."""
+        outputs = Outputs.of(self.folder)
+        outputs.remove_leftovers()
+        for path in outputs.erasable(self.party_folder):
+            path.unlink(missing_ok=True)
         for path in list(self.folder.iterdir()):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)

@@ -42,6 +42,10 @@ class Participant:
         """The membership is read anew each time, since any call may bring an amendment."""
         return self.party.membership(self.project)
 
+    @property
+    def has_joined(self) -> bool:
+        return any(self.folder.glob("projects/*/invitation.json"))
+
     def init(self, name: str, *, passphrase: str | None = None) -> Path:
         """Make the private keys, and return the path of the public card for the unit's operator."""
         from pprl.client.keystore import UNPROTECTED, first_passphrase

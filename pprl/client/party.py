@@ -8,8 +8,9 @@ from pprl.agreement.identity import Identity
 from pprl.agreement.invitation import Invitation, matches_typed
 from pprl.client.keystore import check_passphrase, has_passphrase, open_keys, passphrase_of, save_keys
 from pprl.client.membership import INVITATION, Membership, check_follows, check_invitation
+from pprl.client.outputs import Outputs
 from pprl.core.errors import InputError, NotFoundError
-from pprl.core.files import make_private, remove_abandoned_drafts
+from pprl.core.files import make_private, remove_leftovers
 from pprl.core.options import Role
 from pprl.core.wording import Message
 
@@ -134,6 +135,8 @@ class Party:
 
 
 def _remove_leftovers(folder: Path) -> None:
-    """Of commands that were killed."""
+    """Remove what killed commands left, in this folder and wherever they were writing."""
     for place in [folder, *folder.glob("projects/*/"), *folder.glob("projects/*/*/")]:
-        remove_abandoned_drafts(place)
+        remove_leftovers(place)
+    for project_folder in folder.glob("projects/*/"):
+        Outputs.of(project_folder).remove_leftovers()

@@ -128,11 +128,18 @@ def protected(*, remove: bool) -> str:
 
 def erase_own_side(participant: Participant, lost: str, *, yes: bool) -> None:
     """`lost` says what the party will no longer have."""
-    name = participant.member.manifest.name
-    confirm(f"This erases {name} from your folder, with {lost}. It erases nothing at the unit.", yes=yes)
+    from pprl.client.outputs import Outputs
+
+    member = participant.member
+    name = member.manifest.name
+    staying = Outputs.of(member.folder).staying(member.party_folder)
+    erased = f"This erases {name} from your folder, with its tables there, its reports anywhere, and {lost}."
+    confirm(f"{erased} It erases nothing at the unit.", yes=yes)
     participant.erase()
-    add_json(project=name)
-    say(f"Erased {name} from this folder. Next: delete the tables that you wrote elsewhere, and your backups.")
+    add_json(project=name, staying=staying)
+    say(f"Erased {name} from this folder. Next: delete your backups, and the tables that are elsewhere or were edited.")
+    for path in staying:
+        say(f"  {path}")
 
 
 @contextmanager

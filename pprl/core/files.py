@@ -11,6 +11,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
+WRITING_PREFIX = ".writing-"
+FETCHING_PREFIX = "fetching-"
+"""These two start the names of the scratch folders that hold payload."""
 _DRAFTS = ".*." + 8 * "[0-9a-f]" + ".part"
 _IN_USE_FILE = ".in-use"
 _OTHERS_ACCESS = 0o077
@@ -50,10 +53,7 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
 @contextmanager
 def scratch_folder(parent: Path, prefix: str) -> Iterator[Path]:
     """A private folder that goes when the block ends. If the process is killed, the next such call removes it."""
-    for mark in parent.glob(f"{prefix}*/{_IN_USE_FILE}"):
-        with suppress(OSError):
-            if _remove_if_abandoned(mark):
-                shutil.rmtree(mark.parent)
+    _remove_abandoned_folders(parent, prefix)
     with (
         TemporaryDirectory(prefix=prefix, dir=parent) as folder,
         Path(folder, _IN_USE_FILE).open("xb", buffering=0) as stream,
@@ -61,6 +61,20 @@ def scratch_folder(parent: Path, prefix: str) -> Iterator[Path]:
     ):
         stream.write(b"\n")
         yield Path(folder)
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Remove the drafts and the scratch folders that killed processes left in this folder."""
+    remove_abandoned_drafts(folder)
+    for prefix in (WRITING_PREFIX, FETCHING_PREFIX):
+        _remove_abandoned_folders(folder, prefix)
+
+
+def _remove_abandoned_folders(parent: Path, prefix: str) -> None:
+    for mark in parent.glob(f"{prefix}*/{_IN_USE_FILE}"):
+        with suppress(OSError):
+            if _remove_if_abandoned(mark):
+                shutil.rmtree(mark.parent)
 
 
 def remove_abandoned_drafts(folder: Path) -> None:

@@ -4,13 +4,13 @@ No count under `SMALLEST_COUNT` is given, and counts are rounded, so that none f
 the account, nor from that of an earlier run. A rate is left out where it would give such a count away.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
 import polars as pl
 
-from pprl.agreement.quality import SMALLEST_COUNT, rounded_count
+from pprl.agreement.quality import PROBABILITY_BANDS, SMALLEST_COUNT, rounded_count
 
 _PEOPLE_FOR_A_DECIMAL = 5000
 """With fewer people, a tenth of a percent would tell their count more exactly than the rounding does."""
@@ -52,10 +52,13 @@ def _share(people: int, linked: int) -> float | None:
     return round(min(max(linked / people, step), 1 - step), digits)  # never "all" or "none" through rounding
 
 
-def owner_pairs(records: Mapping[str, pl.DataFrame]) -> tuple[OwnerPair, ...]:
+def owner_pairs(
+    records: Mapping[str, pl.DataFrame], band_means: Sequence[float] = PROBABILITY_BANDS
+) -> tuple[OwnerPair, ...]:
     """Each pair of owners, from both sides. `records` are their included ones, with or without payload."""
     # Of a person's records at one owner, the surest shows that the owner holds the person.
-    people = {owner: table.group_by("study_id").agg(pl.max("link_probability")) for owner, table in records.items()}
+    surest = pl.max("link_probability").replace(PROBABILITY_BANDS, band_means)
+    people = {owner: table.group_by("study_id").agg(surest) for owner, table in records.items()}
     return tuple(_owner_pair(owner, other, people) for owner, other in permutations(records, 2))
 
 

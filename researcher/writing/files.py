@@ -1,13 +1,19 @@
 """The files of a study: its tables, and the account that goes with them. All name the run but a CSV, which cannot."""
 
 import json
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
 import polars as pl
 from pydantic_core import to_jsonable_python
 
+from pprl.agreement.invitation import format_fingerprint
+from pprl.client.membership import Membership
+from pprl.client.outputs import Outputs, writing
 from pprl.commands.tables import marked_cells_in_words
+from pprl.core.errors import InputError
 from pprl.core.extras import require
 from pprl.core.files import write_file
 from pprl.core.options import Format
@@ -25,6 +31,7 @@ REPORT_FILE = "report.html"
 _METHODS_FILE = "methods.txt"
 _ACCOUNT_FILE = "account.json"
 _ACCOUNT_VERSION = 1
+_REPORTS = (_ACCOUNT_FILE, NOTE_FILE, _METHODS_FILE, REPORT_FILE)
 
 
 def table_named(study: Study, name: str) -> pl.DataFrame:
@@ -73,9 +80,41 @@ def account_facts(study: Study, account: Account) -> dict[str, object]:
     }
 
 
-def write_account(study: Study, account: Account, folder: Path) -> None:
+def table_paths(member: Membership, folder: Path, format: Format) -> list[Path]:
+    """Where a fetch may write tables."""
+    names = (*member.manifest.owners, CHANGES_TABLE)
+    return [*(folder / f"{name}.{format}" for name in names), folder / CODEBOOK_FILE]
+
+
+def check_folder(member: Membership, folder: Path, tables: Sequence[Path]) -> None:
+    """Refuse a folder that another study has written to, or in which files that are not this study's would be lost."""
+    own = {"project": member.manifest.name, "study": member.identity.name, "fingerprint": _fingerprint(member)}
+    facts = {}
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        facts = dict(json.loads((folder / _ACCOUNT_FILE).read_bytes()))
+    if "study" in facts:
+        if any(facts.get(key, value) != value for key, value in own.items()):
+            raise InputError(f"{folder} holds the files of another study or project. Give this one its own folder.")
+        return
+    written = Outputs.of(member.folder)
+    for path in (*tables, *(folder / name for name in _REPORTS)):
+        if path.exists() and path not in written:
+            raise InputError(f"{path} was not written for this study, and would be lost. Choose another folder.")
+
+
+def writing_into(member: Membership, folder: Path, tables: Sequence[Path]) -> AbstractContextManager[None]:
+    check_folder(member, folder, tables)
+    return writing(member.folder, tables=tables, reports=[folder / name for name in _REPORTS])
+
+
+def _fingerprint(member: Membership) -> str:
+    return format_fingerprint(member.fingerprint)
+
+
+def write_account(member: Membership, study: Study, account: Account, folder: Path) -> None:
     methods = wording.methods_paragraph(study, account)
     facts = to_jsonable_python({"version": _ACCOUNT_VERSION, **account_facts(study, account)})
+    facts["fingerprint"] = _fingerprint(member)
     write_file(folder / NOTE_FILE, quality_note(study), private=True)
     write_file(folder / _METHODS_FILE, f"{methods}\n", private=True)
     write_file(folder / _ACCOUNT_FILE, f"{json.dumps(facts, indent=1)}\n", private=True)

@@ -13,7 +13,7 @@ import pyreadstat
 from anyascii import anyascii
 
 from pprl.core.errors import InputError
-from pprl.core.files import replacing, scratch_folder
+from pprl.core.files import WRITING_PREFIX, replacing, scratch_folder
 from researcher.codebook import CODEBOOK_FILE, notes_on_missing_codes
 from researcher.writing.coded_variables import Variable, spss_variable, stata_variable
 
@@ -81,7 +81,7 @@ def write_statistical(
     stored = pl.DataFrame([_storable(variable.cells).alias(names[name]) for name, variable in variables.items()])
 
     # The library writes only to a path of its own, and with the default permissions.
-    with replacing(path, private=True) as stream, scratch_folder(path.parent, ".writing-") as scratch:
+    with replacing(path, private=True) as stream, scratch_folder(path.parent, WRITING_PREFIX) as scratch:
         try:
             program.write(stored, scratch / "table", **options)
         except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError):

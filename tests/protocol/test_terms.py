@@ -86,7 +86,8 @@ def test_sex_and_the_year_of_birth_arrive_for_the_rows_that_pass(project):
     assert got.height > project.table.height // 3
     assert "2" not in got["row"]
     assert got["sex"].equals(got["sex true"])
-    assert got["born"].equals(got["date_of_birth"].str.head(4))
+    shift = date.fromisoformat(got["admitted"][0]) - DAY
+    assert got["born"].equals((got["date_of_birth"].str.to_date(strict=False) + shift).dt.strftime("%Y"))
 
 
 def test_both_owners_move_their_dates_alike(project):

@@ -6,6 +6,7 @@ import polars as pl
 
 from owner_agent.reading.intake import Intake, OptOutChoice, take_in
 from owner_agent.reading.opt_outs import OptOuts
+from owner_agent.releasing.held_back import HeldBack
 from owner_agent.releasing.payload import lacking_columns
 from owner_agent.releasing.payload_guard import Verdict
 from owner_agent.releasing.release import GuardedPayload, guard_payloads, joint_verdict
@@ -16,6 +17,7 @@ from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.progress import Progress
+from pprl.records.headers import fold
 from pprl.web.mapped_file import MappedFile
 from pprl.web.shown import new_stamp, stamp_of
 
@@ -40,7 +42,7 @@ class CheckedPayload:
 
     @classmethod
     def of(cls, transport: Transport, file: MappedFile, choice: Choice | None, progress: Progress) -> "CheckedPayload":
-        """With no choice, it is of every approved column and every study that the file has them for."""
+        """With no choice, it is of all that the file can serve and the owner has not held back."""
         member = transport.member
         checked = cls(member, transport.status.submission, file, choice)
         if file.table is None:
@@ -48,7 +50,7 @@ class CheckedPayload:
         try:
             intake = take_in(file.table, file.mapping, member, OptOutChoice(OptOuts.of(member)))
             lacking = {study: lacking_columns(member, intake, study, withheld=[]) for study in member.studies}
-            choice = choice or _all_that_can_be_served(member, lacking)
+            choice = choice or _first_choice(member, intake)
             checked = replace(checked, intake=intake, lacking=lacking, choice=choice)
             guarded = _guard(transport, intake, choice, progress)
             return replace(checked, guarded=guarded, opted_out=count_opted_out(transport))
@@ -71,10 +73,14 @@ class CheckedPayload:
         return has_same_terms and has_same_list and status.submission == self.submission_digest
 
 
-def _all_that_can_be_served(member: Membership, lacking: dict[str, list[str]]) -> Choice:
+def _first_choice(member: Membership, intake: Intake) -> Choice:
     """If the file serves no study, all are chosen, so that the problem names all that it lacks."""
-    studies = [study for study, columns in lacking.items() if not columns] or list(lacking)
-    return Choice.of(studies, (column.name for column in approved_columns(member, member.studies)))
+    held_back = HeldBack.of(member)
+    withheld = [name for study in member.studies for name in held_back.withheld.get(study, ())]
+    wanted = [study for study in member.studies if study not in held_back.retracted]
+    studies = [study for study in wanted if not lacking_columns(member, intake, study, withheld)] or wanted
+    approved = {fold(column.name) for column in approved_columns(member, member.studies)}
+    return Choice.of(studies, approved - set(map(fold, withheld)))
 
 
 def _guard(transport: Transport, intake: Intake, choice: Choice, progress: Progress) -> list[GuardedPayload]:

@@ -36,8 +36,10 @@ def describe_terms(terms: PayloadTerms, schema: Schema) -> Iterator[str]:
             f"all owners move their dates by one secret number of days, at most {terms.date_shift} either way. "
             "That hides the calendar, but NOT the days between a person's events, by which studies can still be joined."
         )
-        if any(not rule.prefixes for filters in terms.rows.values() for rule in filters.values()):
-            yield "if a filtered date is released, the ends of its range GIVE AWAY the shift."
+        yield (
+            "years of birth, ages and filters go by the MOVED dates, birth dates included. So the true limits of a "
+            f"filter, and the true day on which an age is taken, lie up to {terms.date_shift} days from those stated."
+        )
 
 
 def describe_new_shift(study: str, old: PayloadTerms, new: PayloadTerms, *, new_secret: bool) -> Iterator[str]:

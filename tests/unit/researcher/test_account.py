@@ -1,13 +1,15 @@
 import json
+import re
 import shutil
 from datetime import UTC, date, datetime
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pprl.agreement.quality import Quality
+from pprl.agreement.quality import PROBABILITY_BANDS, Quality, in_bands, means_of_bands
 from pprl.linkage.summary import OwnerSummary
 from researcher.account.by_value import rates_by_value
 from researcher.account.rates import Rate, owner_pairs
@@ -110,3 +112,57 @@ def test_the_wrong_ways_to_reopen_are_explained(offline, tmp_path):
     assert "is damaged" in offline("export", status=2).err
     saved.unlink()
     assert "Run `pprl-researcher fetch`" in offline("export", status=2).err
+
+
+def test_link_probabilities_come_in_bands_that_keep_the_expected_false_links(finished):
+    fetched = read(finished.folder / "researcher" / "study" / "a.csv")
+    assert set(fetched["link_probability"].cast(float)) <= set(PROBABILITY_BANDS)
+
+    exact = np.r_[1 - np.random.default_rng(0).beta(0.1, 2, 1000), np.nan].astype(np.float32)
+    assert np.isnan(in_bands(exact)[-1])
+    banded = table(range(1000), pl.Series(in_bands(exact)[:-1].astype(float).round(4)))
+    pair, _ = owner_pairs({"a": banded, "b": banded}, means_of_bands(exact))
+    assert pair.expected_false_links == pytest.approx(np.nansum(1 - exact), abs=0.1)
+
+
+def test_the_quality_note_has_no_exact_count(finished):
+    note = (finished.folder / "researcher" / "study" / "quality.txt").read_text()
+    counts = re.findall(r": (?:about )?([\d,]+)(?: records|$)", note.partition("Linkage quality")[2], re.MULTILINE)
+    assert len(counts) >= 3
+    assert all(count.endswith("0") for count in counts)
+
+
+def test_the_files_of_another_project_are_not_written_over(offline, tmp_path):
+    offline("export")
+    account = tmp_path / "out" / "account.json"
+    offline("export")
+    account.write_text(json.dumps(json.loads(account.read_text()) | {"fingerprint": "of one with the same name"}))
+    for command in ("fetch", "export", "report"):
+        assert "another study or project" in offline(command, status=2).err
+    account.unlink()
+    (tmp_path / "out" / "a.parquet").write_text("someone's own")
+    assert "would be lost" in offline("export", "--format", "parquet", status=2).err
+
+
+def test_erasing_takes_the_reports_and_any_command_takes_what_a_killed_fetch_left(offline, tmp_path):
+    def command(*arguments):
+        return run("pprl-researcher", *arguments, "--folder", tmp_path / "researcher")
+
+    for outputs in tmp_path.glob("researcher/projects/*/outputs.json"):
+        outputs.unlink()  # it names what other tests have written from the folder that this one was copied from
+    offline("export")
+    draft = tmp_path / "out" / ".a.csv.0123abcd.part"
+    draft.write_text("payload")
+    command("export", "--out", tmp_path / "researcher" / "inside")
+    assert not draft.exists()
+
+    (tmp_path / "out" / "methods.txt").write_text("My own words.")
+    staying = json.loads(command("erase", "--yes", "--get", "staying").out)
+    assert not list((tmp_path / "researcher" / "inside").iterdir())
+    assert sorted(staying) == sorted(map(str, (tmp_path / "out").iterdir()))
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {
+        "a.csv",
+        "b.csv",
+        "study_id.changes.csv",
+        "methods.txt",
+    }

@@ -1,11 +1,12 @@
 """What an owner makes of its columns and rows under a study's terms."""
 
 import tomllib
+from datetime import date, timedelta
 
 import polars as pl
 import pytest
 
-from owner_agent.releasing.dates import holds_a_date, shift_in_days
+from owner_agent.releasing.dates import holds_a_date, is_column_of_years, shift_in_days
 from owner_agent.releasing.forms import ColumnMaker
 from owner_agent.releasing.minimising import minimise
 from owner_agent.releasing.source_table import SourceTable
@@ -22,9 +23,9 @@ def make(terms, *, shift=0, study="heart", date_order=None, codes=None, **column
     frame = pl.DataFrame(columns, dict.fromkeys(columns, pl.String))
     table = Table("file.csv", frame, pl.Series(range(2, frame.height + 2)), codes=codes or {})
     people = pl.DataFrame({"id": map(str, range(frame.height)), "place": range(frame.height)})
-    source = SourceTable(table, ColumnMapping(date_order=date_order), SCHEMA)
+    source = SourceTable(table, ColumnMapping(date_order=date_order), SCHEMA, shift)
     approved = PayloadTerms.checked(tomllib.loads(f'payload.a = ["x"]\n{terms}'), "Terms").of("a")
-    made = minimise(["x"], approved, ColumnMaker(source, people, people, study, Keys.throwaway(0), shift))
+    made = minimise(["x"], approved, ColumnMaker(source, people, people, study, Keys.throwaway(0)))
     return made.columns[0].to_list(), " ".join(made.notes)
 
 
@@ -138,3 +139,29 @@ def test_a_sex_leaves_as_its_code_only_where_its_label_is_a_sex():
 def test_a_period_is_a_date_that_the_shift_does_not_move():
     cells = pl.Series(["1984-03", "1984q1", "1984w10", "1984h2", "1984", "2019-20"])
     assert holds_a_date(cells).to_list() == [True] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        'columns.a.x = "birth-year"',
+        'columns.a.x = { form = "age-band", years = 1, on = "seen" }',
+        'columns.a.x = { form = "age-band", years = 1, on = 2020-06-30 }',
+        'columns.a.x = "date"\nrows.a.x = { earliest = 2020-03-01, latest = 2020-08-31 }',
+    ],
+)
+def test_what_leaves_follows_from_the_moved_dates_and_so_shows_nothing_of_the_shift(terms):
+    def released(shift):
+        born = [str(date(1980, 1, 1) + timedelta(7 * step - shift)) for step in range(60)]
+        seen = [str(date(2020, 1, 1) + timedelta(5 * step - shift)) for step in range(60)]
+        return make(f"date_shift = 99\n{terms}", shift=shift, date_of_birth=born, seen=seen, x=seen)[0]
+
+    assert released(89) == released(-30)
+    assert len(set(released(89))) > 1
+
+
+def test_true_years_do_not_pass_beside_moved_dates():
+    with pytest.raises(InputError, match="give the date shift away"):
+        make('date_shift = 9\nrows.a.x = { prefixes = ["2020"] }', shift=5, x=["2020-03-25"])
+    assert is_column_of_years(pl.Series(["2019", "2020", None, "n/a"]))
+    assert not is_column_of_years(pl.Series(["3400", "2020", "2950"]))

@@ -66,6 +66,11 @@ def branch(original, tmp_path, pages):
         yield project
 
 
+@pytest.fixture(autouse=True)
+def nothing_held_back(branch):
+    (branch.member("a").folder / "held-back.json").unlink(missing_ok=True)
+
+
 @pytest.fixture
 def start_page(branch):
     return branch.overview.another().follow("Release payload")
@@ -99,12 +104,25 @@ def test_an_unticked_column_or_study_is_not_released(branch, check):
     assert branch.releases().get("heart") == earlier
 
 
+def test_a_withheld_column_and_a_retracted_study_do_not_come_back_by_themselves(branch, check):
+    branch.run("a", "release", branch.payload("first"), "--withhold", "notes")
+    branch.run("a", "retract", "heart")
+    tab = check("second")
+    assert (tab.values("studies"), sorted(tab.values("columns"))) == (["researcher"], ["diagnosis", "seen"])
+    assert "since you retracted" in branch.run("a", "release", branch.payload("third")).out
+    assert "heart" not in branch.releases()
+    branch.run("a", "release", branch.payload("fourth"), "--study", "heart")
+    tab = check("fifth")
+    assert (len(tab.values("studies")), len(tab.values("columns"))) == (2, 3)
+
+
 def test_an_upload_stays_the_file_after_checking_again(branch, check, start_page):
     branch.overview.another().follow("Choose a file").press("Read the file", file=branch.folder / "a.csv")
     assert "the extract that is open changed" in start_page.press("Check the payload").error
     check("uploaded").press("Check again", columns="diagnosis").press("Seal and release")
     assert values(branch.received("heart")["Diagnosis"]) == {"uploaded"}
 
+    (branch.member("a").folder / "held-back.json").unlink()  # or `seen` would stay withheld, and not be needed
     assert "Without one, a.csv is used" in start_page.text
     assert "heart (the file has no seen)" in start_page.press("Check the payload").text
     assert start_page.values("studies") == ["researcher"]
