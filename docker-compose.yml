@@ -15,6 +15,12 @@ services:
     <<: *party
     entrypoint: [pprl-unit]
     command: [serve, --listen, "0.0.0.0:7443"]
+    healthcheck:
+      test: [CMD, pprl-unit, health]
+      interval: 30s
+      timeout: 20s
+      start_period: 60s
+    restart: unless-stopped
     stop_grace_period: 40s  # the unit gives open calls 25 s to finish, and Compose would kill it after 10
     environment:
       PPRL_FOLDER: own

@@ -11,6 +11,7 @@ from linkage_unit.projects import lifecycle as projects
 from linkage_unit.projects.epochs import start_epoch
 from linkage_unit.projects.proposals import Succession
 from linkage_unit.projects.standing import describe_project, project_facts
+from linkage_unit.rpc.health import check_health
 from linkage_unit.runs import decisions
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.storage import audit_log
@@ -63,6 +64,10 @@ class Unit:
         from linkage_unit.rpc.server import serving  # here, since only this step needs the matcher
 
         return serving(self.store, listen, **options)
+
+    def health(self) -> str:
+        """Return the address at which a process serves this unit, or raise an error if none answers."""
+        return check_health(self.folder)
 
     def create(
         self,

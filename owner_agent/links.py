@@ -7,7 +7,6 @@ import polars as pl
 
 from owner_agent import ledger
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.client.connection import STREAM_SECONDS
 from pprl.client.membership import Membership
 from pprl.core.errors import PprlError
 from pprl.core.handles import LINK_ID, LinkIds
@@ -18,7 +17,7 @@ _SCORE_DECIMALS = 4  # further digits would show the noise of 32-bit floats
 
 def fetch_links(member: Membership) -> pl.DataFrame:
     request = wire.FetchLinksRequest()
-    responses = member.call(lambda unit: list(unit.FetchLinks(request, timeout=STREAM_SECONDS)))
+    responses = member.call(lambda unit: list(unit.FetchLinks(request)))
     return links_by_local_id(member, responses)
 
 

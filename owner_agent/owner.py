@@ -103,7 +103,7 @@ class Owner(Participant):
         submission = prepare_submission(held, checked.extract, pad_to, self.listener.progress)
         return send_checked(held, checked, submission, self.listener.progress)
 
-    def links(self, *, wait: bool = False) -> "pl.DataFrame":
+    def links(self, *, wait: bool = False, timeout: float | None = None) -> "pl.DataFrame":
         """Fetch a link ID for every submitted ID."""
         from owner_agent.links import fetch_links
         from pprl.agreement.status import waiting_for
@@ -111,7 +111,7 @@ class Owner(Participant):
         member = self.member
         if member.up_to_date(member.status()).manifest.policy.owners_learn is OwnersLearn.NOTHING:
             raise DeniedError("Under this project's policy, owners get no link IDs.")
-        member = self._when_ready(waiting_for, wait=wait)
+        member = self._when_ready(waiting_for, wait=wait, timeout=timeout)
         with self.listener.progress.stage("fetch"):
             return fetch_links(member)
 

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from pprl.agreement.sealing.parcels import read_parcel, version_of_parcel, write_parcel
+from pprl.agreement.transfer.constants import paced
 from pprl.agreement.transfer.upload import Content, Sendable
 from pprl.agreement.transfer.version import PROTOCOL_VERSION, describe_mismatch
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
-from pprl.client.connection import CALL_SECONDS, STREAM_SECONDS
+from pprl.client.connection import CALL_SECONDS
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import keep_withdrawals, known_withdrawals
 from pprl.core.errors import DeniedError, InputError, NotReadyError
@@ -76,7 +77,7 @@ class _NetworkTransport:
 
     def marks(self) -> list[wire.FetchMarksResponse]:
         request = wire.FetchMarksRequest()
-        return self.member.call(lambda unit: list(unit.FetchMarks(request, timeout=STREAM_SECONDS)))
+        return self.member.call(lambda unit: list(unit.FetchMarks(request)))
 
     def send(self, header: Header, content: Sendable, advance: Callable[[float], None]) -> None:
         def upload(unit: LinkageServiceStub) -> None:
@@ -84,7 +85,7 @@ class _NetworkTransport:
             held = unit.GetUpload(wire.GetUploadRequest(digest=content.digest), timeout=CALL_SECONDS).held
             requests = _upload_requests(header, content, min(held, content.size), advance)
             method = unit.Submit if isinstance(header, wire.SubmissionHeader) else unit.Release
-            method(requests, timeout=STREAM_SECONDS)
+            method(requests)
 
         self.member.call(upload)
 
@@ -106,7 +107,7 @@ def _upload_requests(header: Header, content: Sendable, offset: int, advance: Ca
     header.upload.CopyFrom(content.upload(offset))
     yield request_type(header=header)
     sent = offset
-    for chunk in content.chunks(offset):
+    for chunk in paced(content.chunks(offset)):
         yield request_type(content=bytes(chunk))
         sent += len(chunk)
         advance(sent / content.size)

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from pprl.core.errors import InputError
-from pprl.core.options import Profile
+from pprl.core.options import Profile, check_owner_count
 from pprl.core.progress import Progress
 from pprl.evaluation.metrics import evaluate_tables
 from pprl.interchange.clks import encode_table
@@ -52,6 +52,7 @@ def link(
     mappings = mappings or {}
     if not frames or mappings.keys() - frames.keys():
         raise InputError("Give at least one frame, and mappings only under the frames' names.")
+    check_owner_count(len(frames))
     given_profile = Profile.named(profile)
     model_file = Path(model) if model else None
     choices = Choices.of(use or {}, model_file, threshold=threshold, precision=precision)

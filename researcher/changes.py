@@ -7,7 +7,6 @@ from pathlib import Path
 import polars as pl
 
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.client.connection import STREAM_SECONDS
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError
 from pprl.core.files import write_file
@@ -28,7 +27,7 @@ def fetch_changes(member: Membership, run: int, tables: Iterable[pl.DataFrame]) 
     The study IDs of `tables` are saved as seen, for the next time.
     """
     request = wire.FetchChangesRequest(run=run)
-    responses = member.call(lambda unit: list(unit.FetchChanges(request, timeout=STREAM_SECONDS)))
+    responses = member.call(lambda unit: list(unit.FetchChanges(request)))
     # An empty response gives the columns when the unit sends none.
     changes = pl.concat(_changes_frame(response) for response in responses or [wire.FetchChangesResponse()])
 

@@ -19,9 +19,10 @@ from pprl.commands.console import (
     say,
     warn,
 )
-from pprl.commands.parties import Project, Wait, add_party_commands, erase_own_side, in_terminal
+from pprl.commands.parties import Project, Timeout, Wait, add_party_commands, erase_own_side, in_terminal
 from pprl.core.extras import require
 from pprl.core.options import Format
+from pprl.core.wording import counted
 from researcher.researcher import Researcher
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ def fetch(
     format: _Format = Format.CSV,
     sealed: Annotated[list[Path] | None, typer.Option(help="A sealed file that came by hand.")] = None,
     wait: Wait = False,
+    timeout: Timeout = None,
     verbatim: tables.Verbatim = False,
     as_text: _AsText = False,
     project: Project = None,
@@ -54,7 +56,7 @@ def fetch(
 
     with in_terminal(Researcher, folder, project) as researcher:
         files.check_folder(researcher.member, out, files.table_paths(researcher.member, out, format))
-        study = researcher.fetch(wait=wait, sealed=sealed or [])
+        study = researcher.fetch(wait=wait, timeout=timeout, sealed=sealed or [])
     add_json(messages=notes_on_a_new_shift(researcher.member))
     _write_study(researcher.member, study, out, format, verbatim=verbatim, as_text=as_text)
 
@@ -121,7 +123,7 @@ def _write_files(
             warn(note)
         fresh_files.append(out / CODEBOOK_FILE)
         add_json(codebook=out / CODEBOOK_FILE)
-        say(f"The labels of {study.codebook.height:,} code(s) are in {out / CODEBOOK_FILE}.")
+        say(f"The labels of {counted(study.codebook.height, 'labelled_codes')} code(s) are in {out / CODEBOOK_FILE}.")
     for path in files.earlier_tables(study, out):
         if path not in fresh_files:  # a file system's clock may lag
             warn(f"{path} is from an earlier fetch, and was left as it is.")

@@ -18,7 +18,7 @@ from pprl.agreement.studies.study import Study as StudyTerms
 from pprl.agreement.studies.terms import POSSIBLE_MATCH, STUDY_COLUMNS, Form
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
-from pprl.client.connection import CALL_SECONDS, LONG_PATIENCE, STREAM_SECONDS
+from pprl.client.connection import CALL_SECONDS, LONG_PATIENCE
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError, PprlError
 from pprl.core.file_kinds import SEALED_FILE, START_BYTES, kind_of, with_article
@@ -171,7 +171,7 @@ def _open_release(
             cells = _unseal(downloaded, owner, member)
 
     request = wire.FetchKeysRequest(run=run, release=release.digest)
-    batches = member.call(lambda unit: list(unit.FetchKeys(request, timeout=STREAM_SECONDS)))
+    batches = member.call(lambda unit: list(unit.FetchKeys(request)))
     # An empty batch gives the columns when the policy includes no record.
     batches = batches or [wire.FetchKeysResponse()]
     terms = member.manifest.studies[member.identity.name]
@@ -198,7 +198,7 @@ def _open_release(
 
 def _download_sealed(member: Membership, request: wire.FetchSealedRequest, path: Path) -> None:
     def download(unit: LinkageServiceStub) -> None:
-        responses = unit.FetchSealed(request, timeout=STREAM_SECONDS)
+        responses = unit.FetchSealed(request)
         with path.open("wb") as stream:
             stream.writelines(response.content for response in responses)
 

@@ -4,6 +4,7 @@ import logging
 import signal
 import sys
 import time
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,6 +39,13 @@ _Database = Annotated[
 ]
 
 
+class _LogLevel(StrEnum):
+    DEBUG = auto()
+    INFO = auto()
+    WARNING = auto()
+    ERROR = auto()
+
+
 def unit_in(folder: Path) -> "Unit":
     """The unit in this folder, which prints its messages. It is imported only when a command runs."""
     from linkage_unit.unit import Unit
@@ -66,13 +74,16 @@ def serve(
     metrics: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None,
     scheduler: Scheduler = None,
     scheduler_tls: SchedulerTls = None,
+    log_level: Annotated[
+        _LogLevel, typer.Option(envvar="PPRL_LOG_LEVEL", case_sensitive=False, help="The least that is logged.")
+    ] = _LogLevel.INFO,
     folder: Folder = HERE,
 ) -> None:
     """Answer the parties, and link whenever all owners of a project have submitted."""
     from pprl.linkage.resources import Resources
 
     logging.basicConfig(format="%(message)s")
-    logging.getLogger("linkage_unit").setLevel(logging.INFO)
+    logging.getLogger("linkage_unit").setLevel(log_level.upper())
     signal.signal(signal.SIGTERM, _exit_once)
     resources = Resources(scheduler, scheduler_tls, memory)
     with unit_in(folder).serving(listen, resources=resources, jobs=jobs, metrics=metrics) as address:
@@ -85,6 +96,15 @@ def _exit_once(*_: object) -> None:
     """A supervisor may send the signal again, which must not cut the unit's shutdown short."""
     signal.signal(signal.SIGTERM, lambda *_: None)
     sys.exit(0)
+
+
+@app.command()
+@offers_json
+def health(folder: Folder = HERE) -> None:
+    """Exit with 0 if the unit in this folder serves, and with 3 if it does not. This needs no passphrase."""
+    address = unit_in(folder).health()
+    add_json(address=address)
+    say(f"The unit serves on {address}.")
 
 
 @app.command("protect")

@@ -1,5 +1,6 @@
 """The queue of runs, and the worker processes that it feeds."""
 
+import logging
 import multiprocessing
 import os
 import secrets
@@ -103,10 +104,11 @@ def process_queue(store: Store, resources: Resources, metrics: Metrics, stop: th
                 log("run started", run=run.number, project=run.project[:8], worker=worker.process.pid)
                 state = _supervise(store, run, worker, stop)
                 metrics.record_run(state, time.monotonic() - start)
-                log("run ended", run=run.number, project=run.project[:8], state=state)
+                level = logging.ERROR if state == State.FAILED else logging.INFO
+                log("run ended", level, run=run.number, project=run.project[:8], state=state)
                 store.sweep(run.project)
         except Exception as error:  # a full disk, say, must not end the queue
-            log("the queue met a fault", where=locate_fault(error))
+            log("the queue met a fault", logging.ERROR, where=locate_fault(error))
             stop.wait(_PAUSE_AFTER_FAULT_SECONDS)
     if worker:
         worker.end()

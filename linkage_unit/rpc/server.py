@@ -1,5 +1,6 @@
 """The gRPC server, with mutual TLS."""
 
+import logging
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,12 +14,14 @@ from linkage_unit.jobs.queue import process_queue, requeue
 from linkage_unit.monitoring import Metrics, log
 from linkage_unit.projects.expiry import erase_all_expired
 from linkage_unit.rpc.access import SERVICE, AuthorisingHandler
+from linkage_unit.rpc.health import announced
 from linkage_unit.rpc.refusals import Refusals
 from linkage_unit.rpc.service import Service
 from linkage_unit.rpc.throttle import Throttle
 from linkage_unit.rpc.uploads import clear_stale
 from linkage_unit.storage.store import LOCK_FILE, Store
 from pprl.agreement.invitation import checked_address
+from pprl.agreement.transfer.constants import KEEPALIVE_OPTIONS
 from pprl.core.diagnostics import locate_fault
 from pprl.core.errors import InputError, PprlError
 from pprl.linkage.resources import LOCAL, Resources
@@ -32,7 +35,7 @@ _TIDYING_SECONDS = 3600
 _OPTIONS = {
     "grpc.so_reuseport": 0,  # or a second process could bind the same port, and take some of the calls
     "grpc.http2.min_ping_interval_without_data_ms": 30_000,
-    "grpc.keepalive_time_ms": 60_000,
+    **KEEPALIVE_OPTIONS,
 }
 
 
@@ -70,7 +73,8 @@ def serving(
         try:
             log("serving", port=port)
             host = listen.rpartition(":")[0]
-            yield f"{host}:{port}"
+            with announced(store.folder, host, port):
+                yield f"{host}:{port}"
         finally:
             log("draining")
             stop.set()
@@ -118,7 +122,7 @@ def _keep_tidy(store: Store, stop: threading.Event) -> None:
         try:
             _tidy(store)
         except (PprlError, OSError) as error:
-            log("tidying met a fault", where=locate_fault(error))
+            log("tidying met a fault", logging.ERROR, where=locate_fault(error))
 
 
 def is_served(store: Store) -> bool:

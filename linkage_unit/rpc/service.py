@@ -18,7 +18,7 @@ from linkage_unit.storage.models import Project, Submission
 from linkage_unit.storage.store import Store
 from linkage_unit.studies.study_view import StudyView, quality_of
 from pprl.agreement.status import waiting_for_releases
-from pprl.agreement.transfer.constants import KEY_BYTES, chunks
+from pprl.agreement.transfer.constants import KEY_BYTES, chunks, paced
 from pprl.agreement.transfer.upload import Content
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Bytes
@@ -160,7 +160,7 @@ class Service:
         if submission.releases[caller.name].by_hand:
             raise NotFoundError(f"{submission.owner}'s sealed file travels by hand.")
         self._note(caller, "fetch sealed", f"run {request.run}, of {submission.owner}")
-        for chunk in Content(blobs.get(self._store.released(submission, caller.name, "sealed"))).chunks():
+        for chunk in paced(Content(blobs.get(self._store.released(submission, caller.name, "sealed"))).chunks()):
             yield wire.FetchSealedResponse(content=bytes(chunk))
 
     def FetchChanges(self, caller: Caller, request: wire.FetchChangesRequest) -> Iterator[wire.FetchChangesResponse]:

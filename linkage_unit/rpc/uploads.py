@@ -10,7 +10,7 @@ from typing import BinaryIO
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from linkage_unit.projects import submissions
-from linkage_unit.storage import blobs
+from linkage_unit.storage import audit_log, blobs
 from linkage_unit.storage.models import Project
 from linkage_unit.storage.store import Store
 from pprl.agreement.transfer.upload import Content
@@ -44,6 +44,8 @@ def take_submission(
     if submissions.is_wanted(store, project, owner, header):
         with _receiving_file(store, project.fingerprint, owner, header.upload, chunks) as path:
             submissions.accept(store, project, owner, header, path, parcel_written)
+    else:  # a feed with no news is not a late one
+        audit_log.note(store, owner, audit_log.SUBMIT_UNCHANGED, project.name)
 
 
 @contextmanager

@@ -20,6 +20,7 @@ UNIT = "the unit"
 
 ERASE = "erase"
 LEAVE = "leave"
+SUBMIT_UNCHANGED = "submit unchanged"
 
 
 def record(session: Session, actor: str, action: str, project: str = "", details: str = "") -> None:

@@ -31,6 +31,7 @@ from pprl.core.wording import Message
 _FOLDER_DIGITS = 16
 """A project's folders are named by this many digits of its fingerprint."""
 LOCK_FILE = "serving.lock"
+ADDRESS_FILE = "serving.address"
 _BULK_FOLDERS = ("projects", "arriving", "scratch")
 _OPEN_FILES_STAY = sys.platform == "win32"
 """Windows does not move a file while a call or a run reads it, so a sweep leaves that one to the next."""
@@ -199,7 +200,7 @@ class Store:
 def _close_to_others(folder: Path) -> None:
     """Make all that the unit keeps private. The folder itself is left as it is if it also holds other things."""
     own_files = [folder / AUTHORITY_FILE, folder / settings.FILE_NAME, *folder.glob(f"{SQLITE_FILE}*")]
-    own = {*own_files, *(folder / name for name in (*_BULK_FOLDERS, LOCK_FILE))}
+    own = {*own_files, *(folder / name for name in (*_BULK_FOLDERS, LOCK_FILE, ADDRESS_FILE))}
     for path in own:
         make_private(path)
     if own.issuperset(folder.iterdir()):

@@ -9,6 +9,7 @@ from owner_agent.owner import Owner
 from pprl.commands.console import HERE, Folder, Yes, add_json, confirm, offers_json, refuse_overwrite, say, warn
 from pprl.commands.parties import AcceptWholeFilters, Project, erase_own_side
 from pprl.core.progress import Listener
+from pprl.core.wording import counted
 
 app = typer.Typer()
 
@@ -85,7 +86,8 @@ def receipts(
     if not kept:
         say("There is no receipt yet, since the unit has done nothing with your data.")
         return
-    say(f"Checked the unit's signature on {len(kept):,} receipt(s), which are in {member.folder / RECEIPTS_FILE}.")
+    count = counted(len(kept), "receipts")
+    say(f"Checked the unit's signature on {count} receipt(s), which are in {member.folder / RECEIPTS_FILE}.")
 
 
 @app.command()

@@ -10,7 +10,7 @@ from owner_agent.commands.governance import Offline, next_carry_parcel
 from owner_agent.owner import Owner
 from pprl.commands import tables
 from pprl.commands.console import HERE, Folder, add_json, offers_json, refuse_overwrite, say, warn
-from pprl.commands.parties import Project, Wait, in_terminal
+from pprl.commands.parties import Project, Timeout, Wait, in_terminal
 from pprl.core.errors import InputError
 from pprl.core.options import OwnersLearn
 from pprl.core.progress import Listener
@@ -146,6 +146,7 @@ def submit(
 def fetch(
     out: _LinksFile = Path("links.csv"),
     wait: Wait = False,
+    timeout: Timeout = None,
     verbatim: tables.Verbatim = False,
     project: Project = None,
     folder: Folder = HERE,
@@ -153,7 +154,7 @@ def fetch(
     """Fetch a link ID for every submitted ID."""
     refuse_overwrite([], out)
     with in_terminal(Owner, folder, project) as owner:
-        links = owner.links(wait=wait)
+        links = owner.links(wait=wait, timeout=timeout)
         _write_links(owner.member, links, out, verbatim=verbatim)
     if owner.member.studies:
         say("Next: run `pprl-owner release FILE`, if you have not.")

@@ -11,7 +11,7 @@ from owner_agent.releasing.held_back import note_retraction
 from owner_agent.transport import write_dispatch
 from pprl.agreement.governance.withdrawal import sign_withdrawal
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.client.connection import CALL_SECONDS
+from pprl.client.connection import CALL_SECONDS, SHORT_PATIENCE
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import keep_withdrawals, known_withdrawals
 from pprl.core.errors import InputError, PprlError
@@ -47,7 +47,7 @@ def retract_release(member: Membership, study: str, parcel: Path | None, say: Ca
     if parcel:
         write_dispatch(member, parcel, wire.Dispatch(retraction=request))
         return False
-    erased = member.call(lambda unit: unit.Retract(request, timeout=CALL_SECONDS)).erased
+    erased = member.call(lambda unit: unit.Retract(request, timeout=CALL_SECONDS), SHORT_PATIENCE).erased
     if erased:
         say(f"The unit has erased your release to {study}, which can fetch nothing until you release again.")
     else:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pprl.agreement.governance.receipts import Receipt
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.client.connection import SHORT_PATIENCE, STREAM_SECONDS
+from pprl.client.connection import SHORT_PATIENCE
 from pprl.client.membership import Membership
 from pprl.core.files import write_file
 
@@ -15,7 +15,7 @@ RECEIPTS_FILE = "receipts.jsonl"
 def fetch_receipts(member: Membership) -> list[Receipt]:
     """This works after a withdrawal too, and once the project has ended."""
     request = wire.FetchReceiptsRequest()
-    responses = member.call(lambda unit: list(unit.FetchReceipts(request, timeout=STREAM_SECONDS)), SHORT_PATIENCE)
+    responses = member.call(lambda unit: list(unit.FetchReceipts(request)), SHORT_PATIENCE)
     lines = [line for response in responses for line in response.receipts]
     return _keep(member, _checked(member, lines, "What the unit sent"))
 

@@ -93,6 +93,9 @@ class DataCheck:
                 {"name": check.name, "origin": str(check.origin), "missing": check.missing, "invalid": check.invalid}
                 for check in self.fields
             ],
+            "frequent": {check.name: [value.rows for value in check.frequent] for check in self.fields},
+            "placeholders": [placeholder.rows for placeholder in self.placeholders],
+            "unlisted_placeholders": self.unlisted_placeholders,
             "duplicates": self.duplicates,
             "empty": self.empty,
             "stops": self.stops,

@@ -11,6 +11,7 @@ from owner_agent.reading.opt_out_file import is_among, read_opt_outs
 from owner_agent.reading.opt_outs import OptOuts, describe_unmatched, refuse_doubtful
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError, NotReadyError
+from pprl.core.wording import counted
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.mapping.roles import ids_by_role
@@ -68,7 +69,8 @@ class Intake:
         """What to tell the owner about the opt-out list, which is nothing if there is none."""
         if self.opt_outs.is_empty():
             return self.notes_on_list
-        left_out = f"Left out {self.rows_left_out:,} row(s), for an opt-out list of {len(self.opt_outs):,} ID(s)."
+        rows, listed = counted(self.rows_left_out, "rows_opted_out"), counted(len(self.opt_outs), "opt_outs")
+        left_out = f"Left out {rows} row(s), for an opt-out list of {listed} ID(s)."
         return [*self.notes_on_list, left_out]
 
 

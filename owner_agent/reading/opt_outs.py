@@ -18,7 +18,7 @@ from pprl.client.membership import Membership
 from pprl.core.documents import Document
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.files import write_file
-from pprl.core.wording import Control, Message
+from pprl.core.wording import Control, Message, counted
 from pprl.records.table import row_numbers
 
 _LIST_FILE = "opt-out.json"
@@ -83,7 +83,7 @@ class OptOuts:
         if listed.ids.is_empty():
             notes.append(f"{file_name} lists nobody, so nobody is kept out. If some opted out, export the list again.")
         if earlier is not None and (returning := _count_missing(earlier, listed.ids)):
-            notes.append(f"{returning:,} ID(s) are no longer on the opt-out list.")
+            notes.append(f"{counted(returning, 'opt_outs_lifted')} ID(s) are no longer on the opt-out list.")
         if earlier is None:
             notes.append("The earlier opt-out list was lost, so this one could not be compared with it.")
         if earlier is None or _count_missing(listed.ids, earlier):
@@ -145,9 +145,13 @@ def refuse_doubtful(listed: Listed, file_name: str, known_ids: pl.Series, earlie
     problems = []
     is_new = earlier is None or _count_missing(listed.ids, earlier) > 0
     if is_new and len(listed.ids) and not is_among(listed.ids, known_ids).any():
-        problems.append(f"none of its {len(listed.ids):,} ID(s) is in your file or your last submission")
+        problems.append(
+            f"none of its {counted(len(listed.ids), 'opt_outs_listed')} ID(s) is in your file or your last submission"
+        )
     if earlier is not None and (returning := _count_missing(earlier, listed.ids)):
-        problems.append(f"it lacks {returning:,} ID(s) of the earlier list, who would be sent again")
+        problems.append(
+            f"it lacks {counted(returning, 'opt_outs_lifted')} ID(s) of the earlier list, who would be sent again"
+        )
     if problems:
         remedy = Message("add --confirm-opt-out", "confirm it below", Control.CONFIRM_OPT_OUT)
         subject = f"The opt-out list {file_name} was not accepted (if it is right, " + remedy + ")"
@@ -158,7 +162,8 @@ def describe_unmatched(listed: Listed, file_name: str, known_ids: pl.Series) -> 
     rows = listed.rows.filter(~is_among(listed.ids, known_ids))
     if rows.is_empty():
         return []
-    return [f"{file_name}: {len(rows):,} ID(s) match nobody in your file or last submission, in {row_numbers(rows)}."]
+    count = counted(len(rows), "opt_outs_unmatched")
+    return [f"{file_name}: {count} ID(s) match nobody in your file or last submission, in {row_numbers(rows)}."]
 
 
 def _count_missing(ids: pl.Series, among: pl.Series) -> int:

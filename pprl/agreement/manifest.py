@@ -12,9 +12,9 @@ from pprl.agreement.studies.study import MAX_STUDIES, Study, check_cohort
 from pprl.agreement.unit_keys import NONCE_BYTES, covers_a_unit, nonce_covers
 from pprl.core.documents import Document, Label, Part
 from pprl.core.errors import InputError
-from pprl.core.options import Inclusion, OwnersLearn, Publication, Role
+from pprl.core.options import MAX_OWNERS, Inclusion, OwnersLearn, Publication, Role
 from pprl.linkage.methods.blocking_keys import BlockKeys
-from pprl.linkage.settings import MAX_OWNERS, Settings
+from pprl.linkage.settings import Settings
 from pprl.schema.schema import LATEST_ENCODING_VERSION, Schema
 from pprl.schemes.profiles import check_settled, needing_filters
 

@@ -14,6 +14,7 @@ from pprl.agreement.identity import Identity, private_pem
 from pprl.agreement.invitation import Invitation
 from pprl.agreement.transfer.codes import ERRORS
 from pprl.agreement.transfer.constants import (
+    KEEPALIVE_OPTIONS,
     PAGE_WORDING_TRAILER,
     PROJECT_HEADER,
     RETRY_TRAILER,
@@ -26,25 +27,22 @@ from pprl.core.options import is_loopback
 from pprl.core.wording import Message
 
 CALL_SECONDS = 60
-"""The deadline of a call with one small answer."""
-
-STREAM_SECONDS = 6 * 3600
-"""The deadline of an upload or a download."""
+"""The deadline of a call with one small answer. A transfer has none, since `stalls.py` watches it."""
 
 SHORT_PATIENCE = 2
 """Seconds of retrying for a unit that has not answered yet, where the address may well be wrong."""
 
-LONG_PATIENCE = 120
+LONG_PATIENCE = 60
 """Seconds of retrying for a unit that has answered before: long enough to restart it."""
 
+_PATIENCE_WHILE_BUSY = 120
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 10
 _PAUSE_GROWTH = 1.6
 _LEAST_SHARE_OF_PAUSE = 0.5
 """Each pause is cut short at random, so that parties who failed together do not come back together."""
 
-_CONNECT_MILLISECONDS = 10_000
-_KEEPALIVE_MILLISECONDS = 60_000
+_CONNECT_MILLISECONDS = 5_000
 _BROKEN_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 
 _Answer = TypeVar("_Answer")
@@ -96,7 +94,7 @@ def open_channel(identity: Identity, invitation: Invitation) -> grpc.Channel:
         "grpc.http_proxy": proxy,
         "grpc.min_reconnect_backoff_ms": _CONNECT_MILLISECONDS,
         "grpc.use_local_subchannel_pool": 1,  # or a retry would inherit the last attempt's back-off
-        "grpc.keepalive_time_ms": _KEEPALIVE_MILLISECONDS,
+        **KEEPALIVE_OPTIONS,
     }
     tls = grpc.ssl_channel_credentials(
         root_certificates=invitation.authority.encode(),
@@ -133,17 +131,16 @@ def _printable(text: str) -> str:
 
 def with_retries(attempt: Callable[[], _Answer], patience: float) -> _Answer:
     """Try again, with growing pauses, while the unit is busy, or for `patience` seconds while it is away."""
-    waited = 0.0
+    first_failure = None
     pause = _FIRST_PAUSE_SECONDS
     while True:
         try:
             return attempt()
         except (UnreachableError, BusyError) as error:
-            limit = LONG_PATIENCE if isinstance(error, BusyError) else patience
-            if waited >= limit:
+            first_failure = time.monotonic() if first_failure is None else first_failure
+            limit = _PATIENCE_WHILE_BUSY if isinstance(error, BusyError) else patience
+            seconds_left = first_failure + limit - time.monotonic()
+            if seconds_left <= 0:
                 raise
-            if "Deadline" in str(error) or "timed out" in str(error):
-                waited += CALL_SECONDS
-        time.sleep(pause * secrets.SystemRandom().uniform(_LEAST_SHARE_OF_PAUSE, 1))
-        waited += pause
+        time.sleep(min(seconds_left, pause * secrets.SystemRandom().uniform(_LEAST_SHARE_OF_PAUSE, 1)))
         pause = min(_LONGEST_PAUSE_SECONDS, pause * _PAUSE_GROWTH)

@@ -28,6 +28,7 @@ from pprl.client.connection import (
     with_retries,
 )
 from pprl.client.outputs import Outputs
+from pprl.client.stalls import watched
 from pprl.client.withdrawals import WITHDRAWALS_FILE, keep_withdrawals, known_withdrawals
 from pprl.core.errors import InputError, PprlError
 from pprl.core.wording import Message
@@ -88,8 +89,8 @@ class Membership:
     def unit(self) -> Iterator[LinkageServiceStub]:
         """The linkage unit, whose refusals are raised as the errors that they were."""
         try:
-            with self.channel() as channel:
-                yield LinkageServiceStub(channel)
+            with self.channel() as channel, watched(channel, self.channel) as watched_channel:
+                yield LinkageServiceStub(watched_channel)
         except grpc.RpcError as error:
             raise translate_error(error, self.invitation.address) from None
 
@@ -102,9 +103,8 @@ class Membership:
 
         return with_retries(attempt, patience)
 
-    def status(self, *, first: bool = True) -> wire.GetStatusResponse:
-        """A command's first call gives up soon, and later ones wait for a unit that is restarting."""
-        patience = SHORT_PATIENCE if first else LONG_PATIENCE
+    def status(self, patience: float = SHORT_PATIENCE) -> wire.GetStatusResponse:
+        """This is a command's first call, so by default it gives up soon on a unit that is away."""
         member = self
         status = member._ask_status(patience)
         if status.card_replaced:

@@ -1,12 +1,13 @@
 """What the public classes of the owner and the researcher share. Each step imports what it needs when it runs."""
 
+import math
 import time
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pprl.core.errors import NotReadyError, PprlError
+from pprl.core.errors import InputError, NotReadyError, PprlError
 from pprl.core.options import Role
 from pprl.core.progress import Listener
 from pprl.core.wording import Message
@@ -115,19 +116,27 @@ class Participant:
         """Erase the project from this folder. Nothing is erased at the unit."""
         self.member.erase()
 
-    def _when_ready(self, obstacle: Callable[["GetStatusResponse"], str | None], *, wait: bool) -> "Membership":
+    def _when_ready(
+        self, obstacle: Callable[["GetStatusResponse"], str | None], *, wait: bool, timeout: float | None
+    ) -> "Membership":
         """Poll the unit until `obstacle` gives no reason to wait, and return the member under the terms of that time.
 
-        Without `wait`, a reason is an error.
+        A reason is an error once `timeout` seconds have passed, or at once if there is neither that nor `wait`.
         """
         from pprl.agreement.status import EARLIER_RUN, departures
         from pprl.agreement.wire.linkage_pb2 import PHASE_CANCELLED, PHASE_FAILED, PHASE_LINKING
+        from pprl.client.connection import LONG_PATIENCE, SHORT_PATIENCE
 
+        if timeout is not None and not timeout >= 0:
+            raise InputError("Give the timeout as a number of seconds.")
+        wait = wait or timeout is not None
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         member = self.member
         last_reason = None
         pause = _FIRST_PAUSE_SECONDS
         while True:
-            status = member.status(first=last_reason is None)
+            patience = SHORT_PATIENCE if last_reason is None else LONG_PATIENCE
+            status = member.status(min(patience, deadline - time.monotonic()))
             reason = obstacle(status)
             if wait and not reason and status.phase == PHASE_LINKING:
                 reason = "Waiting for the linkage unit to finish a rerun."
@@ -142,10 +151,13 @@ class Participant:
                 raise PprlError(" ".join([reason, *departures(status)]))
             if not wait:
                 raise NotReadyError(f"{reason} Try again later" + Message(", or add --wait.", "."))
+            seconds_left = deadline - time.monotonic()
+            if seconds_left <= 0:
+                raise NotReadyError(f"{reason} Gave up after {timeout:g} seconds. Try again later.")
             if reason != last_reason:
                 self.listener.say(reason)
                 last_reason = reason
             pause = min(_LONGEST_PAUSE_SECONDS, pause * _PAUSE_GROWTH)
             with self.listener.progress.stage(status.stage or "wait") as advance:
                 advance(status.progress)
-                time.sleep(pause)
+                time.sleep(min(pause, seconds_left))

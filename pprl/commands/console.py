@@ -6,7 +6,6 @@ import inspect
 import io
 import json
 import os
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -18,9 +17,12 @@ from typing import Annotated, Any
 import typer
 
 from pprl.core.diagnostics import explain_error
-from pprl.core.errors import InputError, NotReadyError, PprlError
+from pprl.core.errors import BusyError, InputError, NotReadyError, PprlError, UnreachableError
 from pprl.core.extras import naming_missing
+from pprl.core.machine.memory import fit_address_space, is_lack_of_memory
+from pprl.core.machine.termination import obeying_sigterm
 from pprl.core.progress import Progress
+from pprl.core.wording import keeping_counts
 
 HERE = Path()
 """The default of `Folder`."""
@@ -48,7 +50,6 @@ _json_facts: ContextVar[dict[str, object]] = ContextVar("json_facts")
 _EXIT_FAULT = 1
 _EXIT_BAD_INPUT = 2
 _EXIT_NOT_READY = 3
-_EXIT_TERMINATED = 128 + signal.SIGTERM  # what a shell reports for a process that the signal ended
 
 # Importing the libraries makes many objects and little garbage, so the collector may run seldom.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
@@ -74,6 +75,7 @@ def application(summary: str) -> typer.Typer:
         ] = False,
     ) -> None:
         """Typer takes the options that come before a command from this function's arguments."""
+        fit_address_space()
 
     return app
 
@@ -117,12 +119,13 @@ def offers_json(command: Callable[..., None]) -> Callable[..., None]:
         if not as_json and json_key is None:
             command(**arguments)
             return
-        facts: dict[str, object] = {"version": _JSON_VERSION}
+        counts: dict[str, Any] = {}
+        facts: dict[str, object] = {"version": _JSON_VERSION, "counts": counts}
         collecting = _json_facts.set(facts)
         try:
-            with redirect_stdout(sys.stderr):
+            with redirect_stdout(sys.stderr), keeping_counts(counts):
                 command(**arguments)
-        except (PprlError, OSError) as error:
+        except (PprlError, OSError, MemoryError) as error:
             if json_key is None:
                 _print_json(facts | {"error": explain_error(error)})
             raise
@@ -156,7 +159,7 @@ def run(app: typer.Typer, extra: str | None = None) -> None:
     """Run a program, and turn any error into one message and an exit status. Its commands may need an `extra`."""
     _prepare_process()
     try:
-        with naming_missing(extra):
+        with obeying_sigterm(), naming_missing(extra):
             app()
     except Exception as error:
         print(f"Error: {explain_error(error)}", file=sys.stderr)
@@ -171,14 +174,12 @@ def _prepare_process() -> None:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # the collection at exit would take longer than many commands do
     sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
-    # Exiting by an exception lets `with` blocks remove their files and stop their processes.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_EXIT_TERMINATED))
 
 
 def _exit_status(error: Exception) -> int:
-    if isinstance(error, NotReadyError):
+    if isinstance(error, NotReadyError | UnreachableError | BusyError):
         return _EXIT_NOT_READY
-    if isinstance(error, PprlError | OSError):
+    if isinstance(error, PprlError | OSError) or is_lack_of_memory(error):
         return _EXIT_BAD_INPUT
     return _EXIT_FAULT
 

@@ -11,6 +11,7 @@ from pprl.commands.options import Duplicates, ProfileName, SchemaFile, SummaryFi
 from pprl.commands.tables import Reading, Verbatim, reads_tables, save
 from pprl.core.extras import require
 from pprl.core.options import Profile
+from pprl.core.wording import counted
 
 if TYPE_CHECKING:
     from pprl.demo.scenario import Scenario
@@ -65,8 +66,9 @@ def demo(
     save(links, out / LINKS_FILE, verbatim=verbatim)
     all_links = count_links(links)
     if all_links > run_summary.links:
+        at_unit = counted(run_summary.links, "links_at_unit")
         say(
-            f"\nThe owners' tables hold {all_links:,} links. The unit counted {run_summary.links:,}, because under "
+            f"\nThe owners' tables hold {all_links:,} links. The unit counted {at_unit}, because under "
             "this profile an owner finds its own sure duplicates, and sends them as one record."
         )
     run_summary = run_summary.model_copy(update={"links": all_links})
@@ -113,7 +115,7 @@ def _made_up_scenario(
     config = SynthConfig(
         duplicates=_MADE_UP_DUPLICATES if duplicates else 0.0, visits=_MADE_UP_VISITS if repeated_ids else 1.0
     )
-    say(f"Making up {config.rows:,} records for each of two hospitals.")
+    say(f"Making up {counted(config.rows, 'records')} records for each of two hospitals.")
     files = write_case(folder / PEOPLE, config)
     reading = Reading(repeated_ids=repeated_ids)
     return _scenario(files, reading, schema, profile, config.payload_columns, duplicates=duplicates)

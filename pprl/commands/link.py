@@ -63,6 +63,7 @@ def link(
     """Link files in one process, as a trial by someone who may see them all."""
     from pprl.linkage.resources import Resources
     from pprl.records.blending import blend, check_blendable
+    from pprl.records.io.output import check_rows_fit
     from pprl.records.io.reading import source_names
     from pprl.reports.text import in_words
     from pprl.trial.choices import Choices, parse_use
@@ -92,6 +93,7 @@ def link(
             encoded = encode_for_trial(extracts, seed, progress, choices)
             if not blended:
                 extracts.clear()  # the matcher needs the memory
+        check_rows_fit(out, sum(len(file.ids) for file in encoded))
         sources = dict(zip(names, encoded, strict=True))
         trial = run_trial(sources, chosen_schema, choices, progress, duplicates=duplicates, resources=resources)
         with progress.stage("write"):

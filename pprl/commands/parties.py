@@ -15,6 +15,9 @@ _Role = TypeVar("_Role", bound=Participant)
 
 Project = Annotated[str | None, typer.Option(help="The project's name or fingerprint, if you joined several.")]
 Wait = Annotated[bool, typer.Option("--wait", help="Wait for the other parties, where it would otherwise stop.")]
+Timeout = Annotated[
+    float | None, typer.Option(metavar="SECONDS", min=0, help="Wait this long at most, then exit with 3.")
+]
 AcceptWholeFilters = Annotated[
     bool,
     typer.Option("--accept-whole-filters", help="As an owner, accept terms under which the unit gets whole filters."),

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pprl.commands.console import warn
-from pprl.core.errors import InputError
-from pprl.core.options import DateOrder, NameOrder, Profile
+from pprl.core.errors import InputError, LimitError
+from pprl.core.machine.memory import GIB, usable_bytes
+from pprl.core.options import DateOrder, NameOrder, Profile, check_owner_count
 from pprl.core.progress import Progress
+from pprl.core.wording import counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -97,6 +99,7 @@ class Reading:
             path, mapping = path_and_mapping
             return read_table(path, mapping, self.database), mapping
 
+        _check_files_fit(files)
         tables = in_parallel(read, zip(files, self.mappings(len(files)), strict=True))
         for table, _ in tables:
             for note in table.notes:
@@ -131,6 +134,17 @@ class Reading:
         return dict(zip(names, extracts, strict=True))
 
 
+def _check_files_fit(files: list[Path]) -> None:
+    """Each file is in memory whole, beside the table that is made of it."""
+    check_owner_count(len(files))
+    needed = 2 * sum(path.stat().st_size for path in files if path.is_file())
+    usable = usable_bytes()
+    if usable is not None and needed > usable:
+        raise LimitError(
+            f"Reading this needs at least {needed / GIB:.1f} GiB of memory, but may use {usable / GIB:.1f}."
+        )
+
+
 def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     """Offer each field of `Reading` as an option, and gather them into the command's `reading` parameter."""
     reading_options = inspect.signature(Reading).parameters
@@ -159,7 +173,8 @@ def save(frame: "pl.DataFrame", path: Path, *, verbatim: bool) -> None:
 
 
 def marked_cells_in_words(count: int, path: Path) -> str:
+    cells = counted(count, "marked_cells", str(path))
     return (
-        f"{count:,} cell(s) of {path} got a leading apostrophe, because a spreadsheet would run them as formulas. "
+        f"{cells} cell(s) of {path} got a leading apostrophe, because a spreadsheet would run them as formulas. "
         "--verbatim turns that off."
     )

@@ -4,6 +4,7 @@ import errno
 import traceback
 
 from pprl.core.errors import PprlError
+from pprl.core.machine.memory import is_lack_of_memory
 
 
 def explain_error(error: Exception) -> str:
@@ -15,12 +16,12 @@ def explain_error(error: Exception) -> str:
             "The folder is on a drive that has no file locks, as some network drives have none. Locks keep two "
             "commands from damaging its files. Move the folder to a local disk, or mount the drive with locks."
         )
+    if is_lack_of_memory(error):
+        return "This machine ran out of memory, or this process reached its limit."
     if isinstance(error, OSError):
         cause = error.strerror or error
         path = error.filename2 or error.filename
         return f"{path}: {cause}." if path else f"{cause}."
-    if isinstance(error, MemoryError):
-        return "This machine ran out of memory."
     return f"An internal fault.\n{locate_fault(error)}"
 
 

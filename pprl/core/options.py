@@ -4,7 +4,7 @@ from enum import StrEnum
 from ipaddress import ip_address
 from typing import Self
 
-from pprl.core.errors import InputError
+from pprl.core.errors import InputError, LimitError
 
 
 class Choice(StrEnum):
@@ -87,6 +87,7 @@ class Format(Choice):
     SAV = "sav"
 
 
+MAX_OWNERS = 64
 LOOPBACK = "127.0.0.1:7443"
 """Where a unit serves unless it is told otherwise."""
 
@@ -98,3 +99,9 @@ def is_loopback(address: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def check_owner_count(count: int) -> None:
+    """Call this before any file is read."""
+    if count > MAX_OWNERS:
+        raise LimitError(f"One linkage takes at most {MAX_OWNERS} owners or files, and this one has {count:,}.")

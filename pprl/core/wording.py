@@ -4,10 +4,11 @@ A `Message` is the command's wording, so it serves wherever a string does. `+` a
 what it asks for. An f-string and `str.join` lose both.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from typing import Self
+from typing import Any, Self
 
 
 class Control(StrEnum):
@@ -85,3 +86,26 @@ def on_page(text: str) -> str:
 
 def needs_of(text: str) -> tuple[Need, ...]:
     return text.needs if isinstance(text, Message) else ()
+
+
+_kept_counts: list[dict[str, Any]] = []
+"""This is no context variable, since files are read on several threads."""
+
+
+def counted(count: int, *names: str) -> str:
+    """A count as a message gives it. Under `--json` it is also a number in `counts`, nested under these names."""
+    for counts in _kept_counts:
+        place = counts
+        for name in names[:-1]:
+            place = place.setdefault(name, {})
+        place[names[-1]] = int(count)
+    return f"{count:,}"
+
+
+@contextmanager
+def keeping_counts(counts: dict[str, Any]) -> Iterator[None]:
+    _kept_counts.append(counts)
+    try:
+        yield
+    finally:
+        _kept_counts.pop()

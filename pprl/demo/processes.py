@@ -66,6 +66,7 @@ class Processes:
     def close(self) -> None:
         for process in self._started:
             process.terminate()
+        for process in self._started:
             process.wait()
 
     def _start(self, command: Command, stderr: int) -> "subprocess.Popen[str]":

@@ -51,7 +51,8 @@ def encode_table(
     if len(secret) < _SHORTEST_SECRET:
         raise InputError(f"The secret must be random, and at least {_SHORTEST_SECRET} bytes long.")
     if table.empty_rows:
-        report(f"{table.name}: no filter is written for the empty {row_numbers(table.empty_rows.rows)}.")
+        empty = row_numbers(table.empty_rows.rows, "empty_rows")
+        report(f"{table.name}: no filter is written for the empty {empty}.")
     given = Schema.load_toml(schema_file)
     (extract,) = load_extracts([(table, mapping)], given, None, report, needing_filters=["exporting filters"])
     schema = extract.schema

@@ -8,9 +8,9 @@ import numpy as np
 
 from pprl.core.arrays import Integers
 from pprl.core.errors import LimitError
+from pprl.core.options import MAX_OWNERS
 from pprl.linkage.numbering import InPool, InSources, Renumbering
 from pprl.linkage.pairs import NO_PAIRS, Pairs
-from pprl.linkage.settings import MAX_OWNERS
 
 MAX_RECORDS = 2**31 - 1
 """Records are numbered in 32 bits."""

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pprl.core.errors import InputError, LimitError
-from pprl.core.machine.memory import usable_bytes
+from pprl.core.machine.memory import GIB, usable_bytes
 from pprl.core.options import is_loopback
 from pprl.core.wording import Message
 
-GIB = 2**30
 PROCESS_GIB = 0.5
 """Python and the libraries."""
 

@@ -10,7 +10,6 @@ from pprl.linkage.methods.blocking_keys import BlockKeys
 from pprl.linkage.methods.learned import LearnedModel
 from pprl.linkage.methods.selection import MethodSelection
 
-MAX_OWNERS = 64
 """A cluster holds one bit for each owner in a 64-bit word."""
 
 

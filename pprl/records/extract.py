@@ -8,7 +8,7 @@ import polars as pl
 
 from pprl.core.arrays import in_parallel
 from pprl.core.columns import DictionaryColumn
-from pprl.core.wording import Message
+from pprl.core.wording import Message, counted
 from pprl.records.cleaning.cleaning import Conventions, clean, is_unusable
 from pprl.records.cleaning.dates import (
     hold_only_years,
@@ -128,7 +128,8 @@ class Extract(CleanRecords):
         """A message for each column whose cells could not all be used in full, and one on placeholders."""
         unusable = {str(self.mapping.origins[entry.name]): self.unusable_rows(entry) for entry in self.schema.fields}
         notes = [
-            f"{self.name}: column '{origin}' is invalid or incomplete in {row_numbers(rows)}. What is usable was kept."
+            f"{self.name}: column '{origin}' is invalid or incomplete in "
+            f"{row_numbers(rows, 'invalid', self.name, origin)}. What is usable was kept."
             for origin, rows in unusable.items()
             if len(rows)
         ]
@@ -142,7 +143,10 @@ class Extract(CleanRecords):
         for placeholder in self.placeholders:
             blanked[" and ".join(placeholder.fields)] += placeholder.rows
         if blanked:
-            counts = ", ".join(f"{fields} in {rows:,} row(s)" for fields, rows in blanked.items())
+            counts = ", ".join(
+                f"{fields} in {counted(rows, 'placeholders', self.name, fields)} row(s)"
+                for fields, rows in blanked.items()
+            )
             where_listed = Message(" `pprl-owner check` lists them.", "")
             notes.append(f"{self.name}: placeholders count as missing: {counts}." + where_listed)
         return notes

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from pprl.core.errors import InputError, NoRowsError
+from pprl.core.wording import counted
 from pprl.records.headers import fold, is_known
 
 MAX_COLUMNS = 2000
@@ -65,7 +66,8 @@ class Table:
             raise NoRowsError(f"{name} has a header but no rows.")
         unnamed = filled_rows(cells.select(pl.nth(place) for place, heading in enumerate(names) if not heading))
         if unnamed.any():
-            notes = [*notes, f"{name}: left out the cells under no header in {row_numbers(rows.filter(unnamed))}."]
+            where = row_numbers(rows.filter(unnamed), "with_cells_under_no_header", name)
+            notes = [*notes, f"{name}: left out the cells under no header in {where}."]
         empty_rows = None if filled.all() else cls(name, frame.filter(~filled), rows.filter(~filled))
         return cls(name, frame.filter(filled), rows.filter(filled), tuple(notes), empty_rows=empty_rows)
 
@@ -109,8 +111,10 @@ def column(name: str) -> pl.Expr:
     return pl.col(name)
 
 
-def row_numbers(numbers: pl.Series) -> str:
-    """For a message: `row 7`, or `rows 2, 3, 5, 8, 9 and 40 more`."""
+def row_numbers(numbers: pl.Series, *counted_as: str) -> str:
+    """For a message: `row 7`, or `rows 2, 3, 5, 8, 9 and 40 more`. `counted_as` names their count, as in `counted`."""
+    if counted_as:
+        counted(len(numbers), *counted_as)
     noun = "rows" if len(numbers) > 1 else "row"
     named = ", ".join(map(str, numbers[:_ROWS_NAMED]))
     if len(numbers) > _ROWS_NAMED:

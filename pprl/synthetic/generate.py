@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from pprl.linkage.settings import MAX_OWNERS
+from pprl.core.options import MAX_OWNERS
 from pprl.records.io.output import write_table
 from pprl.synthetic.population import Population
 from pprl.synthetic.registers import RegisterTraits, as_registered, with_close_relatives

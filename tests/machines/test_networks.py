@@ -56,8 +56,7 @@ def test_an_owner_submits_through_the_proxy_in_https_proxy(unit, few_people, tmp
     assert project.stored().submission("a").records == 100
     assert set(proxy.asked) == {(address, f"Basic {b64encode(b'ann:secret').decode()}")}
 
-    monkeypatch.setattr("pprl.client.membership.SHORT_PATIENCE", 0)
-    message = project.run("a", "status", status=2).err
+    message = project.run("a", "status", status=3).err
     assert "A proxy is set" in message
     assert "secret" not in message
 

@@ -26,7 +26,7 @@ def test_folders_and_results_are_private(finished, tmp_path):
 
 def test_a_second_submit_at_the_same_time_is_refused(project, people):
     with locked(project.member("a")):
-        assert "Another submission" in project.run("a", "submit", people[0], status=2).err
+        assert "Another submission" in project.run("a", "submit", people[0], status=3).err
     assert not project.member("a").status().submission
 
 

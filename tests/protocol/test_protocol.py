@@ -137,7 +137,7 @@ def test_after_a_restart_and_an_update_link_ids_are_fresh_and_study_ids_stay(tmp
         project = Project(unit, tmp_path)
         study = project.complete(people)
         links = project.links()
-    assert f"Cannot reach the linkage unit at {unit.address}" in project.run("a", "status", status=2).err
+    assert f"Cannot reach the linkage unit at {unit.address}" in project.run("a", "status", status=3).err
     with unit:
         assert project.links().equals(links)
         read(people[1]).head(590).write_csv(tmp_path / "b.csv")

@@ -8,6 +8,7 @@ import typer
 from pprl.commands.console import add_json, offers_json, say
 from pprl.commands.evaluation.options import DEFAULT_SEED
 from pprl.core.errors import InputError
+from pprl.core.wording import counted
 
 
 @offers_json
@@ -54,7 +55,8 @@ def synth(
         return
     paths = write_case(out, config)
     add_json(files=paths, truth=out / "truth.csv")
-    say(f"Wrote {len(paths)} file(s) of {rows:,} made-up records, and {out / 'truth.csv'}.")
+    files, records = counted(len(paths), "files"), counted(rows, "records")
+    say(f"Wrote {files} file(s) of {records} made-up records, and {out / 'truth.csv'}.")
     repeated_ids = " --repeated-ids" if visits > 1 else ""
     say(f"Next: pprl link {' '.join(map(str, paths))}{repeated_ids} --out links.csv")
 
@@ -68,5 +70,5 @@ def _write_registries(out: Path, patients: int, noise: float, seed: int) -> None
     deaths = deaths_in_cohort(truth)
     add_json(files=paths, truth=out / "truth.csv", deaths_in_cohort=deaths)
     say(f"Wrote a hospital's {hospital}, a death register's {register}, a cohort's {cohort}, and {out / 'truth.csv'}.")
-    say(f"Of the cohort's {COHORT_SIZE} made-up people, {deaths} have died.")
+    say(f"Of the cohort's {counted(COHORT_SIZE, 'cohort')} made-up people, {deaths} have died.")
     say(f"Next: pprl link {hospital} {register} {cohort} --repeated-ids --out links.csv")

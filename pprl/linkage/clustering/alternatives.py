@@ -6,12 +6,12 @@ from functools import wraps
 import numpy as np
 
 from pprl.core.arrays import Flags, Floats, Integers, jit_no_alloc
+from pprl.core.options import MAX_OWNERS
 from pprl.linkage.classification.assignment import one_to_one
 from pprl.linkage.clustering.disjoint_sets import DisjointSets
 from pprl.linkage.clustering.graph import SimilarityGraph
 from pprl.linkage.methods.registry import Trait, method
 from pprl.linkage.pairs import Pairs, descending
-from pprl.linkage.settings import MAX_OWNERS
 
 _SURVEY = "Papadakis, Efthymiou, Thanos, Hassanzadeh and Christen (2023)"
 _ChooseEdges = Callable[[Pairs, Floats], Flags]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
+from pprl.core.wording import counted
 from pprl.records.table import Table, filled_rows, row_numbers
 
 _FOOTER_ROWS = 30
@@ -42,16 +43,16 @@ def table_of_export(
     notes = list(notes)
     titles = [row for row in above if _filled(row)]
     if titles:
-        notes.append(f"{name}: row {header_row} is the header, and {len(titles):,} line(s) above it were left out.")
+        lines = counted(len(titles), "lines_above_header", name)
+        notes.append(f"{name}: row {header_row} is the header, and {lines} line(s) above it were left out.")
     added = pl.repeat(False, cells.height, eager=True)
     if cells.height:
         added[0] = _are_units(cells.row(0))
         added.scatter(_places_between_records(cells, [header, *titles]), True)
         added.scatter(_places_of_footer(cells, len(header), added), True)
     if added.any():
-        notes.append(
-            f"{name}: left out {row_numbers(rows.filter(added))}, taken for totals or other lines of an export."
-        )
+        left_out = row_numbers(rows.filter(added), "export_lines", name)
+        notes.append(f"{name}: left out {left_out}, taken for totals or other lines of an export.")
         cells = cells.filter(~added)
         rows = rows.filter(~added)
     return Table.of(name, header, cells, header_row, rows=rows, notes=notes)

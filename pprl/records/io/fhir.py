@@ -69,11 +69,12 @@ def read_patients(source: Source, encoding: str | None) -> Table:
 
     is_replaced = _is_replaced(frame)
     if is_replaced.any():
-        notes.append(f"{name}: left out {row_numbers(frame['line'].filter(is_replaced))}, replaced by another record.")
+        left_out = row_numbers(frame["line"].filter(is_replaced), "replaced_records", name)
+        notes.append(f"{name}: left out {left_out}, replaced by another record.")
         frame = frame.filter(~is_replaced)
     lines = frame["line"]
     notes += [
-        f"{name}: " + note.format(row_numbers(lines.filter(frame[flag])))
+        f"{name}: " + note.format(row_numbers(lines.filter(frame[flag]), "flagged_records", name, flag))
         for flag, note in _NOTES.items()
         if frame[flag].any()
     ]
@@ -83,7 +84,7 @@ def read_patients(source: Source, encoding: str | None) -> Table:
         if has_others.any():
             notes.append(
                 f"{name}: '{header}' has one number for each patient, of the system that most patients have. "
-                f"Left out the others in {row_numbers(lines.filter(has_others))}."
+                f"Left out the others in {row_numbers(lines.filter(has_others), 'with_other_numbers', name, header)}."
             )
     cells = frame.drop(_WORKING_COLUMNS).cast(pl.String)
     cells = cells.select(values.name for values in cells if values.name == "id" or values.count())

@@ -51,7 +51,8 @@ def read_fixed_width(source: Source, layout: Mapping[str, str], encoding: str | 
 
     overlong = positioned[header_row:].str.slice(max(span.last for span in spans)).str.contains(r"\S")
     if overlong.any():
-        notes.append(f"{source.name}: left out the text past the layout's end in {row_numbers(rows.filter(overlong))}.")
+        where = row_numbers(rows.filter(overlong), "overlong_lines", source.name)
+        notes.append(f"{source.name}: left out the text past the layout's end in {where}.")
     cells = _with_export_lines_whole(cells, lines)
     return table_of_export(
         source.name, cells.columns, cells, header_row=header_row, rows=rows, above=above, notes=notes

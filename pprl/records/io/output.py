@@ -78,16 +78,20 @@ def _number_format(dtype: pl.DataType) -> str | None:
     return "0" if dtype.is_integer() else None
 
 
+def check_rows_fit(path: Path, rows: int) -> None:
+    if path.suffix.lower() == ".xlsx" and rows > _SHEET_ROWS:
+        raise InputError(f"{path}: a sheet holds {_SHEET_ROWS:,} rows. Use CSV.")
+
+
 def _write_workbook(frame: pl.DataFrame, stream: BinaryIO, path: Path, label: str) -> None:
     require("excel", f"Writing {path}")
     from xlsxwriter import Workbook
 
     text_columns = (values for values in frame if values.dtype == pl.String)
     has_long_cell = any((values.str.len_chars() > _CELL_CHARACTERS).any() for values in text_columns)
-    if frame.height > _SHEET_ROWS or has_long_cell:
-        raise InputError(
-            f"{path}: a sheet holds {_SHEET_ROWS:,} rows, and a cell {_CELL_CHARACTERS:,} characters. Use CSV."
-        )
+    check_rows_fit(path, frame.height)
+    if has_long_cell:
+        raise InputError(f"{path}: a cell holds {_CELL_CHARACTERS:,} characters. Use CSV.")
     with Workbook(stream, {"in_memory": True}) as workbook:
         workbook.set_properties({"title": label})
         sheet = workbook.add_worksheet()

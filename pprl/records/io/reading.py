@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pprl.core.errors import InputError
 from pprl.core.extras import require
+from pprl.core.options import check_owner_count
 from pprl.core.text import codec_name
 from pprl.records.io.delimited import has_delimited_header, read_delimited
 from pprl.records.io.fhir import read_patients
@@ -49,6 +50,7 @@ def read_source(source: Source, mapping: ColumnMapping, database: str | None = N
 
 def source_names(paths: list[Path]) -> list[str]:
     """What result tables call each file: its name without the suffix, so `a` for `a.csv` and `a.csv.gz`."""
+    check_owner_count(len(paths))
     stems = [without_packing(path).stem for path in paths]
     repeated = [stem for stem, count in Counter(stems).items() if count > 1]
     if repeated:

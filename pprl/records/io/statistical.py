@@ -176,7 +176,8 @@ def _numbers_as_text(
     texts = texts.fill_null(as_text(numbers.set(~is_missing, None), ""))
     if len(lost := (texts.is_null() & numbers.is_not_nan()).arg_true()):
         notes.append(
-            f"{source.name}: column '{variable.name}' is left empty in {row_numbers(lost + _FIRST_ROW)}, "
+            f"{source.name}: column '{variable.name}' is left empty in "
+            f"{row_numbers(lost + _FIRST_ROW, 'left_empty', source.name, variable.name)}, "
             "whose date is outside the years 1 to 9999."
         )
     if re.match("%-?tb", variable.display_format):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from pprl.core.errors import InputError
-from pprl.core.wording import Control, Message, Need
+from pprl.core.wording import Control, Message, Need, counted
 from pprl.records.cleaning.shape import SEVERAL_FIELDS, Shape
 from pprl.records.header_words import NOT_FAMILY, OTHER_PARTIES, words_of
 from pprl.records.headers import CONTACTS, Piece, fold, meaning, names_an_id, usual_meaning
@@ -283,7 +283,7 @@ def _describe_repeats(ids: pl.Series, is_repeat: pl.Series, rows: pl.Series) -> 
     other_repeats = is_repeat.sum() - (len(its_rows) - 1)
     description = f"has the same ID in {row_numbers(its_rows)}"
     if other_repeats:
-        description += f", and {other_repeats:,} more rows repeat an ID"
+        description += f", and {counted(other_repeats, 'further_repeated_ids')} more rows repeat an ID"
     if has_few_values(ids):
         return f"{description}; it has too few values to tell people apart, but " + OFFER_OF_ROW_NUMBERS
     remedy = Message("add --repeated-ids", "tick the box that says so", Control.REPEATED_IDS)

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pprl.core.arrays import Flags, Integers
+from pprl.core.machine.memory import GIB
 from pprl.linkage.accounting import with_clusters
 from pprl.linkage.clustering.constraints import LinkConstraints
 from pprl.linkage.clustering.result import Clustering
 from pprl.linkage.numbering import InSources, Renumbering
 from pprl.linkage.pairs import NO_PAIRS, Pairs, Ratings
 from pprl.linkage.pipeline import Linkage
-from pprl.linkage.resources import GIB, PROCESS_GIB, Resources, check_memory
+from pprl.linkage.resources import PROCESS_GIB, Resources, check_memory
 from pprl.linkage.settings import Settings
 from pprl.records.extract import Extract
 from pprl.schemes.blind.trial.on_cluster import compare_on_cluster

@@ -5,7 +5,8 @@ from functools import partial
 from itertools import combinations
 
 from pprl.core.arrays import Bytes, Flags, Integers
-from pprl.linkage.resources import GIB, PROCESS_GIB, check_memory
+from pprl.core.machine.memory import GIB
+from pprl.linkage.resources import PROCESS_GIB, check_memory
 from pprl.linkage.settings import Settings
 from pprl.schema.schema import Schema
 from pprl.schemes.blind.unit.linking import BlindJob, BlindSource, agreement_of_vectors, link_or_update_blind

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from pprl.linkage.resources import GIB, PROCESS_GIB
+from pprl.core.machine.memory import GIB
+from pprl.linkage.resources import PROCESS_GIB
 from pprl.schemes.filters.unit.pool import Source
 from pprl.schemes.filters.unit.search.limits import (
     ALWAYS_EXHAUSTIVE,

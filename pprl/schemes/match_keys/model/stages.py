@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from pprl.core.arrays import Floats, Integers
+from pprl.core.options import MAX_OWNERS
 from pprl.linkage.classification.calibration import Calibration
 from pprl.linkage.index import RecordIndex, SourcePair, SourceSlice
 from pprl.linkage.numbering import InPool
 from pprl.linkage.pair_table import PairTable, ScoreTable
 from pprl.linkage.pairs import Pairs, ScoredPairs
 from pprl.linkage.scorer import Model, ScorePairs, Scorer
-from pprl.linkage.settings import MAX_OWNERS
 from pprl.linkage.stages import Candidates, Stages
 from pprl.linkage.summary import BY_MATCH_KEYS
 from pprl.schemes.match_keys.model.graded import GradedPairs

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pprl.core.arrays import Flags, Integers
+from pprl.core.wording import counted
 from pprl.records.extract import Extract
 from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.schemes.match_keys.owner.file_rows import FileRows
@@ -42,7 +43,8 @@ class KeyCoverage:
         return self.keyless_share > _MAX_KEYLESS_SHARE
 
     def describe(self) -> str:
-        text = f"Records with no real match-key, which no other file can link to: {self.keyless:,}"
+        keyless = counted(self.keyless, "without_match_key")
+        text = f"Records with no real match-key, which no other file can link to: {keyless}"
         text += f" ({self.keyless_share:.1%})."
         if self.is_poor:
             text += " Warning: that is many. They lack too many fields, or share their values with other records."

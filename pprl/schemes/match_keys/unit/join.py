@@ -22,9 +22,10 @@ import numpy as np
 from pprl.core.arrays import Bytes, Flags, Integers, cores, in_parallel, spans
 from pprl.core.errors import LimitError
 from pprl.core.extras import require
+from pprl.core.machine.memory import GIB
 from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import NO_PAIRS, Pairs
-from pprl.linkage.resources import GIB, LOCAL, Resources
+from pprl.linkage.resources import LOCAL, Resources
 from pprl.schemes.interface import OwnerRows
 from pprl.schemes.match_keys.best_rows import of_best_rows
 from pprl.schemes.match_keys.layout import TAG_BYTES, BlindLayout
