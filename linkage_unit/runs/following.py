@@ -9,6 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from linkage_unit.runs.results import Results
+from linkage_unit.storage import blobs
 from linkage_unit.storage.models import Project, Submission
 from linkage_unit.storage.store import Store
 from pprl.agreement.transfer.listing import Marks, SamePeople, follow_people
@@ -18,10 +19,23 @@ from pprl.core.handles import Handles
 
 
 def keep_listings(store: Store, project: Project, results: Results) -> None:
+    """A listing that the last run has too is shared with that run, which spares a large copy."""
+    last = Results(store.results(project.last_finished)) if project.last_finished else None
     for submission in project.submissions:
-        if submission.trail_key_id:
-            listing = store.stored(project, submission).listing()
-            results.save_listing(submission.owner, submission.trail_key_id, listing)
+        if submission.trail_key_id is None:
+            continue
+        name = submission.owner, submission.trail_key_id
+        if last and _has_present_listing(store, last, submission) and blobs.is_sound(last.listing_path(*name)):
+            blobs.link(last.listing_path(*name), results.listing_path(*name))
+        else:
+            results.save_listing(*name, store.stored(project, submission).listing())
+
+
+def _has_present_listing(store: Store, results: Results, submission: Submission) -> bool:
+    if submission.trail_key_id is None:
+        return False
+    of_run = results.listing_path(submission.owner, submission.trail_key_id)
+    return blobs.have_one_digest(of_run, store.submitted(submission, "listing"))
 
 
 def keep_earlier_listing(store: Store, project: Project, owner: str, trail_key_id: bytes, listing: np.ndarray) -> None:
@@ -36,6 +50,8 @@ def people_since_run(store: Store, project: Project, results: Results, submissio
     """From the handles that an earlier run had of this owner to those of its present submission."""
     stored = store.stored(project, submission)
     if not submission.trail_key_id or not results.has_listing(submission.owner, submission.trail_key_id):
+        return _by_handle(stored.handles())
+    if _has_present_listing(store, results, submission):
         return _by_handle(stored.handles())
     earlier = results.listing(submission.owner, submission.trail_key_id)
     return _follow(project, submission.owner, earlier, stored.listing())

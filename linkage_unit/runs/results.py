@@ -46,14 +46,14 @@ class Results:
         return blobs.get_array(self._changes_path(label))
 
     def has_listing(self, owner: str, trail_key_id: bytes) -> bool:
-        return blobs.was_put(self._listing_path(owner, trail_key_id))
+        return blobs.was_put(self.listing_path(owner, trail_key_id))
 
     def listing(self, owner: str, trail_key_id: bytes) -> np.ndarray:
         """Rows of `LISTED_ROW`, for the owner's submission in this run."""
-        return blobs.get(self._listing_path(owner, trail_key_id)).view(LISTED_ROW)
+        return blobs.get(self.listing_path(owner, trail_key_id)).view(LISTED_ROW)
 
     def save_listing(self, owner: str, trail_key_id: bytes, listing: np.ndarray) -> None:
-        blobs.put(self._listing_path(owner, trail_key_id), [listing])
+        blobs.put(self.listing_path(owner, trail_key_id), [listing])
 
     def save_records(self, owner: str, count: int, chunks: Iterable[np.ndarray]) -> None:
         blobs.put_array(self.path_of(owner), RESULT, count, chunks)
@@ -64,7 +64,7 @@ class Results:
     def save_changes(self, label: str, changes: np.ndarray) -> None:
         blobs.put_array(self._changes_path(label), CHANGE, len(changes), [changes])
 
-    def _listing_path(self, owner: str, trail_key_id: bytes) -> Path:
+    def listing_path(self, owner: str, trail_key_id: bytes) -> Path:
         return self.folder / f"{owner}.{trail_key_id.hex()}.listing"
 
     def _changes_path(self, label: str) -> Path:

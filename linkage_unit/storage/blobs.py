@@ -65,6 +65,17 @@ def was_put(path: Path) -> bool:
     return _digest_path(path).exists()
 
 
+def have_one_digest(one: Path, other: Path) -> bool:
+    """Whether both files were written with the same content. Neither is read."""
+    return was_put(one) and was_put(other) and _digest_path(one).read_bytes() == _digest_path(other).read_bytes()
+
+
+def link(source: Path, target: Path) -> None:
+    """Give a file a second name. That is safe, since a file is only ever replaced whole."""
+    target.hardlink_to(source)
+    write_file(_digest_path(target), _digest_path(source).read_bytes())
+
+
 def is_sound(path: Path) -> bool:
     try:
         get(path)

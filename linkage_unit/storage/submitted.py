@@ -46,7 +46,7 @@ class StoredSubmission:
         return Segments(self.shape, files)
 
     def part(self, name: str) -> Bytes:
-        """The file `handles`, `marks`, `listing`, `index` or `sample`. It is not left mapped."""
+        """The file `handles`, `marks`, `index` or `sample`. It is not left mapped."""
         return blobs.get(self.folder / f"{self.submission.digest}.{name}").copy()
 
     def handles(self) -> Handles:
@@ -58,7 +58,7 @@ class StoredSubmission:
 
     def listing(self) -> np.ndarray:
         """Only a submission with a `trail_key_id` has one."""
-        return self.part("listing").view(LISTED_ROW)
+        return blobs.get(self.folder / f"{self.submission.digest}.listing").view(LISTED_ROW)
 
     def sample(self) -> Bytes:
         return self.part("sample")
@@ -91,8 +91,9 @@ class StoredSubmission:
 
     def check_all(self) -> None:
         """Raise `DamagedError` unless every file and row of a submission with a listing is sound."""
-        for name in ("handles", "marks", "listing", "sample"):
+        for name in ("handles", "marks", "sample"):
             self.part(name)
+        self.listing()
         self.check_rows()
 
     def erase_removed(self) -> bool:

@@ -88,13 +88,17 @@ def make_trails(digests: ValueDigests, schema: Schema, sources: Integers, handle
         values[trait][is_dummy] = BlockCipher(key).chain(f"dummy {trait.value}", dummy_names)
         is_known[trait] = digests.has_field(name, real_rows) | is_dummy
 
+    # Two rows of one local ID can differ in a field that is no trait, and must still get different fillers.
+    row_names = BlockCipher(key).chain("row", [own_handles, *values.values()])
+    row_names[:, 1] ^= _count_earlier_alike(row_names[:, 0])
+
     def token(label: str, blocks: list[Blocks], is_whole: Flags) -> Integers:
         cipher = BlockCipher(key)
-        tokens = np.ascontiguousarray(cipher.chain(label, blocks)[:, 0])
+        tokens = np.zeros(len(handles), np.uint64)
+        if is_whole.any():
+            tokens[:] = cipher.chain(label, blocks)[:, 0]
         unusable = np.flatnonzero(~_is_usable(tokens, is_whole, first_of_handle))
-        of_row = [own_handles[unusable], *(values[trait][unusable] for trait in _Trait)]
-        nth_alike = _count_earlier_alike(cipher.chain("row", of_row)[:, 0])
-        tokens[unusable] = cipher.chain(f"{label} filler", [*of_row, as_blocks(nth_alike)])[:, 0]
+        tokens[unusable] = cipher.chain(f"{label} filler", [row_names.take(unusable, axis=0)])[:, 0]
         return tokens
 
     def recipe(traits: tuple[_Trait, ...], *first_blocks: Blocks) -> tuple[list[Blocks], Flags]:
@@ -128,7 +132,7 @@ def _fields_of_traits(schema: Schema, available: list[str]) -> dict[_Trait, str]
 def _is_usable(tokens: Integers, is_whole: Flags, holders: Integers) -> Flags:
     """A whole token is usable in the first row that has it, unless the rows that have it are of several holders."""
     is_usable = is_whole.copy()
-    repeated = np.flatnonzero(pl.Series(tokens).is_duplicated().to_numpy() & is_whole)
+    repeated = _repeated(tokens, is_whole)
     rows = pl.DataFrame({"token": tokens[repeated], "holder": holders[repeated]})
     is_first_of_one_holder = pl.col("token").is_first_distinct() & (pl.col("holder").n_unique().over("token") == 1)
     is_usable[repeated] = rows.select(is_first_of_one_holder).to_series().to_numpy()
@@ -136,8 +140,15 @@ def _is_usable(tokens: Integers, is_whole: Flags, holders: Integers) -> Flags:
 
 
 def _count_earlier_alike(digests: Integers) -> Integers:
-    """Two rows of one local ID can differ in a field that is no trait, and must still get different fillers."""
-    rows = pl.DataFrame({"digest": digests})
-    if rows["digest"].n_unique() == rows.height:
-        return np.zeros(rows.height, np.uint64)
-    return rows.select(pl.int_range(pl.len()).over("digest")).to_series().to_numpy()
+    counts = np.zeros(len(digests), np.uint64)
+    repeated = _repeated(digests, np.ones(len(digests), np.bool_))
+    rows = pl.DataFrame({"digest": digests[repeated]})
+    counts[repeated] = rows.select(pl.int_range(pl.len()).over("digest")).to_series().to_numpy()
+    return counts
+
+
+def _repeated(words: Integers, is_counted: Flags) -> Integers:
+    """The places of the counted words that occur twice or more. Few do, and a sort finds those quickest."""
+    ascending = np.sort(words[is_counted])
+    twice = pl.Series(ascending[1:][ascending[1:] == ascending[:-1]])
+    return np.flatnonzero(pl.Series(words).is_in(twice.implode()).to_numpy() & is_counted)
