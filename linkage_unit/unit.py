@@ -11,6 +11,9 @@ from linkage_unit.projects import lifecycle as projects
 from linkage_unit.projects.epochs import start_epoch
 from linkage_unit.projects.proposals import Succession
 from linkage_unit.projects.standing import describe_project, project_facts
+from linkage_unit.review.sample import USUAL_SIZE, draw_sample, present_sample
+from linkage_unit.review.sheet import SHEET_NAME, sample_files
+from linkage_unit.review.verdicts import take_verdicts
 from linkage_unit.rpc.health import check_health
 from linkage_unit.runs import decisions
 from linkage_unit.runs import lifecycle as runs
@@ -22,6 +25,8 @@ from pprl.agreement.identity import Card
 from pprl.agreement.invitation import format_fingerprint
 from pprl.agreement.manifest import Policy
 from pprl.client.keystore import UNPROTECTED, first_passphrase, has_passphrase, save_keys
+from pprl.core.errors import InputError
+from pprl.core.files import write_file
 from pprl.core.options import LOOPBACK, Profile
 from pprl.core.progress import Listener
 from pprl.schema.schema import Schema
@@ -155,6 +160,33 @@ class Unit:
 
     def undo(self, project: str, decision: int) -> None:
         decisions.undo(self.store, project, decision)
+
+    def sample(
+        self, project: str, out: str | Path, *, size: int | None = None, replace: bool = False
+    ) -> dict[str, Any]:
+        """Draw a clerical sample, unless there is one, and write its files into the folder `out`."""
+        sheet = Path(out) / SHEET_NAME
+        if sheet.exists():
+            raise InputError(f"{sheet} may hold verdicts, so it is not overwritten. Name another folder.")
+        sample = None if replace else present_sample(self.store, project)
+        if sample and size is not None:
+            raise InputError("This project has a clerical sample already. Add --replace to draw another in its place.")
+        sheet.parent.mkdir(parents=True, exist_ok=True)
+        if sample:
+            self.listener.warn(f"These are the files of the sample of run {sample.run}. --replace draws another.")
+        sample = sample or draw_sample(self.store, project, USUAL_SIZE if size is None else size)
+        files = sample_files(sample, self.store.project(project).fingerprint)
+        for name, content in files.items():
+            write_file(sheet.with_name(name), content, private=True)
+        self.listener.say(sample.describe())
+        return sample.facts() | {"files": [sheet.with_name(name) for name in files]}
+
+    def verdicts(self, project: str, sheet: str | Path) -> dict[str, Any]:
+        """Take the reviewers' verdicts on the clerical sample as decisions, and measure the precision by them."""
+        taken = take_verdicts(self.store, project, Path(sheet))
+        self.listener.say("\n".join([taken.sample.describe(), *taken.notes()]))
+        counts = {"decided": taken.decided, "outdated": taken.outdated, "contradicting": taken.contradicting}
+        return taken.sample.facts() | counts | {"messages": taken.notes()}
 
     def epoch(self, project: str) -> int:
         """Erase all submissions, and return the number of the epoch in which the owners submit afresh."""

@@ -144,6 +144,16 @@ class Owner(Participant):
             by_hand=_path(by_hand),
         )
 
+    def look_up(self, request: str | Path, records: Any, *, mapping: _Settings = None) -> "pl.DataFrame":
+        """The records that the operator's request names, for an approved review. Nothing is sent."""
+        from owner_agent.reading.look_up import check_request, look_up
+        from pprl.agreement.review_request import ReviewRequest
+
+        asked = ReviewRequest.load(Path(request))
+        check_request(asked, self.member)
+        intake = self._take_in(records, mapping, self.member, self._announce(None, confirmed=False))
+        return look_up(asked, intake, self.member, self.listener.warn)
+
     def receive(self, parcel: Path) -> "tuple[Delivery, pl.DataFrame | None]":
         """Open a parcel from the unit's operator. Returns what it holds, and the link IDs if they are among that."""
         from owner_agent import ledger, transport

@@ -1,4 +1,4 @@
-"""Runs, and the clerical review of their possible matches."""
+"""Runs, and the clerical review of their pairs."""
 
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +22,7 @@ def report(
     folder: Folder = HERE,
 ) -> None:
     """Read the report on a project's present run."""
+    from linkage_unit.review.sample import present_sample
     from linkage_unit.runs import lifecycle as runs
     from linkage_unit.runs.results import Results
     from linkage_unit.storage.models import State
@@ -36,6 +37,10 @@ def report(
         write_file(out, page.read_bytes())
     add_json(run=present.number, state=present.state, summary=figures, report=out or page)
     say(f"Run {present.number}\n{in_words(figures)}\nThe full report is {out or page}.")
+    clerical = present_sample(store, project)
+    add_json(clerical_sample=clerical.facts() if clerical else None)
+    if clerical:
+        say(clerical.headline())
     if summary:
         figures.save(summary)
     if present.state == State.IN_REVIEW:
@@ -95,12 +100,14 @@ def epoch(project: str, folder: Folder = HERE) -> None:
 @app.command()
 @offers_json
 def review(project: str, limit: Annotated[int, typer.Option(min=1)] = 50, folder: Folder = HERE) -> None:
-    """List the decisions so far, and the possible matches that have none, likeliest first."""
+    """List the decisions so far, and the likeliest possible matches and the weakest links that have none."""
     from linkage_unit.runs.decisions import describe_lapsed, short
     from linkage_unit.runs.review import queue
 
     store = unit_in(folder).store
-    decided, possible_matches = queue(store, project)
+    decided, listed = queue(store, project)
+    possible_matches = [pair for pair in listed if not pair.linked]
+    weakest_links = [pair for pair in listed if pair.linked][:limit]
     for line in describe_lapsed(store.project(project)):
         say(line)
     add_json(
@@ -108,17 +115,44 @@ def review(project: str, limit: Annotated[int, typer.Option(min=1)] = 50, folder
             {"number": made.id, "one": made.one, "other": made.other, "linked": made.linked} for made in decided
         ],
         possible_matches=possible_matches[:limit],
+        weakest_links=weakest_links,
         open=len(possible_matches),
     )
     for decision in decided:
         verb = "force" if decision.linked else "forbid"
         say(f"Decision {decision.id}: {verb} {short(decision.one)} {short(decision.other)}")
-    for match in possible_matches[:limit]:
+    for match in [*possible_matches[:limit], *weakest_links]:
         pair = f"{short(match.one)} {short(match.other)}"
         fields = "".join(f", {name} {level}" for name, level in match.fields.items())
-        say(f"{pair} probability {match.probability:.2f}, Dice {match.dice:.3f}{fields}")
+        state = "Linked: " if match.linked else ""
+        say(f"{state}{pair} probability {match.probability:.2f}, Dice {match.dice:.3f}{fields}")
     count = len(possible_matches)
     say(f"{count:,} possible match(es) are open. Next: `pprl-unit force` or `forbid` a pair, then `rerun`.")
+
+
+@app.command()
+@offers_json
+def sample(
+    project: str,
+    out: Annotated[Path, typer.Option(help="A folder for the owners' requests and the reviewers' sheet.")],
+    size: Annotated[int | None, typer.Option(help="The number of pairs, 200 unless given.")] = None,
+    replace: Annotated[bool, typer.Option("--replace", help="Draw anew, although there is a sample.")] = False,
+    folder: Folder = HERE,
+) -> None:
+    """Draw a stratified sample of linked and unlinked pairs, for people to review."""
+    add_json(**unit_in(folder).sample(project, out, size=size, replace=replace))
+    say(
+        f"Wrote {out}. Give each owner ONLY its own request, for `pprl-owner look-up`, and verdicts.csv ONLY to the "
+        f"reviewers.\nNext: when they have filled it in, run `pprl-unit verdicts {project} FILE`."
+    )
+
+
+@app.command()
+@offers_json
+def verdicts(project: str, sheet: Path, folder: Folder = HERE) -> None:
+    """Take the reviewers' verdicts on the sample as decisions, and measure the precision."""
+    add_json(**unit_in(folder).verdicts(project, sheet))
+    say(f"Next: `pprl-unit rerun {project}` applies the decisions.")
 
 
 def _decide(folder: Path, project: str, records: tuple[str, str], reason: str, *, linked: bool) -> None:

@@ -8,7 +8,7 @@ from sqlalchemy import delete, select
 
 from linkage_unit.runs.lifecycle import stop_present_run
 from linkage_unit.storage import audit_log
-from linkage_unit.storage.models import Decision, Project
+from linkage_unit.storage.models import Decision, Project, StoredSample
 from linkage_unit.storage.store import Store, find_project
 from pprl.agreement.identity import Card, sha256
 from pprl.agreement.invitation import Invitation, checked_address
@@ -209,7 +209,8 @@ def close(store: Store, name: str, actor: str = audit_log.OPERATOR) -> None:
             project.deal = None
             project.parcel_seed = None
             project.submissions = []
-            session.execute(delete(Decision).filter_by(project=project.fingerprint))
+            for table in (Decision, StoredSample):
+                session.execute(delete(table).filter_by(project=project.fingerprint))
             audit_log.record(session, actor, "close", project.name)
             erased = "every submission, release and result of the project, and the sealed shared secret"
             audit_log.record_erasure(session, project, project.manifest.owners, erased)

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
 
 from linkage_unit.storage import audit_log
-from linkage_unit.storage.models import Decision, Project
+from linkage_unit.storage.models import Decision, Project, StoredSample
 from linkage_unit.storage.store import Store, find_project
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.transfer.listing import SamePeople
@@ -86,7 +86,7 @@ def move_decisions(session: Session, project: Project, owner: str, follow: Calla
     def followed(record: str) -> str | None:
         if _owner_of(record) != owner:
             return record
-        row = _row(earlier_handles, record)
+        row = row_of(earlier_handles, record)
         return None if row == _ABSENT else f"{owner}:{people.present[order[row : row + 1]].tobytes().hex()}"
 
     # Two decisions may swap records, so all are taken out before any is put back.
@@ -142,7 +142,8 @@ def describe_lapsed(project: Project) -> list[str]:
 
 
 def forget_owners_decisions(session: Session, project: Project, owner: str) -> None:
-    """Erase the decisions on all of an owner's records."""
+    """Erase the decisions on all of an owner's records, and the clerical sample, which names some of them."""
+    session.execute(delete(StoredSample).filter_by(project=project.fingerprint))
     for decision in decisions(session, project):
         if owner in (_owner_of(decision.one), _owner_of(decision.other)):
             session.delete(decision)
@@ -161,7 +162,7 @@ def numbered_pairs(taken: Sequence[Decision], handles: Mapping[str, np.ndarray],
 
     def number(record: str) -> int:
         owner = _owner_of(record)
-        row = _row(handles[owner], record)
+        row = row_of(handles[owner], record)
         return _ABSENT if row == _ABSENT else first_numbers[owner] + row
 
     pairs = [(number(decision.one), number(decision.other)) for decision in taken if decision.linked == linked]
@@ -202,8 +203,8 @@ def _owner_of(record: str) -> str:
     return record.partition(":")[0]
 
 
-def _row(handles: np.ndarray, record: str) -> int:
-    """The record's row among its owner's sorted handles, or `_ABSENT`."""
+def row_of(handles: np.ndarray, record: str) -> int:
+    """The record's row among its owner's sorted handles, or -1 if it is not among them."""
     wanted = np.frombuffer(bytes.fromhex(record.partition(":")[2]), HANDLE)
     row = int(np.searchsorted(handles, wanted)[0])
     is_there = find_handles(handles[row : row + 1], wanted)[0] == 0

@@ -186,5 +186,6 @@ def _named_pairs(table: ReviewTable, records: RunRecords) -> list[ReviewPair]:
     for row, (left, right) in enumerate(zip(table.pairs.left.tolist(), table.pairs.right.tolist(), strict=True)):
         one, other = sorted([records.name(left), records.name(right)])
         fields = {name: words[row] for name, words in table.agreement.fields.items()}
-        pairs.append(ReviewPair(one, other, float(table.probabilities[row]), float(table.agreement.dice[row]), fields))
+        probability, dice = float(table.probabilities[row]), float(table.agreement.dice[row])
+        pairs.append(ReviewPair(one, other, probability, dice, fields, bool(table.linked[row])))
     return pairs

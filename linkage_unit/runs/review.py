@@ -1,4 +1,4 @@
-"""The possible matches of a run, for clerical review: with their evidence, and never a value."""
+"""The possible matches and the weakest links of a run, for clerical review: with their evidence, and never a value."""
 
 import json
 from dataclasses import astuple, dataclass
@@ -24,6 +24,7 @@ class ReviewPair:
     dice: float
     fields: dict[str, str]
     """How well each field agrees, under a profile that keeps the fields apart."""
+    linked: bool = False
 
 
 def save_review_pairs(results: Results, pairs: list[ReviewPair]) -> None:
@@ -31,13 +32,13 @@ def save_review_pairs(results: Results, pairs: list[ReviewPair]) -> None:
 
 
 def listed_pairs(store: Store, project: Project) -> list[ReviewPair]:
-    """Of the present run, likeliest first, with a decision or without."""
+    """The present run's possible matches and then its weakest links, with a decision or without."""
     stored = blobs.get(store.results(finished_run(project)) / _FILE_NAME)
     return [ReviewPair(*values) for values in json.loads(stored.tobytes())]
 
 
 def queue(store: Store, name: str) -> tuple[list[Decision], list[ReviewPair]]:
-    """The decisions so far, and the present run's possible matches that have none, likeliest first."""
+    """The decisions so far, and the present run's listed pairs that have none."""
     with store.transaction() as session:
         project = find_project(session, name)
         decided = decisions(session, project)

@@ -131,6 +131,15 @@ class Decision(Base):
     linked: Mapped[bool] = mapped_column()
 
 
+class StoredSample(Base):
+    """A project's clerical sample, with the verdicts so far."""
+
+    __tablename__ = "clerical_samples"
+
+    project: Mapped[str] = mapped_column(ForeignKey("projects.fingerprint"), primary_key=True)
+    content: Mapped[str] = mapped_column(Text)
+
+
 class AuditEntry(Base):
     __tablename__ = "audit"
 

@@ -53,6 +53,7 @@ class UnitContext(Unit):
             (base, "Overview"),
             (f"{base}/report" if finished else None, "Run report"),
             (f"{base}/review" if finished else None, "Review queue"),
+            (None if project.closed else f"{base}/sample", "Clerical sample"),
             (None if project.closed else f"{base}/amendment", "Amendment"),
             (f"{base}/audit", "Audit log"),
         ]

@@ -14,6 +14,7 @@ from linkage_unit.web.parties import add_party_pages
 from linkage_unit.web.projects import add_new_project_pages
 from linkage_unit.web.review import add_review_pages
 from linkage_unit.web.runs import add_run_pages
+from linkage_unit.web.sample import add_sample_pages
 from linkage_unit.web.service import is_local
 from pprl.agreement.disclosure import describe
 from pprl.agreement.invitation import format_fingerprint
@@ -35,6 +36,7 @@ def add_pages(site: Site, folder: Path, listen: str) -> Iterator[None]:
         add_amendment_pages(site, unit)
         add_run_pages(site, unit)
         add_review_pages(site, unit)
+        add_sample_pages(site, unit)
         add_log_pages(site, unit)
         yield
     finally:

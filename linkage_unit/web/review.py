@@ -1,4 +1,4 @@
-"""The clerical review of a run's possible matches.
+"""The clerical review of a run's possible matches and weakest links.
 
 A decided pair keeps its place in the list, so an address names the same pair for as long as the run lasts.
 """
@@ -23,7 +23,7 @@ _TITLE = "Review queue"
 @dataclass(frozen=True)
 class _Entry:
     place: int
-    """Counted from one, likeliest first."""
+    """Counted from one."""
     pair: review.ReviewPair
     decision: Decision | None
 

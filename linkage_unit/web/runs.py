@@ -1,5 +1,6 @@
 """A run's report and score threshold, and what the operator does with runs: repeat, cancel, publish, start afresh."""
 
+from linkage_unit.review.sample import present_sample
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.results import Results
 from linkage_unit.storage.models import Project
@@ -44,6 +45,7 @@ def add_run_pages(site: Site, unit: UnitContext) -> None:
             "report.html",
             f"Report on run {run.number}",
             bins=bins,
+            sample=present_sample(unit.store, name),
             movable=runs.may_move_threshold(project.manifest.policy),
             gives=_what_publishing_gives(project),
             **values,

@@ -205,6 +205,30 @@ def release(
 
 @app.command()
 @offers_json
+@tables.reads_tables
+def look_up(
+    reading: tables.Reading,
+    request: Annotated[Path, typer.Argument(help="The operator's request for a clerical sample.")],
+    file: Annotated[Path, typer.Argument(help="The whole extract.")],
+    out: _LinksFile,
+    verbatim: tables.Verbatim = False,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Write your own records of a clerical sample, for an approved review. This sends nothing."""
+    refuse_overwrite([request, file], out)
+    found = Owner(folder, project, listener=Listener(say, warn)).look_up(request, file, mapping=reading)
+    tables.save(found, out, verbatim=verbatim)
+    add_json(records=out, rows=found.height)
+    say(
+        f"Wrote {found.height:,} rows to {out}, which NAMES PEOPLE. Many of them were picked at random, so a row's "
+        "place in it does not mean that it matched.\nNext: if the review is approved, give the file to the reviewers, "
+        "and never to the unit."
+    )
+
+
+@app.command()
+@offers_json
 def receive(
     parcel: Path,
     out: _LinksFile = Path("links.csv"),

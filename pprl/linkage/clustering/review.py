@@ -1,17 +1,20 @@
-"""A fixed table of the possible matches, which is all that clerical review needs."""
+"""A fixed table of the possible matches and the weakest links, which is all that clerical review needs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from pprl.core.arrays import Floats
+from pprl.core.arrays import Flags, Floats
 from pprl.linkage.clustering.result import Clustering
+from pprl.linkage.judging.strata import link_probabilities
 from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import Pairs
 
 MOST_PAIRS = 5000
 """More than a clerk would get through."""
+_WEAKEST_LINKS = 100
+"""Enough to show whether the cut lets false links in."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,26 @@ class Agreement:
 @dataclass(frozen=True)
 class ReviewTable:
     pairs: Pairs[InSources]
-    """The likeliest first."""
+    """The possible matches with the likeliest first, and then the weakest links with the weakest first."""
     probabilities: Floats
+    linked: Flags
     agreement: Agreement
 
 
 def review_table(clustering: Clustering, describe: Callable[[Pairs[InSources]], Agreement]) -> ReviewTable:
     order = np.argsort(-clustering.possible_probabilities, kind="stable")[:MOST_PAIRS]
-    pairs = clustering.possible[order]
-    return ReviewTable(pairs, clustering.possible_probabilities[order], describe(pairs))
+    links, of_links = _weakest_links(clustering)
+    pairs = Pairs.joined([clustering.possible[order], links])
+    probabilities = np.concatenate([clustering.possible_probabilities[order], of_links])
+    return ReviewTable(pairs, probabilities, np.arange(len(pairs)) >= len(order), describe(pairs))
+
+
+def _weakest_links(clustering: Clustering) -> tuple[Pairs[InSources], Floats]:
+    """They are taken from the pairs that were compared, since only those have evidence to show."""
+    edges = clustering.edges
+    links = edges[clustering.clusters[edges.left] == clustering.clusters[edges.right]]
+    probabilities = link_probabilities(links, clustering.probabilities)
+    count = min(_WEAKEST_LINKS, len(links))
+    weakest = np.argpartition(probabilities, count - 1)[:count] if count else np.arange(0)
+    weakest = weakest[np.argsort(probabilities[weakest], kind="stable")]
+    return links[weakest], probabilities[weakest]

@@ -8,6 +8,11 @@ down_revision = "2"
 
 
 def upgrade() -> None:
+    op.create_table(
+        "clerical_samples",
+        sa.Column("project", sa.String(64), sa.ForeignKey("projects.fingerprint"), primary_key=True),
+        sa.Column("content", sa.Text, nullable=False),
+    )
     op.add_column("submissions", sa.Column("trail_key_id", sa.LargeBinary))
     op.add_column("runs", sa.Column("held_because", sa.Text))
     op.add_column("projects", sa.Column("lapsed_decisions", sa.JSON, nullable=False, server_default="[]"))

@@ -1,0 +1,1 @@
+"""A clerical sample: drawing it, handing it out, and taking the verdicts back."""

@@ -1,0 +1,1 @@
+"""Measure a run's links against evidence that the matcher never saw."""
