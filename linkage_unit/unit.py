@@ -29,9 +29,11 @@ from pprl.core.errors import InputError
 from pprl.core.files import write_file
 from pprl.core.options import LOOPBACK, Profile
 from pprl.core.progress import Listener
+from pprl.core.wording import Message
 from pprl.schema.schema import Schema
 
 _Document = TypeVar("_Document", Card, Policy, Schema)
+_TO_REPLACE = Message("Add --replace to draw another in its place.", "")
 
 
 class Unit:
@@ -170,10 +172,10 @@ class Unit:
             raise InputError(f"{sheet} may hold verdicts, so it is not overwritten. Name another folder.")
         sample = None if replace else present_sample(self.store, project)
         if sample and size is not None:
-            raise InputError("This project has a clerical sample already. Add --replace to draw another in its place.")
+            raise InputError("This project has a clerical sample already. " + _TO_REPLACE)
         sheet.parent.mkdir(parents=True, exist_ok=True)
         if sample:
-            self.listener.warn(f"These are the files of the sample of run {sample.run}. --replace draws another.")
+            self.listener.warn(f"These are the files of the sample of run {sample.run}. " + _TO_REPLACE)
         sample = sample or draw_sample(self.store, project, USUAL_SIZE if size is None else size)
         files = sample_files(sample, self.store.project(project).fingerprint)
         for name, content in files.items():

@@ -86,6 +86,8 @@ def build(
     """`handles` has an element for each row of the extract, and then for each row of the dummies."""
     persons = extract.persons()
     real = extract.frame().rename(field_column).with_columns(id=persons.ids.gather(persons.of_row))
+    if extract.validation is not None and extract.schema.validation_field:
+        real = real.with_columns(extract.validation.expanded().alias(field_column(extract.schema.validation_field)))
     made_up = dummies.with_columns(pl.lit(None, pl.String).alias(DUMMY))
     made_up = made_up.rename(lambda name: "id" if name == DUMMY else field_column(name))
     rows = pl.concat([real, made_up], how="diagonal")

@@ -19,7 +19,7 @@ from linkage_unit.storage.segments import SUFFIX, Segments
 from linkage_unit.storage.store import Store, find_project
 from linkage_unit.storage.submitted import REMOVED
 from pprl.agreement.transfer.listing import NO_MARKS, TRAIL_KEY_ID_BYTES, Marks, handle_numbers
-from pprl.agreement.transfer.submission import Trailer, submission_digest
+from pprl.agreement.transfer.submission import Trailer, split_sample, submission_digest
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import spans
 from pprl.core.errors import BusyError, DamagedError, InputError, LimitError, NotReadyError
@@ -187,7 +187,8 @@ def _checked_trailer(project: Project, header: wire.SubmissionHeader, upload: Pa
     if (trailer.removed[1:] <= trailer.removed[:-1]).any() or any((each[1:] < each[:-1]).any() for each in listed):
         raise InputError("Handles must be in ascending order, and those to remove must be distinct.")
     heads = (segment.heads(rows[span]) for span in spans(len(rows), ROWS_PER_BLOCK))
-    side.check_upload(heads, int(np.bincount(handle_numbers(trailer.listing)).max(initial=0)), trailer.sample)
+    sample, _ = split_sample(trailer.sample, header.records if project.manifest.encoding.validation_field else 0)
+    side.check_upload(heads, int(np.bincount(handle_numbers(trailer.listing)).max(initial=0)), sample)
     return trailer
 
 

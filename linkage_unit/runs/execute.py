@@ -26,6 +26,7 @@ from pprl.linkage.clustering.constraints import LinkConstraints
 from pprl.linkage.clustering.result import Clustering
 from pprl.linkage.clustering.review import ReviewTable, review_table
 from pprl.linkage.identifiers import CHANGE, IdAssignment, StudyScope, assign_ids, one_record_each
+from pprl.linkage.judging.validation import Validation
 from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.resources import Resources
@@ -90,6 +91,9 @@ def execute_run(
     summary = checkpoint.linkage.summary
     warnings = (*filter(None, [lost_links]), *inherited.warnings, *summary.warnings)
     summary = summary.model_copy(update={"seconds": progress.seconds, "warnings": warnings})
+    if field := project.manifest.encoding.validation_field:
+        tags = np.concatenate([rows.validation_tags() for rows in stored.values()])
+        summary = summary.model_copy(update={"validation": Validation.of(field, clustering.clusters, tags)})
     results.save_summary(summary)
     setup = RunSetup(project.manifest.encoding, config.settings)
     write_run_report(store.report(run), f"Project {project.name}, run {run.number}", summary, setup, at_unit=True)

@@ -136,7 +136,8 @@ class Store:
 
     def stored(self, project: Project, submission: Submission) -> StoredSubmission:
         kind = StoredInOneFile if submission.segments is None else StoredSubmission
-        return kind(self.project_folder(project.fingerprint) / submission.owner, submission, project.side.shape)
+        folder = self.project_folder(project.fingerprint) / submission.owner
+        return kind(folder, submission, project.side.shape, bool(project.manifest.encoding.validation_field))
 
     def released(self, submission: Submission, study: str, part: str) -> Path:
         """The path of a release's `keys` or `sealed` file."""

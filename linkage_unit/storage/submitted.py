@@ -12,6 +12,7 @@ from linkage_unit.storage import blobs
 from linkage_unit.storage.models import Submission
 from linkage_unit.storage.segments import SUFFIX, Segments
 from pprl.agreement.transfer.listing import LISTED_ROW, Marks
+from pprl.agreement.transfer.submission import split_sample
 from pprl.core.arrays import Bytes, Integers
 from pprl.core.errors import DamagedError
 from pprl.core.handles import HANDLE, HANDLE_BYTES, Handles, find_handles
@@ -39,6 +40,7 @@ class StoredSubmission:
     folder: Path
     submission: Submission
     shape: RowShape
+    has_validation_tags: bool = False
 
     @cached_property
     def segments(self) -> Segments:
@@ -61,7 +63,11 @@ class StoredSubmission:
         return blobs.get(self.folder / f"{self.submission.digest}.listing").view(LISTED_ROW)
 
     def sample(self) -> Bytes:
-        return self.part("sample")
+        return split_sample(self.part("sample"), self.person_count if self.has_validation_tags else 0)[0]
+
+    def validation_tags(self) -> Integers:
+        """One for each handle, where the schema has a validation identifier."""
+        return split_sample(self.part("sample"), self.person_count)[1]
 
     @cached_property
     def index(self) -> Integers:

@@ -41,7 +41,7 @@ class ExtractCopy:
         cells = table.frame[:, used_headers(table, mapping, extract.mapping)]
         by_role = [ids.str.strip_chars() for ids in ids_by_role(table, mapping, extract.mapping.id_column)]
         ids = pl.select(pl.concat_list(by_role)).to_series()
-        return cls(cells, ids, [field.name for field in extract.schema.fields])
+        return cls(cells, ids, [field.name for field in extract.schema.fields_read])
 
     @classmethod
     def latest(cls, member: Membership) -> "ExtractCopy":

@@ -56,7 +56,7 @@ class Feed:
 
 def _as_table(copy: ExtractCopy, schema: Schema, name: str) -> Table:
     """The copy's rows have no numbers, since no message should point into a file that the owner does not have open."""
-    if copy.fields != [field.name for field in schema.fields]:
+    if copy.fields != [field.name for field in schema.fields_read]:
         raise InputError(f"The project's fields have changed since your last submission, {SUBMIT_THE_WHOLE}")
     return Table(name, copy.cells, pl.Series(dtype=pl.UInt32).clear(copy.cells.height))
 

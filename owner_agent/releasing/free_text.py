@@ -96,7 +96,7 @@ def _find_identities(
 
 def _values(submitted: pl.DataFrame, schema: Schema, kinds: Collection[Kind]) -> pl.DataFrame:
     """Each `id` with each clean `value` that was submitted for it in fields of these kinds."""
-    columns = [field_column(field.name) for field in schema.fields if field.kind in kinds]
+    columns = [field_column(field.name) for field in schema.fields_read if field.kind in kinds]
     nothing = pl.DataFrame(schema={"id": pl.String, "value": pl.String})
     return pl.concat([nothing, *(submitted.select("id", value=column) for column in columns)]).drop_nulls()
 

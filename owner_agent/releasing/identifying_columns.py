@@ -64,7 +64,7 @@ def why_no_household_key(column: pl.Series, rows: PayloadRows, schema: Schema) -
 def _why_a_copy(cells: pl.Series, ids: pl.Series, rows: PayloadRows, schema: Schema) -> str | None:
     # A person may have submitted several values of a field, and a copy may hold any of them.
     people = ids.to_frame().with_row_index("sampled").join(rows.submitted, on="id")
-    for field in schema.fields:
+    for field in schema.fields_read:
         submitted = people.select("sampled", value=field_column(field.name)).drop_nulls().unique()
         if _copies_field(cells, submitted, field, schema):
             return f"is a copy of the field '{field.name}'"
@@ -84,7 +84,7 @@ def holds_ids_of_others(column: pl.Series, rows: PayloadRows) -> bool:
 
 def _header_identifies(header: str, schema: Schema) -> bool:
     header_meaning = meaning(header)
-    linked_on = any(fold(header) == fold(field.name) or header_meaning is field.kind for field in schema.fields)
+    linked_on = any(fold(header) == fold(field.name) or header_meaning is field.kind for field in schema.fields_read)
     # A bare "name" may be that of a drug or a ward, so its values decide.
     full_name = header_meaning is Piece.FULL_NAME and fold(header) != "name"
     return linked_on or full_name or header_meaning in _DIRECT_IDENTIFIERS

@@ -32,9 +32,15 @@ def withdraw_opted_out(transport: Transport, progress: Progress) -> tuple[Transp
     held = Held.of(transport)
     schema = member.manifest.encoding
     rows = submitted.filter(~leaves)
-    fields = {entry.name: DictionaryColumn.of(rows[ledger.field_column(entry.name)]) for entry in schema.fields}
+    fields = {entry.name: DictionaryColumn.of(rows[ledger.field_column(entry.name)]) for entry in schema.fields_read}
+    validation = fields.pop(schema.validation_field) if schema.validation_field else None
     remaining = CleanRecords(
-        name="The last submission", schema=schema, ids=rows["id"], fields=fields, ids_may_repeat=True
+        name="The last submission",
+        schema=schema,
+        ids=rows["id"],
+        fields=fields,
+        validation=validation,
+        ids_may_repeat=True,
     )
     submission = prepare_submission(held, remaining, None, progress)
     with progress.stage("withdraw") as advance:

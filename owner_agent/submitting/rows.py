@@ -1,6 +1,6 @@
 """From an extract to all that the unit should hold of it, and to the ledger that stays with the owner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -14,16 +14,18 @@ from owner_agent.submitting.trails import make_trails, trail_key_id
 from pprl.agreement.transfer.listing import LISTED_ROW, Marks
 from pprl.agreement.transfer.submission import submission_digest
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.core.arrays import Integers
+from pprl.core.arrays import Bytes, Integers
 from pprl.core.columns import DictionaryColumn
-from pprl.core.handles import Handles, handle_words
+from pprl.core.handles import Handles, find_handles, handle_words
 from pprl.core.progress import Progress
-from pprl.core.row_blocks import RowShape
+from pprl.core.row_blocks import WORD, RowShape
+from pprl.linkage.judging.validation import NO_TAG
 from pprl.records.extract import CleanRecords
 from pprl.schema.schema import Schema
 from pprl.schemes.interface import Draft, DraftRequest, owner_side
 from pprl.schemes.owner.handles import derive_handles, dummy_handles
 from pprl.schemes.owner.padding import DUMMY
+from pprl.schemes.owner.validation import dummy_tags, validation_tags
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,6 +103,9 @@ def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, pr
         listing = _listing(digests, extract.schema, draft.sources[order], handles)
         listing["mark"] += draft.marks[order]
         marks = Marks.of(listing)
+    if extract.validation is not None:
+        tags = _validation_tags(request, extract.validation, draft, marks.handles)
+        draft = replace(draft, sample=np.concatenate([draft.sample, tags]))
     header = wire.SubmissionHeader(
         records=len(marks.handles),
         digest=submission_digest(epoch, marks, draft.sample),
@@ -110,6 +115,18 @@ def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, pr
     )
     new_ledger = ledger.build(extract, row_digests, draft.dummies, handles, header.trail_key_id)
     return Submission(header, side.shape, listing, draft, order, new_ledger, padding.total)
+
+
+def _validation_tags(request: DraftRequest, identifiers: DictionaryColumn, draft: Draft, handles: Handles) -> Bytes:
+    """A tag for each of the submission's handles. They follow the scheme's sample, and so change no row or mark."""
+    holders = find_handles(handles, draft.handles)[request.persons.of_row]
+    tags = validation_tags(
+        identifiers, holders, len(handles), request.shared_keys, request.epoch, duplicates=request.duplicates
+    )
+    is_dummy = np.bincount(holders, minlength=len(handles)) == 0
+    tagged_share = float(np.mean(tags[~is_dummy] != NO_TAG))
+    tags[is_dummy] = dummy_tags(Handles(handles[is_dummy]), tagged_share, request.owner_keys, request.epoch)
+    return tags.astype(WORD).view(np.uint8)
 
 
 def earlier_listing(held: Held, submission: Submission) -> np.ndarray:

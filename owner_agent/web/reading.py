@@ -32,7 +32,7 @@ def add_reading_pages(site: Site, sessions: OwnerSessions) -> None:
         opened = sessions.session(project).opened
         if opened is None:
             return f"/projects/{project}/file"
-        fields = sessions.member(project).manifest.encoding.fields
+        fields = sessions.member(project).manifest.encoding.fields_read
         extract = opened.checked.extract if opened.checked else None
         view = MappingView.of(opened.file, fields, extract, opened.problem)
         return sessions.page(project, "columns.html", "Confirm the columns", view=view)
@@ -45,7 +45,7 @@ def add_reading_pages(site: Site, sessions: OwnerSessions) -> None:
         if session.opened is None:
             raise StaleError("Nothing was done, because no file is open. Choose it again.")
         shown = session.opened.file
-        mapping = mapping_from_form(task, shown, member.manifest.encoding.fields)
+        mapping = mapping_from_form(task, shown, member.manifest.encoding.fields_read)
         if mapping == shown.mapping:
             session.follow_changes(member, task.progress)
             return f"/projects/{project}/check" if task.text("confirm") else None

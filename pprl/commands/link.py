@@ -67,7 +67,7 @@ def link(
     from pprl.records.io.reading import source_names
     from pprl.reports.text import in_words
     from pprl.trial.choices import Choices, parse_use
-    from pprl.trial.run import encode_for_trial, run_trial
+    from pprl.trial.run import encode_for_trial, run_trial, tags_for_trial
 
     refuse_overwrite([*files, schema, model], out, summary, report, possible, candidates, blended)
     if out.suffix.lower() == ".xlsx":  # before the run, which may be long
@@ -81,6 +81,7 @@ def link(
 
     with showing_progress() as progress:
         extracts: list[Extract] = []
+        tags = None
         if any(map(_holds_filters, files)):
             if blended:
                 raise InputError("Filters made elsewhere hold no values, so --blended cannot be used with them.")
@@ -91,11 +92,14 @@ def link(
             if blended:
                 check_blendable(chosen_schema)
             encoded = encode_for_trial(extracts, seed, progress, choices)
+            tags = tags_for_trial(extracts, duplicates=duplicates)
             if not blended:
                 extracts.clear()  # the matcher needs the memory
         check_rows_fit(out, sum(len(file.ids) for file in encoded))
         sources = dict(zip(names, encoded, strict=True))
-        trial = run_trial(sources, chosen_schema, choices, progress, duplicates=duplicates, resources=resources)
+        trial = run_trial(
+            sources, chosen_schema, choices, progress, duplicates=duplicates, resources=resources, tags=tags
+        )
         with progress.stage("write"):
             links = trial.links()
             save(links if scores else links.select(_COLUMNS_WITHOUT_SCORES), out, verbatim=verbatim)

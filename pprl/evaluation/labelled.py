@@ -89,4 +89,5 @@ def _with_damaged_copy(extract: Extract, errors: float, rng: np.random.Generator
 
 
 def _with_records(extract: Extract, ids: pl.Series, values: pl.DataFrame) -> Extract:
-    return replace(extract, ids=ids, fields={column.name: DictionaryColumn.of(column) for column in values})
+    fields = {column.name: DictionaryColumn.of(column) for column in values}
+    return replace(extract, ids=ids, fields=fields, validation=None)

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from pprl.core.documents import Document, Part
 from pprl.core.options import Profile
+from pprl.linkage.judging.validation import Validation
 
 BY_MATCH_KEYS = "unique match-keys"
 """Under this blocking no pair but the candidates can be compared, so what it misses cannot be measured."""
@@ -75,6 +76,8 @@ class Summary(Document):
     """Candidate links in equal bins of score from 0 to 1."""
     estimated_false: tuple[float, ...]
     warnings: tuple[str, ...] = ()
+    validation: Validation | None = None
+    """What the schema's validation identifier says of the links."""
 
     @property
     def people_linked(self) -> int:

@@ -44,6 +44,8 @@ class CleanRecords:
     ids: pl.Series = field(repr=False)
     fields: dict[str, DictionaryColumn]
     """For each field's name, its clean values: one for each distinct cell, so two may be equal."""
+    validation: DictionaryColumn | None = None
+    """The clean values of the schema's validation identifier. They stand apart, so that nothing is linked on them."""
     ids_may_repeat: bool = False
 
     def __len__(self) -> int:
@@ -87,6 +89,8 @@ class Extract(CleanRecords):
         origins = {entry: resolved.origins[entry.name] for entry in schema.fields}
         record, conventions, assumptions = _read(people, schema, origins, mapping)
 
+        validation, validation_notes = _read_validation(people, schema, resolved, mapping)
+
         rows = people.rows
         placeholders: list[Placeholder] = []
         if schema.encoding_version > 1:
@@ -102,6 +106,8 @@ class Extract(CleanRecords):
                 record, sources = with_further_rows(record, further)
                 ids = pl.concat([ids, ids.gather(sources)], rechunk=True)
                 rows = pl.concat([rows, rows.gather(sources)], rechunk=True)
+                if validation is not None:
+                    validation = replace(validation, codes=np.r_[validation.codes, validation.codes[sources]])
 
         further_rows = len(ids) - len(people)
         return cls(
@@ -113,10 +119,11 @@ class Extract(CleanRecords):
             fields={entry.name: cells.column for entry, cells in record.items()},
             typed={entry.name: cells.typed for entry, cells in record.items()},
             conventions={entry.name: convention for entry, convention in conventions.items()},
+            validation=validation,
             ids_may_repeat=ids_repeat or further_rows > 0,
             further_rows=further_rows,
             placeholders=placeholders,
-            table_notes=[*column_notes(table, mapping, resolved), *assumptions],
+            table_notes=[*column_notes(table, mapping, resolved), *assumptions, *validation_notes],
         )
 
     @property
@@ -181,6 +188,20 @@ def _read(
         return FieldCells(typed[entry], replace(cells[entry], values=values))
 
     return dict(zip(entries, in_parallel(clean_field, entries), strict=True)), conventions, notes
+
+
+def _read_validation(
+    table: Table, schema: Schema, resolved: ResolvedColumns, mapping: ColumnMapping
+) -> tuple[DictionaryColumn | None, list[str]]:
+    """The validation identifier is cleaned on its own, so that it has no say in what counts as a placeholder."""
+    entry = schema.validation
+    if entry is None:
+        return None, []
+    record, _, notes = _read(table, schema, {entry: resolved.origins[entry.name]}, mapping)
+    column = record[entry].column
+    usable = column.expanded().count()
+    note = f"{table.name}: '{entry.name}' is only for judging, and has a value in {usable:,} of {len(table):,} rows."
+    return column, [*notes, note]
 
 
 def _without_made_up_days(

@@ -20,6 +20,8 @@ def understood(extract: Extract) -> pl.DataFrame:
     columns = {"id": extract.ids}
     for entry in extract.schema.fields:
         columns[entry.name] = readable_values(extract, entry).gather(extract.fields[entry.name].codes)
+    if extract.validation is not None and extract.schema.validation_field:
+        columns[extract.schema.validation_field] = extract.validation.expanded()
     return pl.DataFrame(columns).head(extract.records)
 
 

@@ -14,6 +14,8 @@ def in_words(summary: Summary) -> str:
         f"The score threshold is a {summary.score} of {summary.threshold:.3f}. {summary.reason}",
         f"Compared {summary.pairs_compared:,} pairs, and took {seconds:.1f} s in all.",
     ]
+    if summary.validation:
+        lines.append(summary.validation.describe())
     if summary.profile:
         lines.append(f"The records were encoded under the {summary.profile} profile.")
     if summary.changed_records is not None:

@@ -1,8 +1,8 @@
 """The schema: which fields go into a filter, and how much of it each may fill."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Annotated, ClassVar, Literal, Self
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field as Setting
 from pydantic import StringConstraints, model_validator
@@ -180,8 +180,25 @@ class Schema(Document):
     filter_bits: Annotated[int, Setting(ge=MIN_FILTER_BITS, le=MAX_FILTER_BITS)] = DEFAULT_FILTER_BITS
     id_column: Label | None = None
     fields: Annotated[tuple[Field, ...], Setting(min_length=1, max_length=MAX_FIELDS)]
+    validation_field: Label | None = None
+    """The name of an identifier that is used only to judge the links. It is never among `fields`."""
     lookups: Lookups | None = None
     hardening: Hardening | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _set_the_validation_field_apart(cls, values: Any) -> Any:
+        """Whoever marks an identifier of a proposed schema need not delete its entry, too."""
+        if not isinstance(values, Mapping) or not isinstance(values.get("fields"), list):
+            return values
+        marked = str(values.get("validation_field") or "").casefold()
+
+        def is_marked(entry: object) -> bool:
+            if not isinstance(entry, Mapping):
+                return False
+            return str(entry.get("kind")).casefold() == Kind.IDENTIFIER and str(entry.get("name")).casefold() == marked
+
+        return {**values, "fields": [entry for entry in values["fields"] if not is_marked(entry)]} if marked else values
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -199,6 +216,10 @@ class Schema(Document):
             yield "a suffix or a birth order needs encoding_version = 2"
         if self.encoding_version == 1 and self.own_fields != self.fields:
             yield "a relative's name needs encoding_version = 2"
+        if self.validation_field and self.encoding_version == 1:
+            yield "a validation_field needs encoding_version = 2"
+        if self.validation_field and self.validation_field.casefold() in (*names, (self.id_column or "").casefold()):
+            yield "the validation_field must be an identifier, and can be neither linked on nor the ID column"
         kinds_so_far = set()
         for field in self.fields:
             if not field.relative and (field.kind, True) in kinds_so_far:
@@ -227,6 +248,18 @@ class Schema(Document):
     def own_fields(self) -> tuple[Field, ...]:
         """The fields that describe the person, without those that name a relative."""
         return tuple(field for field in self.fields if not field.relative)
+
+    @property
+    def validation(self) -> Field | None:
+        """The validation identifier, as a field to read and clean."""
+        if not self.validation_field:
+            return None
+        return Field(name=self.validation_field, kind=Kind.IDENTIFIER, bits=DEFAULT_BITS[Kind.IDENTIFIER])
+
+    @property
+    def fields_read(self) -> tuple[Field, ...]:
+        """All that is read from an owner's file: the fields that are linked on, and any validation identifier."""
+        return (*self.fields, self.validation) if self.validation else self.fields
 
     def under(self, profile: Profile, **settings: object) -> "Schema":
         """The same fields under another profile's name. Only `settle_profile` sees to it that they suit the profile."""

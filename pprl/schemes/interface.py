@@ -178,6 +178,11 @@ _UPDATES = (
     "From an update it learns which rows changed. It also learns, from each row's trail, that a person has moved to "
     "another handle or that a handle has become someone else."
 )
+_VALIDATION = (
+    "To judge the links, each record also has a keyed tag of its {field}, which is not linked on. So the unit learns "
+    "WHICH RECORDS HAVE a usable {field}, when it changes, and which records have an EQUAL one, even if nothing else "
+    "in them agrees. If an owner gave the unit its secret, the unit could find everyone's {field} by trying them all."
+)
 
 
 @dataclass(frozen=True)
@@ -209,7 +214,10 @@ class Disclosure:
 
     def describe(self, schema: Schema) -> list[str]:
         """All that a party reads of the unit before it joins. The first sentence heads the others."""
-        return [f"The unit learns {self.unit_learns}.", *self.leaks(schema), f"{_UPDATES} {self.of_corrections}"]
+        sentences = [f"The unit learns {self.unit_learns}.", *self.leaks(schema), f"{_UPDATES} {self.of_corrections}"]
+        if schema.validation_field:
+            sentences.append(_VALIDATION.format(field=schema.validation_field))
+        return sentences
 
 
 def owner_side(schema: Schema, settings: Settings) -> OwnerSide:

@@ -1,7 +1,7 @@
 """A trial run by someone who may see every file: the protocol's encoder and matcher, under a throwaway key."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from pprl.core.arrays import Floats, Integers, ranks
 from pprl.core.progress import Progress
 from pprl.linkage.clustering.constraints import NO_CONSTRAINTS, LinkConstraints
+from pprl.linkage.judging.validation import Validation
 from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.pipeline import Linkage
@@ -16,6 +17,7 @@ from pprl.linkage.resources import LOCAL, Resources
 from pprl.records.extract import Extract
 from pprl.schema.schema import Schema
 from pprl.schemes.owner.keys import Keys
+from pprl.schemes.owner.validation import validation_tags
 from pprl.schemes.trial import TrialFile, TrialSetup, trial_side
 from pprl.trial.choices import DEFAULTS, Choices
 
@@ -63,6 +65,19 @@ def encode_for_trial(
     return side.encode(extracts, Keys.throwaway(seed))
 
 
+def tags_for_trial(extracts: Sequence[Extract], *, duplicates: bool) -> Integers | None:
+    """Each record's validation tag, in the order given, if the schema has a validation identifier."""
+    keys = Keys.throwaway()
+    may_repeat = duplicates or len(extracts) == 1
+    tags = []
+    for extract in extracts:
+        if extract.validation is None:
+            return None
+        persons = extract.persons()
+        tags.append(validation_tags(extract.validation, persons.of_row, len(persons), keys, 0, duplicates=may_repeat))
+    return np.concatenate(tags)
+
+
 def run_trial(
     files: Mapping[str, TrialFile],
     schema: Schema,
@@ -72,8 +87,12 @@ def run_trial(
     duplicates: bool,
     resources: Resources = LOCAL,
     constraints: LinkConstraints[InSources] = NO_CONSTRAINTS,
+    tags: Integers | None = None,
 ) -> Trial:
-    """`constraints` go by the `numbers` of any other trial of the same files, in the same order."""
+    """`constraints` go by the `numbers` of any other trial of the same files, in the same order.
+
+    The links are judged by the `tags` from `tags_for_trial`.
+    """
     side = trial_side(TrialSetup(schema, choices.settings, choices.plaintext, progress))
     linkage = side.link(files, resources, constraints, duplicates=duplicates or len(files) == 1)
 
@@ -84,6 +103,9 @@ def run_trial(
         start += owner.records
     numbers = np.concatenate([ranks(file.order) + starts[name] for name, file in files.items()])
     records = pl.concat(file.ids.to_frame("id").select(source=pl.lit(name), id="id") for name, file in files.items())
+    if schema.validation_field and tags is not None:
+        validation = Validation.of(schema.validation_field, linkage.clustering.clusters[numbers], tags)
+        linkage = replace(linkage, summary=linkage.summary.model_copy(update={"validation": validation}))
     return Trial(records, numbers, linkage)
 
 
@@ -100,6 +122,7 @@ def link_extracts(
     encoded = encode_for_trial(list(extracts.values()), seed, progress, choices)
     files = dict(zip(extracts, encoded, strict=True))
     schema = next(iter(extracts.values())).schema
+    tags = tags_for_trial(list(extracts.values()), duplicates=duplicates)
     return run_trial(
-        files, schema, choices, progress, duplicates=duplicates, resources=resources, constraints=constraints
+        files, schema, choices, progress, duplicates=duplicates, resources=resources, constraints=constraints, tags=tags
     )

@@ -193,7 +193,7 @@ class PayloadTerms(Part):
 
     def problems_with_payload(self, schema: Schema) -> Iterator[str]:
         """What the names alone show. The owner's guard looks at the values."""
-        identifying = {entry.name.casefold() for entry in schema.fields if entry.kind is not Kind.SEX}
+        identifying = {entry.name.casefold() for entry in schema.fields_read if entry.kind is not Kind.SEX}
         if schema.id_column:
             identifying.add(schema.id_column.casefold())
         has_households = any(self.of(owner).columns_in(Form.HOUSEHOLD) for owner in self.payload)

@@ -14,7 +14,8 @@ from pprl.agreement.identity import framed, sha256
 from pprl.agreement.transfer.listing import LISTED_ROW, Marks
 from pprl.agreement.transfer.upload import Content
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.core.arrays import Bytes
+from pprl.core.arrays import Bytes, Integers
+from pprl.core.errors import InputError
 from pprl.core.handles import HANDLE, Handles
 from pprl.core.row_blocks import WORD, Block, RowParts, RowShape, checksums
 
@@ -28,7 +29,7 @@ class Trailer:
     earlier_listing: np.ndarray
     """If the owner's last submission had no trails under the present key, its listing with such trails."""
     sample: Bytes
-    """What else the scheme sends of the whole file. It takes the place of the earlier sample."""
+    """What else the scheme sends of the whole file, and then any validation tags. It replaces the earlier sample."""
 
     @staticmethod
     def size(header: wire.SubmissionHeader) -> int:
@@ -51,6 +52,14 @@ class Trailer:
 def _sizes_in(header: wire.SubmissionHeader) -> list[int]:
     listings = [rows * LISTED_ROW.itemsize for rows in (header.rows, header.earlier_rows)]
     return [header.removed * HANDLE.itemsize, *listings, header.sample_bytes]
+
+
+def split_sample(sample: Bytes, tagged_records: int) -> tuple[Bytes, Integers]:
+    """The scheme's own sample, and the validation tag of each handle. Without such tags, `tagged_records` is zero."""
+    start = len(sample) - tagged_records * WORD.itemsize
+    if start < 0:
+        raise InputError("The upload lacks the tags of the schema's validation identifier.")
+    return sample[:start], np.frombuffer(sample[start:].tobytes(), WORD)
 
 
 def submission_digest(epoch: int, marks: Marks, sample: Bytes) -> bytes:

@@ -63,6 +63,23 @@ class ResolvedColumns:
 
 def map_columns(table: Table, schema: Schema, mapping: ColumnMapping) -> ResolvedColumns:
     """Find every field of the schema in the table, or report all that stands in the way."""
+    judged_by = schema.validation
+    if judged_by is None:
+        return _map_fields(table, schema, mapping)
+    # It is looked for along with the other fields, so that none of those takes its column.
+    resolved = _map_fields(table, schema.model_copy(update={"fields": schema.fields_read}), mapping)
+    further = [value for value in resolved.further if judged_by not in value.origins]
+    linked_on = [resolved.origins[entry.name] for entry in schema.fields]
+    linked_on += [origin for value in further for origin in value.origins.values()]
+    for header in resolved.origins[judged_by.name].headers:
+        if any(header in origin.headers for origin in linked_on):
+            raise InputError(f"{table.name}: the column '{header}' is only for judging, so no other field can use it.")
+    if any(fold(name) == fold(judged_by.name) for name in mapping.further_columns):
+        raise InputError(f"{table.name}: '{judged_by.name}' is only for judging, and takes one column.")
+    return replace(resolved, further=further)
+
+
+def _map_fields(table: Table, schema: Schema, mapping: ColumnMapping) -> ResolvedColumns:
     problems = [f"the mapping names the field '{name}', which the schema lacks" for name in _unknown(mapping, schema)]
     id_column = find_id_column(table, mapping, schema.id_column)
     try:

@@ -82,7 +82,9 @@ def _obstacle_to_a_proposal(table: Table, mapping: ColumnMapping) -> str | None:
 
 def _extracted(table: Table, mapping: ColumnMapping, schema: Schema) -> FileExtraction:
     """A column may be chosen for a field that the schema lacks, as long as the other files' columns are not."""
-    known = {fold(name) for name in (Piece.FULL_NAME, Piece.FULL_ADDRESS, *(entry.name for entry in schema.fields))}
+    known = {
+        fold(name) for name in (Piece.FULL_NAME, Piece.FULL_ADDRESS, *(entry.name for entry in schema.fields_read))
+    }
     columns = {name: headers for name, headers in mapping.columns.items() if fold(name) in known}
     further = {name: headers for name, headers in mapping.further_columns.items() if fold(name) in known}
     unused = [

@@ -97,7 +97,7 @@ class TrialInput:
     def fields_to_map(self) -> list[Field]:
         """The schema's. Without one, every kind of field, since a column chosen for it can add it to the proposal."""
         if self.schema:
-            return list(self.schema.fields)
+            return list(self.schema.fields_read)
         proposed = self.extraction.schema.fields if self.extraction.schema else ()
         of_kind = {kind: Field(name=kind.value, kind=kind, bits=bits) for kind, bits in DEFAULT_BITS.items()}
         of_kind |= {entry.kind: entry for entry in proposed if entry.kind is not Kind.TEXT and not entry.relative}
