@@ -33,7 +33,7 @@ from pprl.core.wording import Message
 from pprl.schema.schema import Schema
 
 _Document = TypeVar("_Document", Card, Policy, Schema)
-_TO_REPLACE = Message("Add --replace to draw another in its place.", "")
+_TO_REPLACE = Message("Add --replace to draw another in its place.", "You can draw another in its place.")
 
 
 class Unit:

@@ -99,7 +99,13 @@ def test_decisions_wait_for_a_run_that_every_page_offers(project, visit):
     assert "Nothing was done" in stale_report.press("Cancel run").error
     assert "Nothing was done" in stale_review.press("Force").error
     assert project.stored().present_run.number == number
-    assert short(forced.one) in stale_review.text.partition("Decisions on other pairs")[2]
+    listed = review.listed_pairs(project.unit.store, project.stored())
+    place = next(
+        (place for place, pair in enumerate(listed, 1) if (pair.one, pair.other) == (forced.one, forced.other)), 1
+    )
+    shown = visit(f"/review/{place}").text  # among the weakest links, or else under the decisions on other pairs
+    assert short(forced.one) in shown
+    assert "Forced, decision 1" in shown
     assert "take effect only when" not in stale_review.text
 
 
