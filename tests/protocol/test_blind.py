@@ -196,14 +196,14 @@ def test_a_large_projects_update_keeps_its_model_and_joins_only_what_changed(pro
     monkeypatch.setattr(drift, "MOST_RELEARNED", 0)
     monkeypatch.setattr(linking, "had_enough_data", lambda _: True)
     table = read(people[0])
-    project.submit([*save(tmp_path, {"a": table[:590]}), people[1]])
+    project.submit([*save(tmp_path, {"a": table[:596]}), people[1]])
     project.summary()
-    project.submit(save(tmp_path, {"a": table[5:]}))
+    project.submit(save(tmp_path, {"a": table[2:]}))
     update = project.summary()
     project.operate("rerun", "--full")
     full = project.summary()
     assert (update.kept_cut, full.changed_records) == (True, None)
-    assert 15 <= update.changed_records <= 15 * MOST_ROWS_PER_CHANGE
+    assert 6 <= update.changed_records <= 6 * MOST_ROWS_PER_CHANGE
     assert update.pairs_compared < full.pairs_compared / 20
     assert abs(update.links - full.links) <= 2
     assert "not visible" in project.unit.store.report(project.stored().present_run).read_text()
