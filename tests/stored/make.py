@@ -19,7 +19,7 @@ from linkage_unit.runs.results import Results
 from pprl.agreement.identity import Identity
 from pprl.schema.schema import Schema
 from pprl.synthetic.generate import SynthConfig, write_case
-from tests.support.parties import Project, Unit, read, run
+from tests.support.parties import Project, QuickUnit, read, run
 
 AUTHORITY_KEY = b"\1" + b"a test seed and no secret at all"[1:]
 PROFILES = ("blind", "standard")
@@ -84,12 +84,11 @@ def _write_project(target, profile):
         files = write_case(folder, SynthConfig(rows=100, payload=1, visits=1.2))
         read(files[1]).unique("id", keep="first", maintain_order=True).write_csv(files[1])
         with patch.object(ec, "generate_private_key", lambda _: authority):
-            unit = Unit(folder / "live")
+            unit = QuickUnit(folder / "live")
         with unit:
             project = Project(unit, folder, schema=_schema(files[0], profile))
-            if profile == "blind":
-                project.submit(files[1:])
-                project.operate("epoch")
+            project.submit(files[1:])
+            project.operate("epoch")
             _submit_and_update(project, files)
             _amend(project, STUDY)
             project.summary()

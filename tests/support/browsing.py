@@ -159,10 +159,12 @@ def create_project(unit, cards, schema, payload):
     unit.reads("Waiting for north, south")
 
 
-def join(party, invitation, mistype):
+def join(party, invitation, is_owner):
     party.choose("Invitation", invitation)
     party.press("Read the invitation")
-    if mistype:
+    if is_owner:
+        party.page.get_by_label("I accept that the unit gets whole filters").check()
+    else:
         party.fill("fingerprint that another", "0123")
         party.press("Join the project")
         party.reads("That is not this invitation's fingerprint")
@@ -267,7 +269,7 @@ def whole_linkage(start, folder, rows=900, markup=""):
     cards = [make_card(party if markup and party is north else party.open(), name) for name, party in parties.items()]
     create_project(unit.open(), cards, schema, f"diagnosis\ndays{markup}")
     for name, party in parties.items():
-        join(party, unit.download(f"Invitation for {name}"), mistype=party is study)
+        join(party, unit.download(f"Invitation for {name}"), is_owner=party is not study)
     study.see("What has arrived", "researcher-waiting")
     submit(south, files[1], audit=False)
     submit(north, files[0], audit=True)
