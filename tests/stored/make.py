@@ -87,7 +87,7 @@ def _write_project(target, profile):
             unit = QuickUnit(folder / "live")
         with unit:
             project = Project(unit, folder, schema=_schema(files[0], profile))
-            project.submit(files[1:])
+            project.run("a", "submit", files[0], "--repeated-ids")
             project.operate("epoch")
             _submit_and_update(project, files)
             _amend(project, STUDY)

@@ -241,7 +241,7 @@ def release(owner):
 
 def amend(owner, folder):
     policy = folder / "amended.toml"
-    policy.write_text('admit = "all"')
+    policy.write_text('[studies.study]\nadmit = "all"\npayload = { north = ["diagnosis"], south = ["diagnosis"] }')
     said = run("pprl-unit", "amend", "asthma", "--policy", policy, "--folder", folder / "unit").out
     owner.press("Overview")
     owner.press("Read the amendment")
