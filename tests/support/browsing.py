@@ -247,6 +247,7 @@ def amend(owner, folder):
     owner.press("Read the amendment")
     owner.see("The new terms", "owner-amendment")
     owner.fill("fingerprint that another", re.search(r"Amendment: (\S+)", said)[1])
+    owner.page.get_by_label("I accept that the unit gets whole filters").check()
     owner.press("Sign the amendment")
     owner.reads("Signed.")
 

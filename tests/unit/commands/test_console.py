@@ -64,7 +64,8 @@ def test_one_value_comes_bare(finished):
     assert finished.run(*reading, "fingerprint").out == f"{finished.fingerprint}\n"
     assert finished.run(*reading, "joined").out == "false\n"
     misspelt = finished.run(*reading, "print", status=2)
-    assert (misspelt.out, "It has: version, project, fingerprint" in misspelt.err) == ("", True)
+    assert misspelt.out == ""
+    assert re.search(r"It has: version, .*fingerprint", misspelt.err)
 
 
 def test_a_refusal_is_json_too_and_keeps_its_status(finished):

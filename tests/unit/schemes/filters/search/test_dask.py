@@ -21,7 +21,7 @@ from pprl.schemes.filters.unit.search.engine import SearchTask, search_here
 from pprl.schemes.filters.unit.search.lsh_tables import LshTables
 from tests.support.parties import SCHEMA, Project, QuickUnit, free_port, read, run
 
-MANUAL = Path(__file__).parents[4] / "docs" / "operating.md"
+MANUAL = Path(__file__).parents[5] / "docs" / "operating.md"
 
 
 @contextmanager

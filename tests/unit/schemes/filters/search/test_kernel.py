@@ -38,4 +38,4 @@ def test_a_processor_without_vector_popcount_gets_the_same_lists(tmp_path):
         "assert kernel._CARRY_SAVE or platform.machine() != 'x86_64';"
         "test_kernel.test_both_sides_get_their_best_partners()"
     )
-    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[4], env=os.environ | plain, check=True)
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[5], env=os.environ | plain, check=True)
