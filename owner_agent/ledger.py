@@ -167,6 +167,12 @@ def latest_digest(member: Membership) -> bytes:
     raise NotReadyError("Nothing was submitted from this folder yet. " + remedy)
 
 
+def kept_digests(member: Membership) -> list[bytes]:
+    """The names of the ledgers in the folder. The unit may hold the submission of any of them."""
+    names = (path.stem for path in (member.folder / _FOLDER).glob("*.parquet"))
+    return sorted(bytes.fromhex(name) for name in names if "." not in name)  # the others are copies of extracts
+
+
 def has_submitted(member: Membership) -> bool:
     return (member.folder / _LATEST_FILE).exists()
 

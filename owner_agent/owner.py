@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from owner_agent.governance.amendments import Proposal
+    from owner_agent.governance.opting_out import OptedOut
     from owner_agent.reading.checked import Checked
     from owner_agent.reading.intake import Intake, OptOutChoice
     from owner_agent.releasing.release import Released
@@ -38,6 +39,27 @@ class Owner(Participant):
     """In each step, `records` is a Polars or pandas frame, or the path of a file."""
 
     role = Role.OWNER
+
+    def status(self) -> dict[str, Any]:
+        """Ask the unit whom the project is waiting for. A unit that was restored gets this owner's confirmation."""
+        from owner_agent.submitting.confirming import confirm_if_asked
+
+        unreached = self._tell_unreached(self.listener.say)
+        member = self.member
+        confirm_if_asked(member, member.status())
+        return {"opt_outs_unreached": unreached, **super().status()}
+
+    def opt_out(self, ids: _File = None, *, confirm_opt_out: bool = False, parcel: _File = None) -> "OptedOut":
+        """Store the list in this file, if one is given, and take its people out of all the folder's projects."""
+        from owner_agent.governance.opting_out import act_on_list, store_list
+
+        choice = self._announce(ids, confirmed=confirm_opt_out)
+        refuse_overwrite([choice.file], _path(parcel))
+        for note in store_list(self.party, choice):
+            self.listener.say(note)
+        outcome = act_on_list([self.member] if parcel else self.party.memberships(), self.listener, _path(parcel))
+        self._tell_unreached(self.listener.warn)
+        return outcome
 
     def check(
         self,
@@ -106,12 +128,18 @@ class Owner(Participant):
     def links(self, *, wait: bool = False, timeout: float | None = None) -> "pl.DataFrame":
         """Fetch a link ID for every submitted ID."""
         from owner_agent.links import fetch_links
-        from pprl.agreement.status import waiting_for
+        from owner_agent.submitting.confirming import confirm_if_asked
+        from pprl.agreement.status import waiting_for_links
 
         member = self.member
-        if member.up_to_date(member.status()).manifest.policy.owners_learn is OwnersLearn.NOTHING:
+        status = member.status()
+        confirm_if_asked(member, status)
+        name, owners_learn = member.identity.name, member.up_to_date(status).manifest.policy.owners_learn
+        if owners_learn is OwnersLearn.NOTHING:
             raise DeniedError("Under this project's policy, owners get no link IDs.")
-        member = self._when_ready(waiting_for, wait=wait, timeout=timeout)
+        member = self._when_ready(
+            lambda status: waiting_for_links(status, name, owners_learn), wait=wait, timeout=timeout
+        )
         with self.listener.progress.stage("fetch"):
             return fetch_links(member)
 
@@ -122,6 +150,9 @@ class Owner(Participant):
         mapping: _Settings = None,
         opt_out: _File = None,
         confirm_opt_out: bool = False,
+        changes: bool = False,
+        row_key: str | None = None,
+        confirm_removals: bool = False,
         studies: Sequence[str] = (),
         withhold: Sequence[str] = (),
         override: Sequence[str] = (),
@@ -129,8 +160,12 @@ class Owner(Participant):
         by_hand: _File = None,
         parcel: _File = None,
     ) -> "Released":
-        """Release the payload columns that the terms approve, sealed to each study's researcher."""
+        """Release the payload columns that the terms approve, sealed to each study's researcher.
+
+        With `changes` the rows are added to the last release, in place of any that have the same `row_key`.
+        """
         from owner_agent.releasing.release import guard_payloads, release_payloads
+        from owner_agent.releasing.released_rows import Manner
         from owner_agent.transport import open_transport
 
         choice = self._announce(opt_out, confirmed=confirm_opt_out)
@@ -140,6 +175,7 @@ class Owner(Participant):
             open_transport(self.member, _path(parcel)),
             lambda transport: (guard_payloads(transport, intake, studies, withhold, self.listener.progress), override),
             self.listener,
+            manner=Manner(changes, row_key, confirm_removals),
             reason=reason,
             by_hand=_path(by_hand),
         )
@@ -205,6 +241,14 @@ class Owner(Participant):
                 locks.enter_context(locked(member))
             super()._change_keys(change)
             protect_ledgers(self.party)
+
+    def _tell_unreached(self, tell: Callable[[str], None]) -> list[str]:
+        from owner_agent.governance.opting_out import describe_unreached, unreached_projects
+
+        projects = unreached_projects(self.party)
+        if projects:
+            tell(describe_unreached(projects))
+        return projects
 
     def _announce(self, opt_out: _File, *, confirmed: bool) -> "OptOutChoice":
         from owner_agent.reading.intake import OptOutChoice

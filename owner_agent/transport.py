@@ -16,7 +16,7 @@ from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
 from pprl.client.connection import CALL_SECONDS
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import keep_withdrawals, known_withdrawals
-from pprl.core.errors import DeniedError, InputError, NotReadyError
+from pprl.core.errors import DeniedError, InputError, NotReadyError, PprlError
 from pprl.core.files import write_file
 
 Header = wire.SubmissionHeader | wire.ReleaseHeader
@@ -99,6 +99,8 @@ class _NetworkTransport:
 
     def sign(self, request: wire.SignAmendmentRequest) -> None:
         self.member.call(lambda unit: unit.SignAmendment(request, timeout=CALL_SECONDS))
+        with suppress(PprlError):  # the last to sign keeps the amendment, so that a restored unit cannot lose it
+            self.member.up_to_date(self.member.status())
 
 
 def _upload_requests(header: Header, content: Sendable, offset: int, advance: Callable[[float], None]) -> Iterator[Any]:

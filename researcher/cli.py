@@ -57,7 +57,7 @@ def fetch(
     with in_terminal(Researcher, folder, project) as researcher:
         files.check_folder(researcher.member, out, files.table_paths(researcher.member, out, format))
         study = researcher.fetch(wait=wait, timeout=timeout, sealed=sealed or [])
-    add_json(messages=notes_on_a_new_shift(researcher.member))
+    add_json(messages=notes_on_a_new_shift(researcher.member), is_newest=study.is_newest, awaited=list(study.awaited))
     _write_study(researcher.member, study, out, format, verbatim=verbatim, as_text=as_text)
 
 

@@ -5,7 +5,7 @@ from pprl.agreement.studies.continuity import keeps_releases
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import known_withdrawals
-from researcher.study import Study
+from researcher.study import Study, last_parts
 
 
 def known_changes(study: Study, member: Membership) -> list[str]:
@@ -46,10 +46,12 @@ def _shift_terms(manifest: Manifest, study: str) -> tuple[int, int] | None:
 
 def changes_at_the_unit(study: Study, listing: wire.GetStudyResponse) -> list[str]:
     """How the study differs from the one that the unit serves."""
-    served = {release.owner: release.digest for release in listing.releases}
+    served = last_parts(listing)
     sentences = []
     if listing.run != study.run:
         sentences.append(f"These tables are of run {study.run}, and the unit serves run {listing.run}.")
     sentences += [f"{owner} has made a new release." for owner in served if served[owner] != study.releases.get(owner)]
     sentences += [f"{owner}'s payload is not served any more." for owner in study.releases if owner not in served]
+    if not sentences and study.edition not in (b"", listing.edition):
+        sentences.append("An owner's records have changed since, so some of these people may no longer be served.")
     return sentences

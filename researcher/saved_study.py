@@ -6,7 +6,8 @@ table, the changes and the codebook as Parquet.
 
 import io
 from contextlib import suppress
-from datetime import date, datetime
+from dataclasses import replace
+from datetime import UTC, date, datetime
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import ClassVar
@@ -25,7 +26,7 @@ from pprl.core.files import replacing
 from pprl.core.wording import Message
 from researcher.account.rates import OwnerPair
 from researcher.codebook import codebook_of
-from researcher.study import Study
+from researcher.study import Study, fetch_listing
 
 _FILE_NAME = "study.sealed"
 
@@ -42,6 +43,9 @@ class _Index(Document):
     manifest: Manifest
     quality: Quality
     pairs: tuple[OwnerPair, ...]
+    edition: bytes = b""
+    is_newest: bool = True
+    awaited: tuple[str, ...] = ()
     sizes: tuple[int, ...]
     """The bytes of each owner's table, of the changes, and from version 2 of the codebook."""
 
@@ -57,6 +61,9 @@ def save_study(member: Membership, study: Study) -> None:
         manifest=study.manifest,
         quality=study.quality,
         pairs=study.pairs,
+        edition=study.edition,
+        is_newest=study.is_newest,
+        awaited=study.awaited,
         sizes=tuple(map(len, parts)),
     ).to_json()
     researcher = member.identity
@@ -86,11 +93,25 @@ def load_study(member: Membership) -> Study:
         fetched_at=index.fetched_at,
         releases=index.releases,
         pairs=index.pairs,
+        edition=index.edition,
+        is_newest=index.is_newest,
+        awaited=index.awaited,
         tables={owner: next(parts) for owner in index.releases},
         quality=index.quality,
         changes=next(parts),
         codebook=next(parts, codebook_of({})),
     )
+
+
+def unchanged_study(member: Membership) -> Study | None:
+    """The saved study as of now, if the unit still serves its very tables."""
+    with suppress(NotFoundError, DamagedError):
+        saved = load_study(member)
+        listing = fetch_listing(member)
+        if listing.edition == saved.edition and saved.manifest == member.manifest:
+            is_newest = not listing.is_earlier
+            return replace(saved, fetched_at=datetime.now(UTC), is_newest=is_newest, awaited=tuple(listing.awaited))
+    return None
 
 
 def _unsealed(path: Path, member: Membership) -> tuple[Header, Bytes]:

@@ -1,39 +1,29 @@
 """Fetch and open what the owners released."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from pprl.agreement.identity import Card
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.quality import Quality
-from pprl.agreement.sealing.cells import Cells
-from pprl.agreement.sealing.payload import from_lines
-from pprl.agreement.sealing.sealed import check_release_terms, file_digest, read_cells
 from pprl.agreement.studies.study import Study as StudyTerms
-from pprl.agreement.studies.terms import POSSIBLE_MATCH, STUDY_COLUMNS, Form
+from pprl.agreement.studies.terms import Form
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
-from pprl.client.connection import CALL_SECONDS, LONG_PATIENCE
+from pprl.client.connection import CALL_SECONDS, LONG_PATIENCE, SHORT_PATIENCE
 from pprl.client.membership import Membership
-from pprl.core.errors import InputError, PprlError
-from pprl.core.file_kinds import SEALED_FILE, START_BYTES, kind_of, with_article
-from pprl.core.files import FETCHING_PREFIX, scratch_folder
-from pprl.core.options import Role
+from pprl.core.errors import NotReadyError, PprlError
 from pprl.core.progress import Progress
-from pprl.core.wording import Control, Message
 from researcher.account.rates import OwnerPair, owner_pairs
 from researcher.changes import fetch_changes
 from researcher.codebook import codebook_of
+from researcher.downloads import parts_of, settle_files
 from researcher.households import with_household_ids
-from researcher.references import with_references_opened
-from researcher.study_ids import study_ids_as_text, unpack_study_ids
+from researcher.opened_rows import forget_opened
+from researcher.opening import open_release
 
-_PROBABILITY_DECIMALS = 4  # further digits would show the noise of 32-bit floats
+_ATTEMPTS = 3  # each owner's day brings an update, a run and a release in quick succession
 _OWNER_NAME_SHOWN = 60  # characters; the name comes from the unit, and is shown before it is checked
 _TEXT_FORMS = (Form.POSTCODE_PREFIX, Form.AGE_BAND, Form.PERSON, Form.HOUSEHOLD)
 
@@ -47,7 +37,7 @@ class Study:
     linked_on: date | None
     fetched_at: datetime
     releases: dict[str, bytes]
-    """By owner, the digest of the release that its table came from."""
+    """By owner, the digest of the last part of the release that its table came from."""
     tables: dict[str, pl.DataFrame]
     """By owner: `study_id`, `link_probability`, the payload, and any `possible_match` and `household_id`."""
     pairs: tuple[OwnerPair, ...]
@@ -55,6 +45,12 @@ class Study:
     changes: pl.DataFrame
     codebook: pl.DataFrame
     """Each `owner`, `column` and `code` that has a `label` or means `missing`."""
+    edition: bytes = b""
+    """The unit's name for all that it served, which changes whenever the tables may."""
+    is_newest: bool = True
+    """False if this is the last complete result, and a newer one was under way."""
+    awaited: tuple[str, ...] = ()
+    """The owners for whose releases that newer result waited."""
 
     @property
     def terms(self) -> StudyTerms:
@@ -63,6 +59,13 @@ class Study:
     @property
     def run_in_words(self) -> str:
         return f"run {self.run} of {self.linked_on}" if self.linked_on else f"run {self.run}"
+
+    @property
+    def note_on_newer_result(self) -> str | None:
+        if self.is_newest:
+            return None
+        awaited = f"{', '.join(self.awaited)} to release" if self.awaited else "the linkage unit"
+        return f"This is the last complete result, {self.run_in_words}. A newer one waits for {awaited}."
 
     @property
     def label(self) -> str:
@@ -79,28 +82,40 @@ class Study:
         return [name for form in _TEXT_FORMS for name in of_owner.columns_in(form)]
 
 
-@dataclass(frozen=True, repr=False)
-class _OpenedRelease:
-    records: pl.DataFrame
-    """The study ID and link probability of each included record, with or without payload."""
-    table: pl.DataFrame
-    codes: pl.DataFrame
-
-
 def fetch_listing(member: Membership, patience: float = LONG_PATIENCE) -> wire.GetStudyResponse:
     """Which run and which releases the unit serves."""
     return member.call(lambda unit: unit.GetStudy(wire.GetStudyRequest(), timeout=CALL_SECONDS), patience)
 
 
 def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> Study:
-    """`by_hand` names the sealed files that did not travel through the unit."""
-    carried = {file_digest(path): path for path in by_hand}
+    """`by_hand` names the sealed files that did not travel through the unit.
+
+    If what is served changes meanwhile, the fetch starts again. So it mixes no two states, and has nobody whose opt-out
+    reached the unit before it ended.
+    """
     listing = fetch_listing(member)
-    _check_carried_files(listing, carried)
+    for _ in range(_ATTEMPTS):
+        try:
+            study = _fetch_listed(member, listing, by_hand, progress)
+        except PprlError:
+            earlier, listing = listing, fetch_listing(member, SHORT_PATIENCE)
+            if listing.edition == earlier.edition:
+                raise
+            continue
+        listing = fetch_listing(member)
+        if listing.edition == study.edition:
+            return replace(study, changes=fetch_changes(member, listing.run, study.tables.values()))
+    raise NotReadyError("The study kept changing while it was fetched. Try again later.")
+
+
+def _fetch_listed(member: Membership, listing: wire.GetStudyResponse, by_hand: list[Path], progress: Progress) -> Study:
+    """The study, so far without its changes of study ID."""
+    settle_files(member, listing, by_hand)
+    forget_opened(member, but_for=[release.owner for release in listing.releases])
     opened = {}
     for release in listing.releases:
         with progress.stage(f"open {release.owner[:_OWNER_NAME_SHOWN]}") as advance:
-            opened[release.owner] = _open_release(member, listing.run, release, carried.get(release.digest), advance)
+            opened[release.owner] = open_release(member, listing.run, release, advance)
 
     terms = member.manifest.studies[member.identity.name]
     households = {owner: name for owner in opened for name in terms.of(owner).columns_in(Form.HOUSEHOLD)}
@@ -112,13 +127,20 @@ def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> 
         run=listing.run,
         linked_on=_date_of_run(listing),
         fetched_at=datetime.now(UTC),
-        releases={release.owner: release.digest for release in listing.releases},
+        releases=last_parts(listing),
         tables=tables,
         pairs=owner_pairs({owner: release.records for owner, release in opened.items()}, quality.band_means),
         quality=quality,
-        changes=fetch_changes(member, listing.run, tables.values()),
+        changes=pl.DataFrame(),
         codebook=codebook_of({owner: release.codes for owner, release in opened.items()}),
+        edition=listing.edition,
+        is_newest=not listing.is_earlier,
+        awaited=tuple(listing.awaited),
     )
+
+
+def last_parts(listing: wire.GetStudyResponse) -> dict[str, bytes]:
+    return {release.owner: parts_of(release)[-1].digest for release in listing.releases}
 
 
 def _date_of_run(listing: wire.GetStudyResponse) -> date | None:
@@ -127,98 +149,3 @@ def _date_of_run(listing: wire.GetStudyResponse) -> date | None:
         return date.fromisoformat(listing.linked_on) if listing.linked_on else None
     except ValueError:
         raise PprlError("The unit sent something that is no date for its run.") from None
-
-
-def _check_carried_files(listing: wire.GetStudyResponse, carried: dict[bytes, Path]) -> None:
-    """Each file must be a present release, and each release that travels by hand must have its file."""
-    listed_digests = {release.digest for release in listing.releases}
-    problems = [
-        _why_no_release(path) + Message("", ": untick it below")
-        for digest, path in carried.items()
-        if digest not in listed_digests
-    ]
-    problems += [
-        f"{release.owner}'s sealed file travels by hand: "
-        + Message("name it with --sealed FILE", "choose it below", Control.SEALED)
-        for release in listing.releases
-        if release.by_hand and release.digest not in carried
-    ]
-    if problems:
-        raise InputError.listing("Cannot open the study", problems)
-
-
-def _why_no_release(path: Path) -> str:
-    with path.open("rb") as stream:
-        kind = kind_of(stream.read(START_BYTES))
-    if kind is None or kind == SEALED_FILE:
-        return f"{path} is damaged, or is no owner's present release to this study"
-    return f"{path} is {with_article(kind)}, and no sealed file"
-
-
-def _open_release(
-    member: Membership, run: int, release: wire.ReleaseListing, carried: Path | None, advance: Callable[[float], None]
-) -> _OpenedRelease:
-    """One owner's table: the payload of the records for which the unit hands over keys."""
-    owner = member.manifest.card(release.owner, Role.OWNER)
-    if owner is None:
-        raise PprlError("The unit lists a release by someone who is no owner in this project.")
-    if carried:
-        cells = _unseal(carried, owner, member)
-    else:
-        with scratch_folder(member.folder, FETCHING_PREFIX) as scratch:
-            downloaded = scratch / "sealed"
-            _download_sealed(member, wire.FetchSealedRequest(run=run, release=release.digest), downloaded)
-            cells = _unseal(downloaded, owner, member)
-
-    request = wire.FetchKeysRequest(run=run, release=release.digest)
-    batches = member.call(lambda unit: list(unit.FetchKeys(request)))
-    # An empty batch gives the columns when the policy includes no record.
-    batches = batches or [wire.FetchKeysResponse()]
-    terms = member.manifest.studies[member.identity.name]
-    records = []
-    parts = []
-    codes = []
-    for batch in batches:
-        records.append(_records_of(batch))
-        # A record may have any number of payload rows, and each gets its study ID and link probability.
-        payloads = cells.unlock(batch.keys)
-        record_of_row, rows, codes_in_batch = from_lines(
-            payloads, terms.payload_of(owner.name), f"{owner.name}'s payload"
-        )
-        part = records[-1][record_of_row].hstack(rows.get_columns())
-        if terms.flags_records_of(owner.name):
-            part = part.with_columns(_possible_matches(batch, len(payloads)).gather(record_of_row))
-        parts.append(part)
-        codes.append(codes_in_batch)
-        advance(len(parts) / len(batches))
-    references = terms.of(owner.name).columns_in(Form.PERSON)
-    table = with_references_opened(pl.concat(parts), references, batches, owner.name)
-    return _OpenedRelease(pl.concat(records), table, pl.concat(codes))
-
-
-def _download_sealed(member: Membership, request: wire.FetchSealedRequest, path: Path) -> None:
-    def download(unit: LinkageServiceStub) -> None:
-        responses = unit.FetchSealed(request)
-        with path.open("wb") as stream:
-            stream.writelines(response.content for response in responses)
-
-    member.call(download)
-
-
-def _unseal(path: Path, owner: Card, member: Membership) -> Cells:
-    cells = read_cells(path, owner, member.identity, member.fingerprint)
-    check_release_terms(path, owner.name, member.identity.name, member.invitation)
-    return Cells(cells)
-
-
-def _records_of(batch: wire.FetchKeysResponse) -> pl.DataFrame:
-    study_ids = study_ids_as_text(unpack_study_ids(batch.study_ids))
-    rounded = np.frombuffer(batch.probabilities, "<f4").astype(float).round(_PROBABILITY_DECIMALS)
-    probabilities = pl.Series(rounded, nan_to_null=True)
-    return pl.DataFrame(dict(zip(STUDY_COLUMNS, [study_ids, probabilities], strict=True)))
-
-
-def _possible_matches(batch: wire.FetchKeysResponse, records: int) -> pl.Series:
-    if len(batch.possible_matches) != records:
-        raise PprlError("The unit did not flag the possible matches, as the study's terms have it do.")
-    return pl.Series(POSSIBLE_MATCH, np.frombuffer(batch.possible_matches, np.uint8) != 0)

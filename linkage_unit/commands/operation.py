@@ -138,7 +138,7 @@ def restore(
     replace: Annotated[bool, typer.Option("--replace", help="Roll back the projects of the unit in --folder.")] = False,
     database: _Database = None,
     keep_releases: Annotated[
-        bool, typer.Option("--keep-releases", help="To move a unit that has not served since the backup.")
+        bool, typer.Option("--keep-releases", help="Keep those that their owners confirm, as when moving a unit.")
     ] = False,
     folder: Folder = HERE,
 ) -> None:
@@ -151,15 +151,13 @@ def restore(
         roll_back(backup, unit_in(folder).store)
     else:
         restore_as_new_unit(backup, folder, database, keep_releases=keep_releases)
-        warn(
-            "Revocations, closures and amendments that came after the backup are lost. Before you serve, repeat each "
-            "with `pprl-unit revoke`, `close` or `amend --recover`."
-        )
+        warn("Revocations and closures that came after the backup are lost. Repeat each before you serve.")
     add_json(folder=folder.resolve(), keeps_releases=keep_releases)
+    say("Restored. No study is served until every owner has confirmed what the unit holds.")
     if keep_releases:
-        say("Restored with its releases, which hold anyone who opted out after the backup. Next: `pprl-unit serve`.")
+        say("Next: run `pprl-unit serve`, and have every owner run `pprl-owner status`.")
     else:
-        say("Restored. Its releases are void. Next: have every owner submit and release again.")
+        say("Its releases are void. Next: have every owner submit and release again.")
 
 
 @app.command()

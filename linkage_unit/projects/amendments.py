@@ -21,6 +21,7 @@ from pprl.agreement.invitation import Amendment, Invitation, terms_digest
 from pprl.agreement.manifest import Manifest, Policy
 from pprl.agreement.shared_secret import SealedSecret
 from pprl.agreement.studies.continuity import keeps_linkage, unchanged_since
+from pprl.agreement.studies.releasable import check_releasable
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError, NotFoundError
 from pprl.core.options import Profile
@@ -56,6 +57,7 @@ def propose(
             values |= {"encoding": schema, "encoding_version": schema.encoding_version}
         new = Manifest.checked(values, "Cannot amend")
         check_unit_can_link(store, new)
+        check_releasable(new, old)
         if new == old.model_copy(update={"lost_keys": ()}):
             remedy = Message(
                 "Give a new --policy, --schema or --profile, or --add or --replace a card.",
@@ -167,6 +169,8 @@ def recover(store: Store, name: str, invitation: Invitation) -> int:
             )
         if len(invitation.amendments) > len(in_force):
             _put_in_force(session, project, invitation.amendments)
+            if present.policy.has_ended:  # the owners who were heard so far have confirmed only the terms
+                project.await_confirmations()
     store.sweep(project.fingerprint)
     return len(invitation.amendments) - len(in_force)
 

@@ -7,6 +7,7 @@ from linkage_unit.runs.lifecycle import queue_run
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import History, Project, State
 from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.governance.receipts import ERASED_ON_LEAVING
 from pprl.agreement.governance.withdrawal import check_withdrawal
 
 RESULTS_GO_LATER = "its handles and scores go once the next run is published"
@@ -35,18 +36,26 @@ def erase_owner(session: Session, project: Project, owner: str) -> None:
     project.submissions = [submission for submission in project.submissions if submission.owner != owner]
     forget_owners_decisions(session, project, owner)
     audit_log.record(session, audit_log.UNIT, audit_log.LEAVE, project.name, owner)
-    erased = "its submission, its releases and the review decisions on its records"
     if project.lacks_owners:
-        _erase_runs(project)
-        erased += ", and the results of every run"
+        _keep_only_study_ids(project)
+        erased = f"{ERASED_ON_LEAVING}, and its handles and scores"
     else:
-        erased += f"; {RESULTS_GO_LATER}"
+        if project.last_published:  # so that no earlier run, which has its handles too, is kept for a study
+            project.first_served_run = max(project.first_served_run, project.last_published.number)
+        erased = f"{ERASED_ON_LEAVING}; {RESULTS_GO_LATER}"
     audit_log.record_erasure(session, project, [owner], erased)
 
 
-def _erase_runs(project: Project) -> None:
-    """No run will follow to replace the results that hold the owner's handles."""
+def _keep_only_study_ids(project: Project) -> None:
+    """No run will follow to replace the results that hold the owner's handles.
+
+    The last published run stays, but not as a finished one. A sweep leaves in it only the records of the owner who
+    remains, so that those keep their study IDs when a new partner is added.
+    """
+    kept = project.last_published if project.owners else None
+    project.first_served_run = project.last_run_number + 1
     for run in project.runs:
-        run.state = State.SUPERSEDED
         run.finished = False
-        run.results = None
+        if run is not kept:
+            run.state = State.SUPERSEDED
+            run.results = None

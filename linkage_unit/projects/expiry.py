@@ -13,7 +13,7 @@ def erase_all_expired(store: Store) -> None:
 
 
 def erase_expired(store: Store, project: Project) -> None:
-    if project.closed:
+    if project.closed or project.unconfirmed_owners:  # an amendment after the backup may have put the date off
         return
     if project.manifest.policy.has_ended:
         close(store, project.fingerprint, audit_log.UNIT)

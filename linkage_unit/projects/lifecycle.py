@@ -10,10 +10,12 @@ from linkage_unit.runs.lifecycle import stop_present_run
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import Decision, Project, StoredSample
 from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.governance.receipts import ERASED_ON_CLOSING
 from pprl.agreement.identity import Card, sha256
 from pprl.agreement.invitation import Invitation, checked_address
 from pprl.agreement.manifest import Manifest, Policy
 from pprl.agreement.shared_secret import SealedSecret
+from pprl.agreement.studies.releasable import check_releasable
 from pprl.agreement.unit_keys import NONCE_BYTES, unit_digest
 from pprl.core.errors import DeniedError, InputError, LimitError
 from pprl.core.options import Profile
@@ -50,6 +52,7 @@ def create(
     }
     manifest = Manifest.checked(values, "Cannot create the project")
     check_unit_can_link(store, manifest)
+    check_releasable(manifest)
     text = manifest.to_json()
     project = Project(
         fingerprint=sha256(text).hex(),
@@ -212,8 +215,7 @@ def close(store: Store, name: str, actor: str = audit_log.OPERATOR) -> None:
             for table in (Decision, StoredSample):
                 session.execute(delete(table).filter_by(project=project.fingerprint))
             audit_log.record(session, actor, "close", project.name)
-            erased = "every submission, release and result of the project, and the sealed shared secret"
-            audit_log.record_erasure(session, project, project.manifest.owners, erased)
+            audit_log.record_erasure(session, project, project.manifest.owners, ERASED_ON_CLOSING)
     store.sweep(project.fingerprint)
 
 

@@ -1,4 +1,8 @@
-"""What a restore must not bring back: a release that was replaced, earlier terms, access, owners, and spent parcels."""
+"""What a restore must not bring back: a release that was replaced, earlier terms, access, owners, and spent parcels.
+
+A backup cannot know who has opted out since. So a restored project serves no study, and no end date erases it, until
+each owner has confirmed what it holds.
+"""
 
 import time
 from pathlib import Path
@@ -7,24 +11,46 @@ from sqlalchemy.orm import Session
 
 from linkage_unit.projects.amendments import adopt_terms
 from linkage_unit.projects.departures import take_withdrawal
-from linkage_unit.storage import backup
+from linkage_unit.projects.retractions import erase_release
+from linkage_unit.storage import audit_log, backup
 from linkage_unit.storage.models import History, Project
-from linkage_unit.storage.store import Store
+from linkage_unit.storage.store import Store, find_project
+from pprl.agreement.invitation import terms_digest
+from pprl.agreement.wire import linkage_pb2 as wire
 
 
 def restore_as_new_unit(source: Path, folder: Path, database: str | None, *, keep_releases: bool) -> None:
-    """The backup cannot know who has opted out since, so its releases are void unless the operator vouches for them."""
+    """With `keep_releases`, those releases stay which their owners confirm."""
 
     def forget_what_may_be_outdated(project: Project) -> None:
-        if keep_releases:
-            return
-        project.void_releases()
-        project.history = History(in_force=project.history.in_force)  # a proposal may have been withdrawn
+        project.await_confirmations()
         for owner in project.manifest.owners:
             status = project.party_status(owner)
             status.last_parcel = max(status.last_parcel, time.time_ns())
+        if not keep_releases:
+            project.void_releases()
+            project.history = History(in_force=project.history.in_force)  # a proposal may have been withdrawn
 
     backup.restore(source, folder, database, forget_what_may_be_outdated)
+
+
+def confirm(store: Store, fingerprint: str, owner: str, confirmation: wire.Confirmation) -> None:
+    """Take an owner's word on what the restored unit holds. A release that it has replaced or retracted is erased."""
+    with store.transaction() as session:
+        project = find_project(session, fingerprint)
+        has_same_terms = confirmation.terms == terms_digest(bytes.fromhex(fingerprint), project.history.in_force)
+        if owner not in project.unconfirmed_owners or not has_same_terms:
+            return
+        submission = project.submission(owner)
+        if submission and not project.manifest.policy.has_ended:  # after the last day, only the terms matter
+            if submission.digest != confirmation.submission.hex():
+                return
+            for study, release in submission.releases.items():
+                if study in confirmation.releases and confirmation.releases[study].hex() != release.parts[-1].digest:
+                    erase_release(session, project, submission, study, "which a backup had brought back")
+        project.party_status(owner).unconfirmed = False
+        audit_log.record(session, owner, "confirm", project.name)
+    store.sweep(fingerprint)
 
 
 def roll_back(source: Path, store: Store) -> None:
@@ -34,6 +60,7 @@ def roll_back(source: Path, store: Store) -> None:
 
 def _keep_what_came_later(session: Session, restored: Project, present: Project | None) -> None:
     restored.void_releases()
+    restored.await_confirmations()
     if present is None or restored.closed:
         return
     restored.address = present.address
@@ -48,6 +75,7 @@ def _keep_what_came_later(session: Session, restored: Project, present: Project 
     if later_amendments > 0:
         restored.deal = present.deal
         adopt_terms(session, restored, present.history)
+        restored.await_confirmations()  # also from the owners whom those amendments added
     elif later_amendments == 0:
         restored.history = present.history  # its proposal, and not one that was withdrawn
 

@@ -22,7 +22,7 @@ def retract(store: Store, fingerprint: str, owner: str, study: str, parcel_writt
         submission = project.submission(owner)
         was_held = submission is not None and study in submission.releases
         if submission and was_held:
-            _erase_release(session, project, submission, study, "which it retracted")
+            erase_release(session, project, submission, study, "which it retracted")
     store.sweep(fingerprint)
     return was_held
 
@@ -31,9 +31,9 @@ def erase_releases(session: Session, project: Project, cause: str, *, but_for: C
     """Every owner's, except to the studies that are named. The next sweep deletes the files."""
     for submission in project.submissions:
         for study in sorted(submission.releases.keys() - but_for):
-            _erase_release(session, project, submission, study, cause)
+            erase_release(session, project, submission, study, cause)
 
 
-def _erase_release(session: Session, project: Project, submission: Submission, study: str, cause: str) -> None:
+def erase_release(session: Session, project: Project, submission: Submission, study: str, cause: str) -> None:
     submission.releases = {name: held for name, held in submission.releases.items() if name != study}
     audit_log.record_erasure(session, project, [submission.owner], f"its release to {study}, {cause}")

@@ -3,6 +3,7 @@
 import os
 import secrets
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,9 @@ from sqlalchemy.orm import Session
 
 from linkage_unit.projects.catalogue import Catalogue
 from linkage_unit.projects.lifecycle import check_access, note_parcel, secret_tag
+from linkage_unit.projects.releases import carry_over
 from linkage_unit.runs.decisions import move_decisions
-from linkage_unit.runs.following import keep_earlier_listing, people_at_last_sight
+from linkage_unit.runs.following import by_handle, keep_earlier_listing, people_at_last_sight
 from linkage_unit.runs.lifecycle import queue_run
 from linkage_unit.storage import audit_log, blobs
 from linkage_unit.storage.models import Project, Run, State, Submission
@@ -23,6 +25,7 @@ from pprl.agreement.transfer.submission import Trailer, split_sample, submission
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import spans
 from pprl.core.errors import BusyError, DamagedError, InputError, LimitError, NotReadyError
+from pprl.core.handles import HANDLE_BYTES
 from pprl.core.row_blocks import ROWS_PER_BLOCK
 from pprl.core.wording import Message
 
@@ -57,7 +60,7 @@ def is_wanted(store: Store, project: Project, owner: str, header: wire.Submissio
             if header.base:
                 raise
             return True
-        return False
+        return bool(header.parted or header.any_may_have_parted)  # IDs with equal values can part and change no row
     if header.base:
         # Reading every row is too slow for each update, but a damaged one may be why the last run failed.
         has_failed = project.present_run is not None and project.present_run.state == State.FAILED
@@ -98,12 +101,11 @@ def accept(
             if header.base:
                 _base_of(project, owner, header)
             keep_earlier_listing(store, project, owner, header.trail_key_id, trailer.earlier_listing)
-            move_decisions(
-                session,
-                project,
-                owner,
-                lambda: people_at_last_sight(store, project, owner, header.trail_key_id, trailer, catalogue.listing),
-            )
+            sight = (header.trail_key_id, trailer, catalogue.listing)
+            follow = cache(partial(people_at_last_sight, store, project, owner, *sight))
+            move_decisions(session, project, owner, lambda: follow() or by_handle(marks.handles))
+            if earlier := project.submission(owner):
+                earlier.releases = carry_over(store, project, earlier, header, marks.handles, follow)
             submission = _register(session, project, owner, header)
             submission.segments = [list(segment) for segment in catalogue.segments]
             submission.unerased = bool((catalogue.index == REMOVED).any())
@@ -124,6 +126,8 @@ def _check_header(store: Store, project: Project, header: wire.SubmissionHeader)
     _check_rows_limit(store, max(header.records, header.rows, header.removed, header.earlier_rows))
     if not header.records or len(header.trail_key_id) != TRAIL_KEY_ID_BYTES:
         raise InputError("A submission starts with a header that counts at least one record, and names a trail key.")
+    if len(header.parted) % HANDLE_BYTES:
+        raise InputError(f"Each handle that has parted takes {HANDLE_BYTES} bytes.")
     _check_encoding(project, header)
     shape = project.side.shape
     if header.upload.size != shape.size(header.rows) + Trailer.size(header):
@@ -196,13 +200,14 @@ def _register(session: Session, project: Project, owner: str, header: wire.Submi
     """Make this the owner's present submission, and queue the run that it calls for."""
     submission = project.submission(owner)
     if submission is None:
-        submission = Submission(project=project.fingerprint, owner=owner)
+        submission = Submission(project=project.fingerprint, owner=owner, releases={})
         project.submissions.append(submission)
     if submission.digest != header.digest.hex():
         submission.digest = header.digest.hex()
         submission.records = header.records
         submission.trail_key_id = header.trail_key_id
-        submission.releases = {}
+        if header.parted or header.any_may_have_parted:  # a link of an earlier run may rest on the IDs that went
+            project.first_served_run = project.last_run_number + 1
         queue_run(project)
     elif project.present_run and project.present_run.state == State.FAILED:
         queue_run(project, Run(repeats=True))  # the same records again mend a damaged file

@@ -50,8 +50,10 @@ ROLES = {
     "FetchLinks": {Role.OWNER},
     "Release": {Role.OWNER},
     "Retract": {Role.OWNER},
+    "Confirm": {Role.OWNER},
     "GetStudy": {Role.RESEARCHER},
     "FetchKeys": {Role.RESEARCHER},
+    "FetchPartKeys": {Role.RESEARCHER},
     "FetchSealed": {Role.RESEARCHER},
     "FetchChanges": {Role.RESEARCHER},
 }
@@ -103,10 +105,15 @@ def authorise(store: Store, method: str, context: grpc.ServicerContext) -> Calle
 
 
 def _outlasts_access(method: str, project: Project, party: str) -> bool:
-    """An owner may repeat its withdrawal, and needs its receipts most once it has left or the project has closed."""
+    """An owner may always withdraw, and needs its receipts most once it has left or the project has closed.
+
+    A restored unit hears each owner even after the last day, since an amendment that it lacks may have put that off.
+    """
     if method == "FetchReceipts":
-        return not project.is_revoked(party)
-    return method == "Withdraw" and party in project.withdrawals
+        return party not in project.owners or project.closed or not project.is_revoked(party)
+    if method in ("GetStatus", "Confirm"):
+        return party in project.unconfirmed_owners and not (project.closed or project.is_revoked(party))
+    return method == "Withdraw" and party in project.manifest.owners
 
 
 def _has_replaced_card(project: Project, card: Card, context: grpc.ServicerContext) -> bool:

@@ -16,7 +16,7 @@ from linkage_unit.storage.store import Store, find_project
 from pprl.agreement.identity import Card
 from pprl.agreement.sealing.parcels import Enclosure, open_parcel, version_of_parcel, write_parcel
 from pprl.agreement.sealing.sealed import read_header
-from pprl.agreement.status import waiting_for
+from pprl.agreement.status import waiting_for_links
 from pprl.agreement.transfer.upload import Content
 from pprl.agreement.transfer.version import PROTOCOL_VERSION, check_same_version
 from pprl.agreement.wire import linkage_pb2 as wire
@@ -49,6 +49,7 @@ def _take_parcel(store: Store, project: Project, owner: Card, path: Path) -> Imp
     unit = store.authority.parcel_identity(project.parcel_seed)
     with open_parcel(path, wire.Dispatch, owner, unit, bytes.fromhex(project.fingerprint)) as (dispatch, enclosure):
         if not dispatch.HasField("withdrawal"):  # nothing outdates that, not even an upgrade
+            projects.check_access(project, owner.name)
             check_same_version(owner.name, at_party=version_of_parcel(path), at_unit=PROTOCOL_VERSION)
             projects.note_parcel(project, owner.name, dispatch.written)  # only a check, outside a transaction
         stated_size = dispatch.submission.upload.size + sum(header.upload.size for header in dispatch.releases.headers)
@@ -99,6 +100,7 @@ def make_parcel(store: Store, name: str, party: str, path: Path) -> bool:
     """Write an owner all that it could fetch by calling. Returns whether that includes link IDs."""
     project = store.project(name)
     owner = _owner(project, party.lower())
+    projects.check_access(project, owner.name)
     proposed = project.history.proposed
     delivery = wire.Delivery(
         written=time.time_ns(),
@@ -108,8 +110,8 @@ def make_parcel(store: Store, name: str, party: str, path: Path) -> bool:
         proposed_manifest=proposed.manifest_text if proposed else "",
         proposed_signatures=proposed.signatures if proposed else None,
     )
-    owners_get_links = project.manifest.policy.owners_learn is not OwnersLearn.NOTHING
-    if owners_get_links and not waiting_for(delivery.status):
+    owners_learn = project.manifest.policy.owners_learn
+    if owners_learn is not OwnersLearn.NOTHING and not waiting_for_links(delivery.status, owner.name, owners_learn):
         delivery.links.extend(Service(store).FetchLinks(Caller(owner.name, project), wire.FetchLinksRequest()))
     unit = store.authority.parcel_identity(project.parcel_seed)
     write_parcel(path, delivery, Content(), unit, owner, bytes.fromhex(project.fingerprint))
@@ -121,5 +123,4 @@ def _owner(project: Project, name: str) -> Card:
     card = project.manifest.card(name, Role.OWNER)
     if not card:
         raise DeniedError(f"The project {project.name} has no owner {name[:80]!r}.")
-    projects.check_access(project, name)
     return card

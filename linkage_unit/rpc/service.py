@@ -2,11 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from datetime import datetime
 
-import numpy as np
-
-from linkage_unit.projects import amendments, departures, releases, retractions, submissions
+from linkage_unit.projects import amendments, departures, releases, restoring, retractions, submissions
 from linkage_unit.projects import lifecycle as projects
 from linkage_unit.projects.receipts import receipts_of
 from linkage_unit.rpc import uploads
@@ -14,11 +11,11 @@ from linkage_unit.rpc.access import Caller
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.results import Results
 from linkage_unit.storage import audit_log, blobs
-from linkage_unit.storage.models import Project, Submission
 from linkage_unit.storage.store import Store
-from linkage_unit.studies.study_view import StudyView, quality_of
-from pprl.agreement.status import waiting_for_releases
-from pprl.agreement.transfer.constants import KEY_BYTES, chunks, paced
+from linkage_unit.studies import serving
+from linkage_unit.studies.study_view import StudyView
+from pprl.agreement.status import waiting_for_links
+from pprl.agreement.transfer.constants import chunks, paced
 from pprl.agreement.transfer.upload import Content
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Bytes
@@ -29,8 +26,6 @@ from pprl.core.options import OwnersLearn
 _SCORE_BYTES = 4
 """A probability or a Dice coefficient is sent as a 32-bit float."""
 _LINK_BYTES = ID_BYTES + 2 * _SCORE_BYTES
-_FLAG_BYTES = 1
-_KEY_ENTRY_BYTES = ID_BYTES + KEY_BYTES + _SCORE_BYTES + _FLAG_BYTES
 
 
 class Service:
@@ -78,10 +73,13 @@ class Service:
         owners_learn = caller.project.manifest.policy.owners_learn
         if owners_learn is OwnersLearn.NOTHING:
             raise DeniedError("Under this project's policy, owners get no link IDs.")
-        results = self._published_results(caller.project).of(caller.name)
+        if obstacle := waiting_for_links(runs.status(caller.project), caller.name, owners_learn):
+            raise NotReadyError(obstacle)
+        run = runs.published_run(caller.project)
+        results = Results(self._store.results(run)).of(caller.name)
         submission = caller.project.submission(caller.name)
         digest = bytes.fromhex(submission.digest if submission else "")
-        self._note(caller, "fetch links", f"run {runs.published_run(caller.project).number}")
+        self._note(caller, "fetch links", f"run {run.number}")
         for span in chunks(len(results), _LINK_BYTES):
             chunk = results[span]
             response = wire.FetchLinksResponse(submission=digest, link_ids=chunk["link_id"].tobytes())
@@ -104,6 +102,10 @@ class Service:
         erased = retractions.retract(self._store, caller.project.fingerprint, caller.name, request.study)
         return wire.RetractResponse(erased=erased)
 
+    def Confirm(self, caller: Caller, request: wire.ConfirmRequest) -> wire.ConfirmResponse:
+        restoring.confirm(self._store, caller.project.fingerprint, caller.name, request.confirmation)
+        return wire.ConfirmResponse()
+
     def GetAmendment(self, caller: Caller, request: wire.GetAmendmentRequest) -> wire.GetAmendmentResponse:
         proposed = caller.project.history.proposed
         if proposed is None:
@@ -120,53 +122,31 @@ class Service:
             yield wire.FetchReceiptsResponse(receipts=lines[span])
 
     def GetStudy(self, caller: Caller, request: wire.GetStudyRequest) -> wire.GetStudyResponse:
-        if obstacle := waiting_for_releases(runs.status(caller.project, caller.name)):
-            raise NotReadyError(obstacle)
-        listings = [
-            wire.ReleaseListing(owner=owner, digest=bytes.fromhex(release.digest), by_hand=release.by_hand)
-            for owner, release in caller.project.releases_to(caller.name).items()
-            if release
-        ]
-        quality = quality_of(self._published_results(caller.project))
-        run = runs.published_run(caller.project)
-        linked_on = datetime.fromisoformat(run.linked_at).date().isoformat() if run.linked_at else ""
-        return wire.GetStudyResponse(run=run.number, quality=quality.to_json(), releases=listings, linked_on=linked_on)
+        return serving.listing(self._store, caller.project, caller.name)
 
     def FetchKeys(self, caller: Caller, request: wire.FetchKeysRequest) -> Iterator[wire.FetchKeysResponse]:
-        submission = _requested_release(caller, request)
-        view = self._view(caller)
-        results = view.rows[submission.owner]
-        keys = blobs.get(self._store.released(submission, caller.name, "keys")).view(f"V{KEY_BYTES}")
-        included = np.flatnonzero(view.included(results))
-        study_ids = view.study_ids(results[included])
-        # Sorted by study ID, so that the researcher does not learn the order of the handles. Records that share one
-        # go by their keys, which are random, so that two studies do not get them in the same order.
-        order = np.lexsort([keys[included].view(f"S{KEY_BYTES}"), study_ids])
-        rows = included[order]
-        probabilities = view.probabilities(results)
-        flags = view.possible_matches(submission.owner)
+        submission, _ = serving.requested_part(caller.project, caller.name, request.run, request.release)
+        included = serving.IncludedKeys.of(self._store, caller.project, caller.name, submission)
         self._note(caller, "fetch keys", f"run {request.run}, of {submission.owner}")
-        for span in chunks(len(rows), _KEY_ENTRY_BYTES):
-            chunk = rows[span]
-            yield wire.FetchKeysResponse(
-                study_ids=study_ids[order[span]].tobytes(),
-                keys=keys[chunk].tobytes(),
-                probabilities=probabilities[chunk].tobytes(),
-                possible_matches=b"" if flags is None else flags[chunk].tobytes(),
-            )
+        return included.to_first_part()
+
+    def FetchPartKeys(self, caller: Caller, request: wire.FetchPartKeysRequest) -> Iterator[wire.FetchPartKeysResponse]:
+        submission, _ = serving.requested_part(caller.project, caller.name, request.run, request.release)
+        included = serving.IncludedKeys.of(self._store, caller.project, caller.name, submission)
+        self._note(caller, "fetch part keys", f"run {request.run}, of {submission.owner}")
+        return included.to_further_parts(request.parts_opened, request.lacking)
 
     def FetchSealed(self, caller: Caller, request: wire.FetchSealedRequest) -> Iterator[wire.FetchSealedResponse]:
-        submission = _requested_release(caller, request)
-        if submission.releases[caller.name].by_hand:
+        submission, part = serving.requested_part(caller.project, caller.name, request.run, request.release)
+        if part.by_hand:
             raise NotFoundError(f"{submission.owner}'s sealed file travels by hand.")
         self._note(caller, "fetch sealed", f"run {request.run}, of {submission.owner}")
-        for chunk in paced(Content(blobs.get(self._store.released(submission, caller.name, "sealed"))).chunks()):
+        for chunk in paced(Content(blobs.get(self._store.owners_file(submission, f"{part.digest}.sealed"))).chunks()):
             yield wire.FetchSealedResponse(content=bytes(chunk))
 
     def FetchChanges(self, caller: Caller, request: wire.FetchChangesRequest) -> Iterator[wire.FetchChangesResponse]:
-        if runs.published_run(caller.project).number != request.run:
-            raise NotFoundError("That run is not the present one. Fetch again.")
-        changes = self._view(caller).changes()
+        run = serving.served_run(caller.project, caller.name, request.run)
+        changes = StudyView.of(self._store, caller.project, run, caller.name).changes()
         for span in chunks(len(changes), changes.itemsize):
             chunk = changes[span]
             yield wire.FetchChangesResponse(
@@ -182,23 +162,5 @@ class Service:
     def _receiving(self, caller: Caller, upload: wire.Upload, sent: Iterator[bytes]) -> AbstractContextManager[Bytes]:
         return uploads.receiving(self._store, caller.project.fingerprint, caller.name, upload, sent)
 
-    def _published_results(self, project: Project) -> Results:
-        return Results(self._store.results(runs.published_run(project)))
-
-    def _view(self, researcher: Caller) -> StudyView:
-        return StudyView.of(self._store, researcher.project, runs.published_run(researcher.project), researcher.name)
-
     def _note(self, caller: Caller, action: str, details: str = "") -> None:
         audit_log.note(self._store, caller.name, action, caller.project.name, details)
-
-
-def _requested_release(researcher: Caller, request: wire.FetchKeysRequest | wire.FetchSealedRequest) -> Submission:
-    """The submission whose release to this study is asked for, if that release and the run are the present ones."""
-    project = researcher.project
-    if runs.published_run(project).number == request.run:
-        served = project.releases_to(researcher.name)
-        for submission in project.submissions:
-            release = served.get(submission.owner)
-            if release and release.digest == request.release.hex():
-                return submission
-    raise NotFoundError("That run or release is not the present one. Fetch again.")

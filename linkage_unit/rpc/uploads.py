@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from cryptography.hazmat.primitives.hashes import SHA256
 
-from linkage_unit.projects import submissions
+from linkage_unit.projects import restoring, submissions
 from linkage_unit.storage import audit_log, blobs
 from linkage_unit.storage.models import Project
 from linkage_unit.storage.store import Store
@@ -46,6 +46,8 @@ def take_submission(
             submissions.accept(store, project, owner, header, path, parcel_written)
     else:  # a feed with no news is not a late one
         audit_log.note(store, owner, audit_log.SUBMIT_UNCHANGED, project.name)
+    if owner in project.unconfirmed_owners:
+        restoring.confirm(store, project.fingerprint, owner, header.confirmation)
 
 
 @contextmanager

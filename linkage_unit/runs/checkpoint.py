@@ -77,6 +77,12 @@ def load_possible_matches(results: Results) -> Pairs[InSources]:
         return Pairs(*stored["possible"])
 
 
+def load_edges(results: Results) -> Pairs[InSources]:
+    """Every pair that may be a match."""
+    with _stored_arrays(results) as stored:
+        return Pairs(*stored["seeds"])
+
+
 def _stored_arrays(results: Results) -> NpzFile:
     blobs.get(results.folder / _ARRAYS_FILE)  # checks the digest
     stored: NpzFile = np.load(results.folder / _ARRAYS_FILE, allow_pickle=False)

@@ -12,7 +12,7 @@ from linkage_unit.runs.results import Results
 from linkage_unit.storage import blobs
 from linkage_unit.storage.models import Project, Submission
 from linkage_unit.storage.store import Store
-from pprl.agreement.transfer.listing import Marks, SamePeople, follow_people
+from pprl.agreement.transfer.listing import SamePeople, follow_people
 from pprl.agreement.transfer.submission import Trailer
 from pprl.core.errors import DamagedError
 from pprl.core.handles import Handles
@@ -50,17 +50,20 @@ def people_since_run(store: Store, project: Project, results: Results, submissio
     """From the handles that an earlier run had of this owner to those of its present submission."""
     stored = store.stored(project, submission)
     if not submission.trail_key_id or not results.has_listing(submission.owner, submission.trail_key_id):
-        return _by_handle(stored.handles())
+        return by_handle(stored.handles())
     if _has_present_listing(store, results, submission):
-        return _by_handle(stored.handles())
+        return by_handle(stored.handles())
     earlier = results.listing(submission.owner, submission.trail_key_id)
     return _follow(project, submission.owner, earlier, stored.listing())
 
 
 def people_at_last_sight(
     store: Store, project: Project, owner: str, trail_key_id: bytes, trailer: Trailer, listing: np.ndarray
-) -> SamePeople:
-    """From the handles that the owner last had to those of a listing that is about to be accepted."""
+) -> SamePeople | None:
+    """From the handles that the owner last had to those of a listing that is about to be accepted.
+
+    None if the owner's earlier listing is lost, or cannot be compared.
+    """
     submission = project.submission(owner)
     with suppress(DamagedError):
         if submission and submission.trail_key_id == trail_key_id:
@@ -71,12 +74,12 @@ def people_at_last_sight(
             return _follow(project, owner, earlier, listing)
     if len(trailer.earlier_listing):
         return _follow(project, owner, trailer.earlier_listing, listing)
-    return _by_handle(Marks.of(listing).handles)
+    return None
 
 
 def _follow(project: Project, owner: str, earlier: np.ndarray, present: np.ndarray) -> SamePeople:
     return follow_people(earlier, present, duplicates=project.manifest.policy.terms(owner).duplicates)
 
 
-def _by_handle(handles: Handles) -> SamePeople:
+def by_handle(handles: Handles) -> SamePeople:
     return SamePeople(handles, handles)

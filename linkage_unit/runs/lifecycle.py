@@ -6,7 +6,8 @@ from linkage_unit.storage.store import Store, find_project
 from pprl.agreement.governance.succession import signers
 from pprl.agreement.invitation import terms_digest
 from pprl.agreement.manifest import Policy
-from pprl.agreement.status import describe_status, waiting_for
+from pprl.agreement.status import describe_status, waiting_for, waiting_for_releases
+from pprl.agreement.studies.continuity import keeps_linkage
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError, NotReadyError
 from pprl.core.options import Publication
@@ -111,7 +112,27 @@ def status(project: Project, caller: str = "") -> wire.GetStatusResponse:
         project_status.serves_earlier_run = True
         if project_status.phase != wire.PHASE_LINKING:
             project_status.phase = wire.PHASE_PUBLISHED
+    if caller in project.manifest.studies and waiting_for_releases(project_status):
+        project_status.serves_earlier_result = complete_run(project, caller) is not None
     return project_status
+
+
+def complete_run(project: Project, study: str) -> Run | None:
+    """The run that a study is served: the last published one for whose records every owner has released."""
+    releases = project.releases_to(study).values()
+    if project.unconfirmed_owners or not _all_submitted(project) or not all(releases):
+        return None
+    incomplete = [release.awaited_from_run for release in releases if release and release.awaited_from_run]
+    run = project.published_before(min(incomplete, default=project.last_run_number + 1))
+    if run is None:
+        return None
+    its_terms, *later_terms = project.manifests[run.amendments :]
+    return run if all(keeps_linkage(its_terms, later) for later in later_terms) else None
+
+
+def has_present_records(project: Project, run: Run) -> bool:
+    """Whether this published run is of the submissions that the unit holds now."""
+    return run is _served_run(project)
 
 
 def _served_run(project: Project) -> Run | None:
@@ -152,6 +173,11 @@ def _present_status(project: Project, caller: str = "") -> wire.GetStatusRespons
         shut_out=[owner for owner in manifest.owners if owner not in (*served, *project.withdrawals)],
         lacks_owners=project.lacks_owners,
         amendments_of_last_run=last_run.amendments if last_run else len(project.history.in_force),
+        yet_to_confirm=project.unconfirmed_owners,
+        releases={
+            study: wire.HeldRelease(digest=bytes.fromhex(release.parts[-1].digest), emptied=release.emptied)
+            for study, release in (callers_submission.releases if callers_submission else {}).items()
+        },
         terms=terms_digest(bytes.fromhex(project.fingerprint), project.history.in_force),
     )
 
@@ -159,7 +185,10 @@ def _present_status(project: Project, caller: str = "") -> wire.GetStatusRespons
 def _awaited_releases(project: Project, caller: str) -> list[wire.AwaitedReleases]:
     """A researcher hears only of its own study."""
     studies = [caller] if caller in project.manifest.studies else list(project.manifest.open_studies)
-    awaited = {study: [owner for owner, held in project.releases_to(study).items() if not held] for study in studies}
+    awaited = {
+        study: [owner for owner, held in project.releases_to(study).items() if not held or held.awaited_from_run]
+        for study in studies
+    }
     return [wire.AwaitedReleases(study=study, owners=owners) for study, owners in awaited.items() if owners]
 
 
@@ -200,7 +229,7 @@ def finished_run(project: Project) -> Run:
 
 
 def published_run(project: Project) -> Run:
-    """The run that the parties are served."""
+    """The published run of the present submissions, from which owners get their link IDs."""
     run = _served_run(project)
     if run is None:
         raise NotReadyError(waiting_for(status(project)))

@@ -49,6 +49,8 @@ def inheritance(
         return Inheritance()
     results = Results(store.results(published))
     past = _Past(project.manifests[: run.amendments + 1], published.amendments)
+    if not published.finished:  # it has only the records of the owner who remained when the others had left
+        return replace(_salvage(store, results, project, past, today), warnings=())
     try:
         earlier = read(results)
         changes = {name: results.changes(label) for name, label in past.changes_labels.items()}

@@ -155,7 +155,8 @@ def _rows(session: Session) -> _Rows:
 
 def _stored_files(store: Store, session: Session) -> list[Path]:
     """The bulk files, relative to the unit's folder, without those that a run is still writing."""
-    finished = {store.results(run).name for run in session.scalars(select(Run).filter_by(finished=True))}
+    is_over = Run.finished | (Run.state == State.PUBLISHED)
+    finished = {store.results(run).name for run in session.scalars(select(Run).filter(is_over))}
     files = list(store.folder.glob("projects/*/report.*.html"))
     for folder in store.folder.glob("projects/*/*/"):
         if not folder.name.startswith("run.") or folder.name in finished:

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import lru_cache
-from typing import Any, ClassVar
+from itertools import takewhile
+from typing import Any, ClassVar, NamedTuple
 
 from sqlalchemy import JSON, BigInteger, Dialect, ForeignKey, LargeBinary, String, Text, TypeDecorator, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
@@ -30,12 +31,37 @@ class Base(DeclarativeBase):
     pass
 
 
-@dataclass(frozen=True)
-class Release:
+class Part(NamedTuple):
+    """One sealed file of a release."""
+
     digest: str
-    """That of the sealed file."""
     by_hand: bool
     """Whether the sealed file bypasses the unit, which then holds only the keys."""
+    from_run: int = 0
+    """No run before this one is served with the part, since it may include people whom later ones do not."""
+
+
+@dataclass(frozen=True)
+class Release:
+    """A first part, whose digest names the release, and any further parts that have added rows to it."""
+
+    digest: str
+    by_hand: bool
+    further_parts: tuple[Part, ...] = ()
+    holders: str = ""
+    """The name of the file that says whose each key is. Without one, the keys are those of the present handles."""
+    awaited_from_run: int = 0
+    """The number of the first run with records that came after the last part, or zero if none did."""
+    emptied: int = 0
+    """How many records have lost their payload, because they were not the same people any more."""
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (Part(self.digest, self.by_hand), *self.further_parts)
+
+    def served_with(self, run: int) -> list[Part]:
+        """The further parts that go with the run of this number."""
+        return list(takewhile(lambda part: part.from_run <= run, self.further_parts))
 
 
 class _ReleasesByStudy(TypeDecorator[dict[str, Release]]):
@@ -46,7 +72,10 @@ class _ReleasesByStudy(TypeDecorator[dict[str, Release]]):
         return {study: asdict(release) for study, release in (value or {}).items()}
 
     def process_result_value(self, value: dict[str, Any] | None, dialect: Dialect) -> dict[str, Release]:
-        return {study: Release(**fields) for study, fields in (value or {}).items()}
+        return {
+            study: Release(**fields | {"further_parts": tuple(map(Part._make, fields.get("further_parts", ())))})
+            for study, fields in (value or {}).items()
+        }
 
 
 class Submission(Base):
@@ -116,6 +145,8 @@ class PartyStatus(Base):
     """When the party last wrote a parcel that was imported, or began an upload. An older parcel is refused."""
     withdrawal: Mapped[bytes | None] = mapped_column(LargeBinary)
     """The signature with which an owner has withdrawn."""
+    unconfirmed: Mapped[bool] = mapped_column(default=False)
+    """Whether the unit was restored from a backup, and this owner has not confirmed what it holds."""
 
 
 class Decision(Base):
@@ -184,6 +215,8 @@ class Project(Base):
     """The epoch that all present submissions belong to."""
     last_run_number: Mapped[int] = mapped_column(default=0)
     """It outlasts a rollback, so that no two runs get one number."""
+    first_served_run: Mapped[int] = mapped_column(default=0)
+    """No run with a lower number stands in for a newer one that is under way."""
     submissions: Mapped[list[Submission]] = relationship(
         lazy="selectin", order_by=Submission.owner, cascade="all, delete-orphan"
     )
@@ -226,6 +259,15 @@ class Project(Base):
         owners = self.owners
         return len(owners) <= 1 and not any(self.manifest.policy.terms(owner).duplicates for owner in owners)
 
+    @property
+    def unconfirmed_owners(self) -> list[str]:
+        unconfirmed = {status.party for status in self.party_statuses if status.unconfirmed}
+        return [owner for owner in self.owners if owner in unconfirmed]
+
+    def await_confirmations(self) -> None:
+        for owner in self.owners:
+            self.party_status(owner).unconfirmed = True
+
     def is_revoked(self, party: str) -> bool:
         return any(status.party == party and status.revoked for status in self.party_statuses)
 
@@ -266,13 +308,25 @@ class Project(Base):
         for status in self.party_statuses:
             if status.party == party:
                 return status
-        status = PartyStatus(party=party, revoked=False, last_parcel=0)
+        status = PartyStatus(party=party, revoked=False, last_parcel=0, unconfirmed=False)
         self.party_statuses.append(status)
         return status
 
     @property
     def last_published(self) -> Run | None:
         return next((run for run in reversed(self.runs) if run.state == State.PUBLISHED), None)
+
+    def published_before(self, number: int) -> Run | None:
+        """The last published run with a lower number, unless that may not stand in for a newer one."""
+        earlier = (run for run in reversed(self.runs) if self.first_served_run <= run.number < number)
+        return next((run for run in earlier if run.state == State.PUBLISHED), None)
+
+    @property
+    def needed_runs(self) -> list[Run]:
+        """The runs whose results are kept, among them the last complete one of each study that awaits a release."""
+        releases = (release for submission in self.submissions for release in submission.releases.values())
+        complete = (self.published_before(release.awaited_from_run) for release in releases)
+        return [run for run in (self.present_run, self.last_published, self.last_finished, *complete) if run]
 
     @property
     def last_finished(self) -> Run | None:

@@ -140,8 +140,10 @@ class Store:
         return kind(folder, submission, project.side.shape, bool(project.manifest.encoding.validation_field))
 
     def released(self, submission: Submission, study: str, part: str) -> Path:
-        """The path of a release's `keys` or `sealed` file."""
-        name = f"{submission.releases[study].digest}.{part}"
+        """The path of the `keys` or `sealed` file of a release's first part."""
+        return self.owners_file(submission, f"{submission.releases[study].digest}.{part}")
+
+    def owners_file(self, submission: Submission, name: str) -> Path:
         return self.project_folder(submission.project) / submission.owner / name
 
     def results(self, run: Run) -> Path:
@@ -182,8 +184,10 @@ class Store:
         folder = self.project_folder(project.fingerprint)
         if project.closed:
             return {path for path in (folder, self.uploads_folder(project.fingerprint)) if path.exists()}
-        needed_runs = (project.present_run, project.last_published, project.last_finished)
-        surplus = set(folder.glob("run.*")) - {self.results(run) for run in needed_runs if run}
+        surplus = set(folder.glob("run.*")) - {self.results(run) for run in project.needed_runs}
+        if project.last_published and not project.last_published.finished:  # it is kept for its study IDs alone
+            files = self.results(project.last_published).glob("*")
+            surplus |= {path for path in files if path.name.partition(".")[0] not in ("changes", *project.owners)}
         for owner in project.manifest.owners:
             submission = project.submission(owner)
             surplus |= {path for path in (folder / owner).glob("*") if not (submission and _needs(submission, path))}
@@ -212,7 +216,12 @@ def _needs(submission: Submission, path: Path) -> bool:
     digest, _, part = path.name.partition(".")
     if part == SUFFIX:
         return any(segment.name == digest for segment in segments_of(submission))
-    return digest == submission.digest or any(digest == release.digest for release in submission.releases.values())
+    for release in submission.releases.values():
+        if digest == release.digest and part.startswith("keys"):
+            return not release.holders  # that file has the keys which are left
+        if digest == release.holders or any(digest == held.digest for held in release.parts):
+            return True
+    return digest == submission.digest
 
 
 def holds_unit(folder: Path) -> bool:

@@ -6,17 +6,19 @@ studies are unrelated, and a study that is added later needs no run.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from linkage_unit.runs.checkpoint import load_config, load_possible_matches
+from linkage_unit.runs.checkpoint import load_config, load_edges, load_possible_matches
 from linkage_unit.runs.inclusion import changes_label, ever_included, included_clusters, is_founding
+from linkage_unit.runs.lifecycle import has_present_records
 from linkage_unit.runs.results import Results
 from linkage_unit.storage.models import Project, Run
 from linkage_unit.storage.store import Store
 from linkage_unit.studies.possible_matches import clusters_with_possible_match
+from linkage_unit.studies.remaining import remaining_groups, rows_in_run
 from pprl.agreement.invitation import terms_digest
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.quality import Quality, in_bands, means_of_bands
@@ -24,7 +26,7 @@ from pprl.agreement.studies.continuity import began_at
 from pprl.agreement.studies.study import Study
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Flags, Floats, Integers
-from pprl.core.handles import STUDY_ID, StudyIds
+from pprl.core.handles import ABSENT, STUDY_ID, StudyIds
 from pprl.core.options import Inclusion
 from pprl.linkage.identifiers import CHANGE
 
@@ -42,6 +44,10 @@ class StudyView:
     run: Run
     results: Results
     manifests: Sequence[Manifest]
+    rows: dict[str, np.ndarray]
+    """Each owner's rows of `RESULT`, included or not."""
+    places: dict[str, Integers]
+    """For each present record of each owner who remains, the place of the same person in `rows`, or `ABSENT`."""
     _key: bytes | None = field(repr=False)
     """None for a founding study, whose researcher may already hold the stored IDs."""
 
@@ -52,35 +58,41 @@ class StudyView:
         if not is_founding(name, manifests):
             amendments = project.history.in_force[: began_at(name, manifests)]
             key = store.authority.study_key(terms_digest(bytes.fromhex(project.fingerprint), amendments), name)
-        return cls(name, run, Results(store.results(run)), manifests, key)
+        results = Results(store.results(run))
+        rows = {owner: results.of(owner) for owner in load_config(results).owners}
+        is_present = has_present_records(project, run)
+        places = {
+            one.owner: np.arange(one.records)
+            if is_present
+            else rows_in_run(store, project, results, one, rows[one.owner])
+            for one in project.submissions
+        }
+        return cls(name, run, results, manifests, rows, places, key)
 
     @property
     def study(self) -> Study:
         return self.manifests[-1].studies[self.name]
 
-    @cached_property
-    def rows(self) -> dict[str, np.ndarray]:
-        """Each owner's rows of `RESULT`, included or not."""
-        return {owner: self.results.of(owner) for owner in load_config(self.results).owners}
+    def includes_records(self, owner: str) -> Flags:
+        """Which of the owner's present records the study includes. Those that came after the run are not among them."""
+        places = self.places[owner]
+        return np.asarray((places != ABSENT) & self._included_groups[self._groups[owner][places]])
 
-    def included(self, rows: np.ndarray) -> Flags:
-        """Which of these rows of `RESULT` the study includes."""
-        clusters: Integers = rows["cluster"]
-        return self._included_clusters[clusters]
+    def study_ids(self, stored: np.ndarray) -> StudyIds:
+        """This study's ID for each of the run's stored ones."""
+        if self._key is None:
+            return StudyIds(stored)
+        cipher = Cipher(algorithms.AES256(self._key), modes.ECB()).encryptor()  # noqa: S305 (equal IDs must stay equal)
+        return StudyIds(np.frombuffer(cipher.update(stored.tobytes()), STUDY_ID))
 
-    def study_ids(self, rows: np.ndarray) -> StudyIds:
-        """This study's ID for each of these rows of `RESULT`."""
-        return self._as_study_ids(rows["study_id"])
-
-    def probabilities(self, rows: np.ndarray) -> Floats:
-        """The band of each of these rows of `RESULT`, or NaN if it would show a match outside the study."""
-        probabilities = in_bands(rows["probability"])
-        inside = {*self.manifests[-1].contributors(self.name), self.study.cohort}
-        includes_only_linked = self.study.admit in (Inclusion.LINKED, Inclusion.LINKED_TO_ALL)
-        if includes_only_linked or inside.issuperset(self.rows):
+    def probabilities(self, owner: str) -> Floats:
+        """Each row's band of probability, or NaN if it would show a match outside the study or one that is gone."""
+        probabilities = in_bands(self.rows[owner]["probability"])
+        if self.study.admit in (Inclusion.LINKED, Inclusion.LINKED_TO_ALL):
             return probabilities
-        clusters = np.concatenate([clusters for owner, clusters in self._clusters.items() if owner in inside])
-        is_linked_inside = np.bincount(clusters)[rows["cluster"]] > 1
+        inside = {*self.manifests[-1].contributors(self.name), self.study.cohort}
+        groups = np.concatenate([groups for holder, groups in self._groups.items() if holder in inside])
+        is_linked_inside = np.bincount(groups)[self._groups[owner]] > 1
         return np.where(is_linked_inside, probabilities, np.float32("nan"))
 
     def possible_matches(self, owner: str) -> Flags | None:
@@ -88,15 +100,19 @@ class StudyView:
         if not self.study.flags_records_of(owner):
             return None
         contributors = self.manifests[-1].contributors(self.name)
-        flagged = clusters_with_possible_match(self._clusters, load_possible_matches(self.results), owner, contributors)
-        return flagged[self._clusters[owner]]
+        possible = load_possible_matches(self.results)
+        remains = np.concatenate(
+            [self._is_there.get(name, np.zeros(len(rows), np.bool_)) for name, rows in self.rows.items()]
+        )
+        possible = possible[remains[possible.left] & remains[possible.right]]
+        return clusters_with_possible_match(self._groups, possible, owner, contributors)[self._groups[owner]]
 
     def changes(self) -> np.ndarray:
         """Rows of `CHANGE` since the study began, in an order that says nothing of another study's."""
         changes = np.concatenate([self._changes_by_runs(), self._changes_by_amendments()])
-        changes["old"] = self._as_study_ids(changes["old"])
+        changes["old"] = self.study_ids(changes["old"])
         has_successor = changes["kind"] != wire.CHANGE_LEFT
-        changes["new"][has_successor] = self._as_study_ids(changes["new"][has_successor])
+        changes["new"][has_successor] = self.study_ids(changes["new"][has_successor])
         return changes[np.lexsort([changes["new"], changes["old"], changes["run"]])]
 
     def _changes_by_runs(self) -> np.ndarray:
@@ -109,7 +125,7 @@ class StudyView:
         if self.run.amendments == len(self.manifests) - 1:
             return np.empty(0, CHANGE)
         has_left = ever_included(self.name, self.manifests, self.run.amendments, self._clusters)
-        has_left &= ~self._included_clusters
+        has_left &= ~self._included_among(self._clusters)
         ids = np.unique(np.concatenate([rows["study_id"][has_left[rows["cluster"]]] for rows in self.rows.values()]))
         changes = np.zeros(len(ids), CHANGE)
         changes["run"] = self.run.number
@@ -122,11 +138,22 @@ class StudyView:
         return {owner: rows["cluster"] for owner, rows in self.rows.items()}
 
     @cached_property
-    def _included_clusters(self) -> Flags:
-        return included_clusters(self.study, self._clusters, len(self.manifests[-1].remaining_owners))
+    def _is_there(self) -> dict[str, Flags]:
+        is_there = {owner: np.zeros(len(self.rows[owner]), np.bool_) for owner in self.places}
+        for owner, places in self.places.items():
+            is_there[owner][places[places != ABSENT]] = True
+        return is_there
 
-    def _as_study_ids(self, stored: np.ndarray) -> StudyIds:
-        if self._key is None:
-            return StudyIds(stored)
-        cipher = Cipher(algorithms.AES256(self._key), modes.ECB()).encryptor()  # noqa: S305 (equal IDs must stay equal)
-        return StudyIds(np.frombuffer(cipher.update(stored.tobytes()), STUDY_ID))
+    @cached_property
+    def _groups(self) -> dict[str, Integers]:
+        """Each owner's clusters, without the links that rested on records which have gone since the run."""
+        groups = remaining_groups(self._clusters, self._is_there, partial(load_edges, self.results))
+        ends = np.cumsum([len(rows) for rows in self.rows.values()])
+        return dict(zip(self.rows, np.split(groups, ends[:-1]), strict=True))
+
+    @cached_property
+    def _included_groups(self) -> Flags:
+        return self._included_among(self._groups)
+
+    def _included_among(self, clusters: dict[str, Integers]) -> Flags:
+        return included_clusters(self.study, clusters, len(self.manifests[-1].remaining_owners))

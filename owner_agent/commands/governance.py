@@ -7,7 +7,7 @@ import typer
 
 from owner_agent.owner import Owner
 from pprl.commands.console import HERE, Folder, Yes, add_json, confirm, offers_json, refuse_overwrite, say, warn
-from pprl.commands.parties import AcceptWholeFilters, Project, erase_own_side
+from pprl.commands.parties import AcceptWholeFilters, Project, erase_own_side, in_terminal
 from pprl.core.progress import Listener
 from pprl.core.wording import counted
 
@@ -15,6 +15,10 @@ app = typer.Typer()
 
 Offline = Annotated[
     Path | None, typer.Option(metavar="PARCEL", help="Write this file for the operator, and call nobody.")
+]
+ConfirmOptOut = Annotated[
+    bool,
+    typer.Option("--confirm-opt-out", help="Take a list that matches nobody, or that lets earlier IDs back in."),
 ]
 
 
@@ -93,13 +97,33 @@ def receipts(
 @app.command()
 @offers_json
 def erase(yes: Yes = False, project: Project = None, folder: Folder = HERE) -> None:
-    """Erase a project from your own folder, with its ledger. To erase at the unit, withdraw first."""
-    from owner_agent.governance.leaving import STILL_A_PARTY, is_still_a_party
+    """Erase a project from your own folder, with its ledger, once you have withdrawn or it has closed."""
+    from owner_agent.governance.leaving import check_may_erase
 
     owner = Owner(folder, project)
-    if is_still_a_party(owner.member):
-        warn(STILL_A_PARTY)
+    check_may_erase(owner.member)
     erase_own_side(owner, "your ledger, so that you can no longer place link IDs", yes=yes)
+
+
+@app.command("opt-out")
+@offers_json
+def opt_out(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[LIST]", help="Every ID to keep out. By default, the stored list.")
+    ] = None,
+    confirm_opt_out: ConfirmOptOut = False,
+    offline: Offline = None,
+    project: Annotated[str | None, typer.Option(help="With --offline, the project that the parcel is for.")] = None,
+    folder: Folder = HERE,
+) -> None:
+    """Take the people on a list out of all your projects at once. The other people's payload stays."""
+    with in_terminal(Owner, folder, project) as owner:
+        outcome = owner.opt_out(file, confirm_opt_out=confirm_opt_out, parcel=offline)
+    add_json(withdrawn=outcome.withdrawn, parcel=offline)
+    if offline and offline.exists():
+        say(f"They are served until the unit has the parcel. {next_carry_parcel(offline)}")
+    elif not offline:
+        say("No fetch has these people from now on. What a researcher has already fetched cannot be called back.")
 
 
 @app.command()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from owner_agent.commands.governance import Offline, next_carry_parcel
+from owner_agent.commands.governance import ConfirmOptOut, Offline, next_carry_parcel
 from owner_agent.owner import Owner
 from pprl.commands import tables
 from pprl.commands.console import HERE, Folder, add_json, offers_json, refuse_overwrite, say, warn
@@ -24,10 +24,6 @@ app = typer.Typer()
 
 _OptOut = Annotated[
     Path | None, typer.Option(help="Local IDs to leave out, in all projects, until another list is given.")
-]
-_ConfirmOptOut = Annotated[
-    bool,
-    typer.Option("--confirm-opt-out", help="Take a list that matches nobody, or that lets earlier IDs back in."),
 ]
 _LinksFile = Annotated[Path, typer.Option(help="A .csv, .xlsx or .parquet file.")]
 
@@ -65,7 +61,7 @@ def check(
     report: Annotated[Path | None, typer.Option(help="Write the check as an HTML page.")] = None,
     save_mapping: Annotated[Path | None, typer.Option(help="Write the mapping, to edit and give as --mapping.")] = None,
     opt_out: _OptOut = None,
-    confirm_opt_out: _ConfirmOptOut = False,
+    confirm_opt_out: ConfirmOptOut = False,
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
@@ -108,7 +104,7 @@ def submit(
     ] = False,
     remove: Annotated[Path | None, typer.Option(metavar="IDS", help="A file that lists local IDs to take out.")] = None,
     opt_out: _OptOut = None,
-    confirm_opt_out: _ConfirmOptOut = False,
+    confirm_opt_out: ConfirmOptOut = False,
     despite_check: Annotated[bool, typer.Option("--despite-check", help="Send it although the check objects.")] = False,
     confirm_removals: Annotated[
         bool, typer.Option("--confirm-removals", help="Send it although it lacks many IDs that were submitted.")
@@ -168,12 +164,19 @@ def fetch(
 def release(
     reading: tables.Reading,
     file: Annotated[Path, typer.Argument(help="The ID column and the payload. An ID may have several rows.")],
+    changes: Annotated[bool, typer.Option("--changes", help="Add these rows to the last release.")] = False,
+    row_key: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Names a person's rows, so that --changes can replace them.")
+    ] = None,
+    confirm_removals: Annotated[
+        bool, typer.Option("--confirm-removals", help="Release it although many people would lose rows.")
+    ] = False,
     study: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="By default, every study that the file has columns for.")
     ] = None,
     by_hand: Annotated[Path | None, typer.Option(help="Write the sealed file here, and send only the keys.")] = None,
     opt_out: _OptOut = None,
-    confirm_opt_out: _ConfirmOptOut = False,
+    confirm_opt_out: ConfirmOptOut = False,
     withhold: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Send this approved one empty.")] = None,
     override: Annotated[
         list[str] | None, typer.Option(help="Accept the guard's finding on a column, or `uniqueness`.")
@@ -190,6 +193,9 @@ def release(
             mapping=reading,
             opt_out=opt_out,
             confirm_opt_out=confirm_opt_out,
+            changes=changes,
+            row_key=row_key,
+            confirm_removals=confirm_removals,
             studies=study or [],
             withhold=withhold or [],
             override=override or [],

@@ -12,6 +12,7 @@ from pprl.agreement.invitation import Amendment, format_fingerprint, matches_typ
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.shared_secret import SealedSecret
 from pprl.agreement.studies.continuity import needing_releases
+from pprl.agreement.studies.releasable import check_releasable
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError, NotFoundError
 from pprl.schemes.owner.compatibility import Probes
@@ -63,6 +64,7 @@ class Proposal:
                 "That is not this amendment's fingerprint, so nothing was signed. Compare it with the others."
             )
         check_acceptance(amendment.manifest, member.identity.role, accepted=accept_whole_filters)
+        check_releasable(amendment.manifest, member.manifest)
         keys, _ = settle_keys(transport)
         request = wire.SignAmendmentRequest(digest=digest, signature=member.identity.sign(digest))
 

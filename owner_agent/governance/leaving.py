@@ -4,10 +4,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from owner_agent.governance.receipts import RECEIPTS_FILE
+from owner_agent.governance.receipts import RECEIPTS_FILE, fetch_receipts, kept_receipts
 from owner_agent.locking import LOCK_FILE, locked
 from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.releasing.held_back import note_retraction
+from owner_agent.releasing.released_rows import keep_only
 from owner_agent.transport import write_dispatch
 from pprl.agreement.governance.withdrawal import sign_withdrawal
 from pprl.agreement.wire import linkage_pb2 as wire
@@ -15,11 +16,7 @@ from pprl.client.connection import CALL_SECONDS, SHORT_PATIENCE
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import keep_withdrawals, known_withdrawals
 from pprl.core.errors import InputError, PprlError
-
-STILL_A_PARTY = (
-    "You have not withdrawn, so the unit may still hold and serve what you sent. To withdraw after erasing your own "
-    "side, you must join again with your invitation."
-)
+from pprl.core.wording import Message
 
 
 def with_latest_terms(member: Membership) -> Membership:
@@ -44,6 +41,7 @@ def retract_release(member: Membership, study: str, parcel: Path | None, say: Ca
     """Have the unit erase the release to this study. False if it held none, or if the request goes by parcel."""
     note_retraction(member, study)
     request = wire.RetractRequest(study=study)
+    keep_only(member, study, b"")
     if parcel:
         write_dispatch(member, parcel, wire.Dispatch(retraction=request))
         return False
@@ -71,10 +69,27 @@ def withdraw_from_project(member: Membership, parcel: Path | None) -> None:
 def is_still_a_party(member: Membership) -> bool:
     """As far as the owner's own folder shows."""
     left = {*member.manifest.departed, *known_withdrawals(member.folder)}
-    return member.identity.name not in left and not member.manifest.policy.has_ended
+    if member.identity.name in left or member.manifest.policy.has_ended:
+        return False
+    return not any(receipt.is_final for receipt in kept_receipts(member))
+
+
+def check_may_erase(member: Membership) -> None:
+    """Refuse while the project is open, since the folder is what the owner needs to take its data back."""
+    member = with_latest_terms(member)
+    if is_still_a_party(member):
+        with suppress(PprlError):  # they show a closure or a removal
+            fetch_receipts(member)
+    if is_still_a_party(member):
+        remedy = Message("Run `pprl-owner withdraw` first, with --offline if the unit is gone.", "Withdraw first.")
+        raise InputError(
+            f"Nothing was erased. You still take part in {member.manifest.name}, so the unit may hold what you sent, "
+            "and without this folder you could not take that back. " + remedy
+        )
 
 
 def erase_own_files(member: Membership) -> None:
+    check_may_erase(member)
     with locked(member):
         OptOuts.of(member).keep_apart_from(member)
         member.erase(keep=(RECEIPTS_FILE, LOCK_FILE))

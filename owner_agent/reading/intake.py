@@ -12,6 +12,7 @@ from owner_agent.reading.opt_outs import OptOuts, describe_unmatched, refuse_dou
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.wording import counted
+from pprl.core.wording import Message
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.mapping.roles import ids_by_role
@@ -44,7 +45,7 @@ class OptOutChoice:
         nobody = pl.Series(dtype=pl.String)
         if not self.file:
             return self.kept.ids() if self.kept else nobody, []
-        known_ids = pl.concat([*row_ids, _submitted_ids(member)]).drop_nulls()
+        known_ids = pl.concat([*row_ids, submitted_ids(member)]).drop_nulls()
         listed = read_opt_outs(self.file, id_column, mapping, known_ids)
         notes = [*listed.notes, *describe_unmatched(listed, self.file.name, known_ids)]
         if self.kept:
@@ -62,8 +63,13 @@ class Intake:
     mapping: ColumnMapping
     """What the owner gave now, over what was saved."""
     opt_outs: pl.Series = field(repr=False)
-    rows_left_out: int
+    left_out: Table
+    """The rows of the people on the opt-out list."""
     notes_on_list: list[str]
+
+    @property
+    def rows_left_out(self) -> int:
+        return len(self.left_out)
 
     def opt_out_notes(self) -> list[str]:
         """What to tell the owner about the opt-out list, which is nothing if there is none."""
@@ -88,23 +94,19 @@ def take_in(
     row_ids = ids_by_role(table, mapping, id_column)
 
     opt_outs, notes = choice.settle(id_column, mapping, row_ids, member)
-    remaining = _without(table, row_ids, opt_outs)
-    return Intake(remaining, mapping, opt_outs, rows_left_out=len(table) - len(remaining), notes_on_list=notes)
+    if choice.file and choice.kept:
+        notes.append(Message("`pprl-owner opt-out`", "Its page") + " takes the list to all your projects at once.")
+    if opt_outs.is_empty():
+        return Intake(table, mapping, opt_outs, table.keeping(pl.repeat(False, len(table), eager=True)), notes)
+    # A row with several people's IDs goes if any of them opted out.
+    opted_out = pl.select(pl.any_horizontal(is_among(ids, opt_outs) for ids in row_ids)).to_series()
+    if opted_out.all():
+        raise InputError(f"Everyone in {table.name} has opted out.")
+    return Intake(table.keeping(~opted_out), mapping, opt_outs, table.keeping(opted_out), notes)
 
 
-def _submitted_ids(member: Membership | None) -> pl.Series:
+def submitted_ids(member: Membership | None) -> pl.Series:
     if member:
         with suppress(NotReadyError, DamagedError):
             return ledger.load(member, ledger.latest_digest(member), ["id"])["id"]
     return pl.Series(dtype=pl.String)
-
-
-def _without(table: Table, row_ids: list[pl.Series], opt_outs: pl.Series) -> Table:
-    """A row with several people's IDs goes if any of them opted out."""
-    if opt_outs.is_empty():
-        return table
-    opted_out = pl.select(pl.any_horizontal(is_among(ids, opt_outs) for ids in row_ids)).to_series()
-    remaining = table.keeping(~opted_out)
-    if not len(remaining):
-        raise InputError(f"Everyone in {table.name} has opted out.")
-    return remaining

@@ -87,7 +87,7 @@ class OptOuts:
         if earlier is None:
             notes.append("The earlier opt-out list was lost, so this one could not be compared with it.")
         if earlier is None or _count_missing(listed.ids, earlier):
-            notes.append("The opt-out list is saved. It acts on each project when you next submit or release.")
+            notes.append("The opt-out list is saved.")
         return notes
 
     def keep(self) -> None:

@@ -50,16 +50,16 @@ def identities_in_text(column: pl.Series, rows: PayloadRows, schema: Schema) -> 
     subjects = described.select("code", "id").unique(maintain_order=True)
 
     findings = []
-    for what, found in _find_identities(texts.values, subjects, rows.submitted, schema).items():
+    for what, found in _find_identities(texts.values, subjects, rows, schema).items():
         numbers = described.join(found, on=["code", "id"], how="semi")["number"].sort()
         if len(numbers):
-            findings.append(f"holds {what} in {row_numbers(numbers)}")
-    known_names = one_spelling(_values(rows.submitted, schema, NAMES)["value"].unique())
+            findings.append(f"holds {what} in {row_numbers(numbers, 'identities', column.name, what)}")
+    known_names = one_spelling(_known_names(rows, schema, NAMES)["value"].unique())
     return findings + _rosters(texts, rows, known_names)
 
 
 def _find_identities(
-    texts: pl.Series, subjects: pl.DataFrame, submitted: pl.DataFrame, schema: Schema
+    texts: pl.Series, subjects: pl.DataFrame, rows: PayloadRows, schema: Schema
 ) -> dict[str, pl.DataFrame]:
     """For each kind of identity, the subjects that show it. A subject is a text's `code` with the `id` of its row."""
     tables = cleaning_tables(schema.lookups)
@@ -68,11 +68,11 @@ def _find_identities(
     tokens = _tokens(plain)
 
     def values(*kinds: Kind) -> pl.DataFrame:
-        return _values(submitted, schema, kinds)
+        return _values(rows.submitted, schema, kinds)
 
     names = _at_least(values(*NAMES), _MENTION_MIN_BYTES)
     names = names.with_columns(one_spelling(names["value"]))
-    full_names = _full_names(values(Kind.GIVEN_NAME), values(Kind.SURNAME))
+    full_names = _full_names(*(_known_names(rows, schema, [kind]) for kind in (Kind.GIVEN_NAME, Kind.SURNAME)))
     full_name_mentions = _full_name_mentions(words, tables).join(full_names, on="value", how="semi")
     streets = _containing(subjects, _street_phrases(values(Kind.STREET)), _tokens(plain, tables.street_words))
     postcodes = _codes_in_text(subjects, values(Kind.POSTCODE), tokens)
@@ -99,6 +99,15 @@ def _values(submitted: pl.DataFrame, schema: Schema, kinds: Collection[Kind]) ->
     columns = [field_column(field.name) for field in schema.fields_read if field.kind in kinds]
     nothing = pl.DataFrame(schema={"id": pl.String, "value": pl.String})
     return pl.concat([nothing, *(submitted.select("id", value=column) for column in columns)]).drop_nulls()
+
+
+def _known_names(rows: PayloadRows, schema: Schema, kinds: Collection[Kind]) -> pl.DataFrame:
+    """Each `id` with each name of these kinds, also for the people who opted out."""
+    names = _values(rows.submitted, schema, kinds)
+    if rows.opted_out_names is None:
+        return names
+    of_kinds = rows.opted_out_names.filter(pl.col("kind").is_in([kind.value for kind in kinds]))
+    return pl.concat([names, of_kinds.select("id", "value")])
 
 
 def _at_least(values: pl.DataFrame, length: int) -> pl.DataFrame:
@@ -231,7 +240,7 @@ def _rosters(texts: DictionaryColumn, rows: PayloadRows, known_names: pl.Series)
     is_roster = (names_in_text >= _ROSTER_TEXT_MIN_NAMES) & (2 * names_in_text >= words.list.len())
     numbers = rows.numbers.filter(is_roster.gather(texts.codes))
     if len(numbers):
-        findings.append(f"reads like a list of names in {row_numbers(numbers)}")
+        findings.append(f"reads like a list of names in {row_numbers(numbers, 'lists_of_names')}")
 
     vocabulary = words.explode().drop_nulls().unique()
     names_in_column = vocabulary.is_in(known_names.implode()).sum()

@@ -8,17 +8,17 @@ import polars as pl
 
 from owner_agent.ledger import field_column
 from owner_agent.releasing.payload import PayloadRows
+from pprl.agreement.studies.releasable import NO_HOUSEHOLD_KEYS, header_identifies
 from pprl.core.options import DateOrder, NameOrder
 from pprl.evaluation.roster import one_spelling
 from pprl.records.cleaning.calendars import in_common_era
 from pprl.records.cleaning.cleaning import Conventions, clean, plain_text
 from pprl.records.cleaning.shape import Shape
 from pprl.records.cleaning.version_2 import tables_of
-from pprl.records.headers import Piece, fold, meaning
+from pprl.records.headers import meaning
 from pprl.records.splitting.fields import split_cells
 from pprl.schema.schema import MARKS, NAMES, Field, Kind, Schema
 
-_DIRECT_IDENTIFIERS = (*NAMES, Kind.STREET, Kind.PHONE, Kind.EMAIL, Kind.IDENTIFIER, Piece.FULL_ADDRESS)
 _PART_OF = {Kind.SURNAME: Shape.FULL_NAME, Kind.STREET: Shape.FULL_ADDRESS}
 
 _SAMPLE_ROWS = 1000
@@ -38,7 +38,7 @@ def why_identifying(column: pl.Series, rows: PayloadRows, schema: Schema) -> str
     """Words that complete "the column ...", or None if it is no identifier."""
     if column.name == rows.id_column:
         return "is the local ID"
-    if _header_identifies(column.name, schema):
+    if header_identifies(column.name, schema):
         return "is an identifying field"
 
     sampled = _sample_filled_rows(column)
@@ -51,7 +51,7 @@ def why_identifying(column: pl.Series, rows: PayloadRows, schema: Schema) -> str
 
 def why_no_household_key(column: pl.Series, rows: PayloadRows, schema: Schema) -> str | None:
     """An address or an ID may be one. Counting the pseudonyms of names or birth dates would show common ones."""
-    if meaning(column.name) in (*NAMES, Piece.FULL_NAME, Kind.DATE_OF_BIRTH):
+    if meaning(column.name) in NO_HOUSEHOLD_KEYS:
         return "is an identifying field"
     sampled = _sample_filled_rows(column)
     cells = column.gather(sampled)
@@ -80,14 +80,6 @@ def holds_ids_of_others(column: pl.Series, rows: PayloadRows) -> bool:
     ids = rows.submitted["id"]
     found = ids.filter(ids.is_in(distinctive.implode()))
     return _is_most(int(distinctive.is_in(found.implode()).sum()), len(cells))
-
-
-def _header_identifies(header: str, schema: Schema) -> bool:
-    header_meaning = meaning(header)
-    linked_on = any(fold(header) == fold(field.name) or header_meaning is field.kind for field in schema.fields_read)
-    # A bare "name" may be that of a drug or a ward, so its values decide.
-    full_name = header_meaning is Piece.FULL_NAME and fold(header) != "name"
-    return linked_on or full_name or header_meaning in _DIRECT_IDENTIFIERS
 
 
 def _sample_filled_rows(column: pl.Series) -> pl.Series:

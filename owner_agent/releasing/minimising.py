@@ -9,6 +9,7 @@ from owner_agent.releasing.forms import ColumnMaker, column_terms
 from owner_agent.releasing.row_filter import field_shown_coarsely, passes
 from owner_agent.releasing.source_table import SourceTable, says_something
 from pprl.agreement.studies.terms import DATE_FORMS, Form, OwnerPayloadTerms
+from pprl.core.wording import counted
 from pprl.records.table import row_numbers
 from pprl.schema.schema import Kind
 
@@ -97,12 +98,13 @@ def _filter_rows(terms: OwnerPayloadTerms, source: SourceTable) -> tuple[pl.Seri
         unread = source.table.rows.filter(verdicts.is_null())
         if len(unread):
             notes.append(
-                f"{len(unread):,} row(s) were left out, because the filter on '{name}' does not find "
-                f"{'a code' if rule.prefixes else _DATE} there: {row_numbers(unread)}."
+                f"{counted(len(unread), 'unread_by_filter', name)} row(s) were left out, because the filter on "
+                f"'{name}' does not find {'a code' if rule.prefixes else _DATE} there: {row_numbers(unread)}."
             )
         kept &= verdicts.fill_null(False)
     if terms.rows:
-        notes.append(f"The filter kept {kept.sum():,} of {len(kept):,} rows.")
+        passed = counted(int(kept.sum()), "kept_by_filter")
+        notes.append(f"The filter kept {passed} of {counted(len(kept), 'filtered')} rows.")
     return kept, notes
 
 
@@ -112,4 +114,4 @@ def _on_unread_cells(name: str, form: Form, cells: pl.Series, is_empty: pl.Serie
         return []
     expected = _WHOLE_DATE if source.shift and _EXPECTED[form] == _DATE else _EXPECTED[form]
     cause = f"'{cells.name}' is not {expected}"
-    return [f"'{name}' is sent empty in {len(rows):,} row(s), where {cause}: {row_numbers(rows)}."]
+    return [f"'{name}' is sent empty in {len(rows):,} row(s), where {cause}: {row_numbers(rows, 'sent_empty', name)}."]

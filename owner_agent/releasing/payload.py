@@ -13,6 +13,7 @@ from owner_agent.releasing.forms import ColumnMaker, column_terms, lacking_for
 from owner_agent.releasing.minimising import Source, minimise
 from owner_agent.releasing.source_table import SourceTable
 from owner_agent.secret import settle_keys
+from owner_agent.submitting.opted_out_names import opted_out_names
 from owner_agent.transport import Transport
 from pprl.agreement.identity import Card
 from pprl.agreement.studies.continuity import lasting_name
@@ -23,6 +24,10 @@ from pprl.records.headers import fold
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.table import Table, row_numbers
 from pprl.schemes.owner.keys import Keys
+
+# A file may cover far more people than were submitted, or far fewer. One that misses on both counts has other IDs.
+_LEAST_SHARE_MATCHED = 0.1
+_FEWEST_UNMATCHED_TO_STOP = 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +48,8 @@ class PayloadRows:
     forms: dict[str, Form] = field(default_factory=dict)
     """Of the columns that were made under the terms, and so hold no text of the owner's."""
     sources: list[Source] = field(default_factory=list)
+    opted_out_names: pl.DataFrame | None = None
+    """Each `id`, `kind` and `value` of the names of people who opted out."""
     codes: dict[str, pl.DataFrame] = field(default_factory=dict)
     """For each of the columns that hold codes, every row's `code`, `label` and `missing`. The labels leave too."""
 
@@ -91,6 +98,9 @@ def gather_payloads(
     if people.is_empty():
         raise InputError(f"{table.name}: none of the IDs in the column '{id_column}' was submitted.")
 
+    _refuse_if_few_match(table, id_column, ids["id"], people["id"], submitted["id"])
+
+    names_left_out = opted_out_names(member)
     submitted_records = submitted["place"].n_unique()
     submitted = submitted.drop_nulls("id")
     source = SourceTable(table.keeping(ids["row"].is_in(people["row"].implode())), intake.mapping, schema)
@@ -116,6 +126,7 @@ def gather_payloads(
             terms=terms,
             forms=made.forms,
             sources=made.sources,
+            opted_out_names=names_left_out,
             codes=made.codes,
         )
         payload = Payload(
@@ -131,6 +142,20 @@ def gather_payloads(
         return payload
 
     return [payload_for(study) for study in studies]
+
+
+def _refuse_if_few_match(
+    table: Table, id_column: str, ids: pl.Series, matched: pl.Series, submitted: pl.Series
+) -> None:
+    if len(matched) == len(ids):
+        return
+    in_file, in_both = ids.n_unique(), matched.n_unique()
+    is_few = in_both < _LEAST_SHARE_MATCHED * min(in_file, submitted.n_unique())
+    if is_few and in_file - in_both >= _FEWEST_UNMATCHED_TO_STOP:
+        raise InputError(
+            f"{table.name}: only {in_both:,} of the {in_file:,} IDs in the column '{id_column}' were submitted, so "
+            "nothing was released. Write the IDs as they were submitted, or take out the rows of other people."
+        )
 
 
 def _refuse_lost_zeros(table: Table, ids: pl.Series, submitted_ids: pl.Series) -> None:

@@ -17,7 +17,7 @@ from owner_agent.releasing.payload import PayloadRows
 from pprl.agreement.studies.terms import FIELD_OF_FORM, UNIQUENESS, Form
 from pprl.core.errors import InputError
 from pprl.core.files import write_file
-from pprl.core.wording import Control, Message, Need
+from pprl.core.wording import Control, Message, Need, counted
 from pprl.records.headers import fold, meaning
 from pprl.records.table import row_numbers
 from pprl.schema.schema import Schema
@@ -97,7 +97,8 @@ def _verdict(rows: PayloadRows, columns: list[_InspectedColumn], schema: Schema)
     uniqueness = _describe_unique_people(rows.columns, ids)
     if quasi_identifiers := _quasi_identifiers(rows):
         unique_rows = _count_unique_rows(quasi_identifiers, ids)
-        finding = f"{unique_rows:,} of {len(rows):,} rows are unique on {_headers(quasi_identifiers)}"
+        share = f"{counted(unique_rows, 'unique_rows')} of {counted(len(rows), 'inspected_rows')}"
+        finding = f"{share} rows are unique on {_headers(quasi_identifiers)}"
         uniqueness = f"{finding}. {uniqueness}"
         if unique_rows:
             findings[UNIQUENESS] = finding
@@ -125,7 +126,7 @@ def _needing_a_form(column: pl.Series, rows: PayloadRows) -> list[str]:
     if holds_ids_of_others(column, rows):
         findings.append(f"holds local IDs of your people, where terms could give it the form '{Form.PERSON}'")
     if rows.terms.date_shift and len(dated := rows.numbers.filter(holds_a_date(column))):
-        findings.append(f"holds a date that the shift does not move in {row_numbers(dated)}")
+        findings.append(f"holds a date that the shift does not move in {row_numbers(dated, 'unmoved', column.name)}")
     if rows.terms.date_shift and is_column_of_years(column):
         findings.append("holds years that the shift does not move, and beside moved dates they give it away")
     return findings
@@ -170,7 +171,8 @@ def _describe_unique_people(columns: list[pl.Series], ids: pl.Series) -> str:
     rows = pl.DataFrame({"values": _row_hashes(columns), "id": ids})
     histories = rows.group_by("id").agg(pl.col("values").sum())["values"]  # a sum is the same in any order
     unique_people = int(histories.is_unique().sum())
-    count = f"{unique_people:,} of {len(histories):,} people are unique on all released columns ({_headers(columns)})."
+    share = f"{counted(unique_people, 'unique_people')} of {counted(len(histories), 'inspected_people')}"
+    count = f"{share} people are unique on all released columns ({_headers(columns)})."
     if unique_people:
         return f"Warning: {count} Whoever knows these facts about one of them can find that person's rows."
     return count

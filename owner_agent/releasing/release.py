@@ -1,18 +1,14 @@
 """Seal the approved payload to each study's researcher, and give the unit the keys."""
 
-import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-
+from owner_agent.locking import locked
 from owner_agent.reading.intake import Intake
 from owner_agent.reading.opt_out_file import is_among
 from owner_agent.reading.opt_outs import OptOuts
-from owner_agent.releasing.families import locked_references
 from owner_agent.releasing.held_back import note_release
 from owner_agent.releasing.payload import Payload, gather_payloads
 from owner_agent.releasing.payload_guard import (
@@ -22,24 +18,19 @@ from owner_agent.releasing.payload_guard import (
     inspect_payloads,
     record_overrides,
 )
+from owner_agent.releasing.released_rows import Manner, Plan, keep_only, plan_release
+from owner_agent.releasing.sealing import seal
 from owner_agent.releasing.study_choice import choose_studies
-from owner_agent.submitting.opted_out import withdraw_opted_out
-from owner_agent.transport import Transport
-from pprl.agreement.sealing import cells
-from pprl.agreement.sealing.payload import as_lines, meanings_of
-from pprl.agreement.sealing.sealed import ReleaseTerms, write_sealed
-from pprl.agreement.transfer.constants import KEY_BYTES
+from owner_agent.submitting.confirming import confirm_if_asked
+from owner_agent.submitting.opted_out import describe_withdrawn, withdraw_opted_out
+from owner_agent.transport import Transport, open_transport
 from pprl.agreement.transfer.upload import Content
-from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
-from pprl.core.arrays import Bytes, spans
 from pprl.core.errors import InputError, NotReadyError
 from pprl.core.files import replacing
 from pprl.core.progress import Listener, Progress
-from pprl.core.wording import Message
+from pprl.core.wording import Message, counted
 from pprl.records.mapping.account import listed_headers
-
-_LOCK_BATCH = 1 << 16  # payloads held as Python objects at one time
 
 
 @dataclass(frozen=True)
@@ -78,6 +69,7 @@ def release_payloads(
     guard: Callable[[Transport], tuple[Sequence[GuardedPayload], Sequence[str]]],
     listener: Listener,
     *,
+    manner: Manner,
     reason: str | None,
     by_hand: Path | None = None,
 ) -> Released:
@@ -87,9 +79,14 @@ def release_payloads(
     overrides. With `by_hand`, the sealed file is written there and only the keys go to the unit.
     """
     progress = listener.progress
-    transport, withdrawn = withdraw_opted_out(transport, progress)
-    for message in withdrawn:  # now, since the guard may yet refuse the release
-        listener.say(message)
+    withdrawn = []
+    # A parcel holds only one step, so by parcel the release is refused instead.
+    if transport.is_live and (count := withdraw_opted_out(transport, progress)):
+        withdrawn.append(describe_withdrawn(count))
+        listener.say(withdrawn[0])  # now, since the guard may yet refuse the release
+    if transport.is_live and (withdrawn or transport.status.yet_to_confirm):
+        confirm_if_asked(transport.member, transport.status)
+        transport = open_transport(transport.member)
     guarded, overrides = guard(transport)
     member = transport.member
     first = guarded[0]
@@ -100,6 +97,7 @@ def release_payloads(
     _refuse_while_opted_out_link(member, first.payload)
     verdict = joint_verdict(guarded)
     enforce_verdict(verdict, file_name, list(overrides), reason)
+    plans = [plan_release(transport, first.intake.table, one.payload, manner) for one in guarded]
     if verdict.findings:
         record_overrides(member.folder, file_name, verdict.findings, reason)
     for one in guarded:
@@ -107,20 +105,17 @@ def release_payloads(
             standing = f"Standing approval in the signed terms of {one.payload.researcher.name}"
             record_overrides(member.folder, file_name, one.verdict.approved, standing)
 
-    payloads = [one.payload for one in guarded]
-    if by_hand:
-        _release_by_hand(transport, first.payload, by_hand, progress)
-    elif transport.is_live:
-        for payload in payloads:  # in turn, so that only one is in memory
-            _send(transport, [_seal(member, payload, progress)], progress)
+    if transport.is_live:
+        for plan in plans:  # in turn, so that only one is in memory
+            _send(transport, [plan], progress, by_hand)
     else:
-        _send(transport, [_seal(member, payload, progress) for payload in payloads], progress)
-    for payload in payloads:
-        note_release(member, payload.researcher.name, payload.column_names)
-    messages = _describe_releases(member, guarded)
+        _send(transport, plans, progress, by_hand)
+    for one in guarded:
+        note_release(member, one.payload.researcher.name, one.payload.column_names)
+    messages = [*_describe_releases(member, guarded), *_notes_on_changes(transport, plans)]
     for message in messages:
         listener.say(message)
-    return Released([payload.researcher.name for payload in payloads], [*withdrawn, *messages])
+    return Released([one.payload.researcher.name for one in guarded], [*withdrawn, *messages])
 
 
 def check_one_study_by_hand(guarded: Sequence[GuardedPayload]) -> None:
@@ -156,14 +151,17 @@ def _describe_releases(member: Membership, guarded: Sequence[GuardedPayload]) ->
     if any(one.verdict.findings for one in guarded):
         messages.append(f"The override is on record in {member.folder / OVERRIDES_FILE}.")
     if left_out := first.payload.unsubmitted_rows:
-        messages.append(f"{left_out:,} row(s) were left out, because their IDs were not submitted.")
+        messages.append(
+            f"{counted(left_out, 'unsubmitted')} row(s) were left out, because their IDs were not submitted."
+        )
     messages += _on_unreleased_columns(guarded)
     for one in guarded:
         columns = ", ".join(one.payload.column_names) or "no column"
         messages += [*one.payload.notes, one.verdict.uniqueness]
         messages += [f"Under standing approval, and on record: {found}." for found in one.verdict.approved.values()]
+        sealed = counted(len(one.payload.rows), "sealed_rows", one.payload.researcher.name)
         messages.append(
-            f"Sealed {len(one.payload.rows):,} rows with {columns} for {one.payload.researcher.name}. "
+            f"Sealed {sealed} rows with {columns} for {one.payload.researcher.name}. "
             "The researcher can open only those that the policy includes."
         )
     return messages + first.passed_over
@@ -179,82 +177,38 @@ def _on_unreleased_columns(guarded: Sequence[GuardedPayload]) -> list[str]:
     return [f"Left out the columns {listed_headers(left_out)}{exception}."]
 
 
-@dataclass(frozen=True, repr=False)
-class _Sealed:
-    header: wire.ReleaseHeader
-    keys: bytes
-    file: memoryview
+def _send(transport: Transport, plans: Sequence[Plan], progress: Progress, by_hand: Path | None = None) -> None:
+    """A file that travels by hand appears only once its keys have gone."""
+    member = transport.member
+    parts = [seal(member, plan, progress) for plan in plans]
+    with locked(member), progress.stage("upload") as advance:
+        for plan, part in zip(plans, parts, strict=True):
+            plan.save_record(member, part.header.digest)
+        if by_hand:
+            with replacing(by_hand) as stream:
+                stream.write(parts[0].file)
+                transport.release([(parts[0].header, Content(parts[0].keys))], advance)
+        else:
+            transport.release([(part.header, Content(part.keys, part.file)) for part in parts], advance)
+        for part in parts:
+            keep_only(member, part.header.study, part.header.digest)
 
 
-def _send(transport: Transport, releases: Sequence[_Sealed], progress: Progress) -> None:
-    with progress.stage("upload") as advance:
-        transport.release([(one.header, Content(one.keys, one.file)) for one in releases], advance)
-
-
-def _release_by_hand(transport: Transport, payload: Payload, path: Path, progress: Progress) -> None:
-    """The file appears only once its keys have gone."""
-    sealed = _seal(transport.member, payload, progress)
-    with progress.stage("upload") as advance, replacing(path) as stream:
-        stream.write(sealed.file)
-        transport.release([(sealed.header, Content(sealed.keys))], advance)
-
-
-def _seal(member: Membership, payload: Payload, progress: Progress) -> _Sealed:
-    """Every release has keys of its own, so those that one study gets open nothing of another's."""
-    study = payload.researcher.name
-    terms = ReleaseTerms.of(member.invitation, member.identity.name, study)
-    keys = cells.fresh_keys(payload.submitted_records)
-    stream = io.BytesIO()
-    with progress.stage("seal") as advance:
-        locked = _lock_cells(_payload_by_record(payload, terms.columns, keys), keys, advance)
-        width = locked.shape[1]
-        write_sealed(
-            stream, "release", Content(locked), width, member.identity, payload.researcher, member.fingerprint, terms
-        )
-    header = wire.ReleaseHeader(
-        submission=payload.submission_digest,
-        digest=Content(stream.getbuffer()).digest,
-        amendments=len(member.invitation.amendments),
-        study=study,
-    )
-    return _Sealed(header, keys, stream.getbuffer())
-
-
-def _payload_by_record(payload: Payload, approved: Sequence[str], keys: bytes) -> pl.Series:
-    """For each submitted record, in order of handle, the lines of all its rows. It may have none."""
-    released = dict(zip(payload.column_names, payload.rows.columns, strict=True))
-    released |= locked_references(payload.references, keys)
-    withheld_column = pl.Series(dtype=pl.String).clear(len(payload.rows))
-    # Numbered, since a payload column can have any header.
-    columns = [released.get(name, withheld_column).alias(str(index)) for index, name in enumerate(approved)]
-    meanings = _meanings(payload, approved, withheld_column)
-    rows = pl.DataFrame([*columns, *meanings, payload.rows.people["place"]])
-
-    line = as_lines([pl.col(column.name) for column in columns], [pl.col(column.name) for column in meanings])
-    lines = rows.lazy().select("place", line=line)
-    if rows["place"].n_unique() < rows.height:
-        lines = lines.group_by("place").agg(pl.col("line").str.join(""))
-    places = pl.select(place=pl.int_range(payload.submitted_records, dtype=pl.UInt32), eager=False)
-    return places.join(lines, on="place", how="left", maintain_order="left").collect()["line"].fill_null("")
-
-
-def _meanings(payload: Payload, approved: Sequence[str], empty: pl.Series) -> list[pl.Series]:
-    """What the codes in each approved column mean, or nothing if no column holds codes."""
-    codes = payload.rows.codes
-    columns = zip(payload.column_names, payload.rows.columns, strict=True)
-    known = {name: meanings_of(codes[column.name]) for name, column in columns if column.name in codes}
-    return [known.get(name, empty).alias(f"meaning {index}") for index, name in enumerate(approved)] if known else []
-
-
-def _lock_cells(payloads: pl.Series, keys: bytes, advance: Callable[[float], None]) -> Bytes:
-    """Every record's payload as equal cells under its key, padded and shuffled."""
-    cell_size = cells.cell_bytes(payloads.str.len_bytes().to_numpy())
-    batches = []
-    for span in spans(len(payloads), _LOCK_BATCH):
-        batch_keys = keys[span.start * KEY_BYTES : span.stop * KEY_BYTES]
-        batches.append(cells.lock(payloads[span].cast(pl.Binary).to_list(), batch_keys, cell_size))
-        advance(span.stop / len(payloads))
-    batches.append(cells.padding(sum(map(len, batches)), cell_size))
-    locked = np.concatenate(batches)
-    batches.clear()  # free them before shuffling makes another copy
-    return cells.shuffled(locked)
+def _notes_on_changes(transport: Transport, plans: Sequence[Plan]) -> list[str]:
+    notes = []
+    for plan in plans:
+        study = plan.payload.researcher.name
+        if plan.is_repeated:
+            notes.append(f"The last part of your release to {study} had these very rows, so they were not added again.")
+        elif plan.follows:
+            notes.append(f"They are added to your last release to {study}.")
+        if (
+            plan.follows
+            and study in transport.status.releases
+            and (emptied := transport.status.releases[study].emptied)
+        ):
+            notes.append(
+                f"{counted(emptied, 'emptied', study)} record(s) have lost their earlier rows in {study}, because "
+                "their IDs no longer stand for the same people. Release the whole file to give them their rows."
+            )
+    return notes

@@ -6,28 +6,30 @@ from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.submitting.held import Held
 from owner_agent.submitting.rows import prepare_submission
 from owner_agent.submitting.sending import send_submission
-from owner_agent.transport import Transport, open_transport
+from owner_agent.transport import Transport
 from pprl.core.columns import DictionaryColumn
 from pprl.core.errors import InputError
 from pprl.core.progress import Progress
+from pprl.core.wording import counted
 from pprl.records.extract import CleanRecords
 
 
-def withdraw_opted_out(transport: Transport, progress: Progress) -> tuple[Transport, list[str]]:
-    """A transport that knows the unit's state afterwards, and what to tell the owner.
-
-    A parcel holds only one step, so by parcel this does nothing, and the release is refused instead.
-    """
+def withdraw_opted_out(transport: Transport, progress: Progress) -> int:
+    """Submit the last extract again without them, and return how many IDs went. The other people's payload stays."""
     member = transport.member
     opted_out = OptOuts.of(member).ids()
-    if opted_out.is_empty() or not (transport.is_live and transport.status.submission):
-        return transport, []
-    submitted = ledger.load(member, transport.status.submission).drop_nulls("id")
+    status = transport.status
+    if opted_out.is_empty() or not (status.submission if transport.is_live else ledger.has_submitted(member)):
+        return 0
+    # A restored unit may hold an older submission, and an owner without a network path cannot tell which it holds.
+    is_in_doubt = not transport.is_live or member.identity.name in status.yet_to_confirm
+    digest = ledger.latest_digest(member) if is_in_doubt else status.submission
+    submitted = ledger.load(member, digest).drop_nulls("id")
     leaves = is_among(submitted["id"], opted_out)
-    if not leaves.any():
-        return transport, []
+    if transport.is_live and digest == status.submission and not leaves.any():
+        return 0
     if leaves.all():
-        raise InputError("Everyone whom you submitted has opted out. Ask the unit's operator to close the project.")
+        raise InputError("Everyone whom you submitted has opted out, so withdraw from the project.")
 
     held = Held.of(transport)
     schema = member.manifest.encoding
@@ -44,9 +46,12 @@ def withdraw_opted_out(transport: Transport, progress: Progress) -> tuple[Transp
     )
     submission = prepare_submission(held, remaining, None, progress)
     with progress.stage("withdraw") as advance:
-        send_submission(held, submission, advance)
-    count = submitted["id"].filter(leaves).n_unique()
-    return open_transport(member), [f"Withdrew {count:,} record(s) of people who opted out, so the unit links again."]
+        send_submission(held, submission, advance, needs_no_release=digest == status.submission)
+    return submitted["id"].filter(leaves).n_unique()
+
+
+def describe_withdrawn(count: int) -> str:
+    return f"Withdrew {counted(count, 'opted_out')} record(s) of people who opted out, so the unit links again."
 
 
 def count_opted_out(transport: Transport) -> int:

@@ -10,11 +10,15 @@ import numpy as np
 from owner_agent import ledger
 from owner_agent.locking import locked
 from owner_agent.reading.extract_copy import ExtractCopy
+from owner_agent.submitting.confirming import confirmation_of
 from owner_agent.submitting.held import Held
+from owner_agent.submitting.opted_out_names import remember_names
 from owner_agent.submitting.padding import save_total
+from owner_agent.submitting.parting import parting_of
 from owner_agent.submitting.rows import Submission, earlier_listing
 from pprl.agreement.transfer.listing import NO_MARKS, Marks, handle_numbers
 from pprl.agreement.transfer.submission import SubmissionUpload, Trailer
+from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import cores
 from pprl.core.errors import DamagedError, NotReadyError
 from pprl.core.handles import ABSENT, Handles, find_handles
@@ -46,7 +50,12 @@ class Sent:
 
 
 def send_submission(
-    held: Held, submission: Submission, advance: Callable[[float], None], copy: ExtractCopy | None = None
+    held: Held,
+    submission: Submission,
+    advance: Callable[[float], None],
+    copy: ExtractCopy | None = None,
+    *,
+    needs_no_release: bool = False,
 ) -> Sent:
     """The ledger is saved first, so that no crash leaves the unit with records that the owner cannot place.
 
@@ -56,14 +65,19 @@ def send_submission(
     member = transport.member
     digest = submission.header.digest
     earlier = earlier_listing(held, submission)
+    effects = wire.SubmissionHeader(needs_no_release=needs_no_release, confirmation=confirmation_of(member, digest))
+    effects.MergeFrom(parting_of(held, submission.ledger))
 
     def send(base: bytes, marks: Marks) -> Sent:
         upload = _upload(submission, base, marks, earlier)
-        transport.send(upload.header(), upload, advance)
+        header = upload.header()
+        header.MergeFrom(effects)
+        transport.send(header, upload, advance)
         rows, removed = len(upload.trailer.listing), len(upload.trailer.removed)
         return Sent(submission, rows, removed, upload.size, is_update=bool(base), is_parcel=not transport.is_live)
 
     with locked(member):
+        remember_names(member, [rows for rows in (held.ledger, held.latest_ledger) if rows is not None])
         save_total(member, submission.pad_to)
         ledger.save(member, digest, submission.ledger)
         if copy := copy or _carried_copy(held, submission):

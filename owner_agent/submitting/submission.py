@@ -8,6 +8,7 @@ from owner_agent.reading.opt_outs import OptOuts
 from owner_agent.reading.saved_mapping import save_mapping
 from owner_agent.submitting.changes import Changes
 from owner_agent.submitting.held import Held
+from owner_agent.submitting.opted_out_names import remember_left_out
 from owner_agent.submitting.rows import Submission
 from owner_agent.submitting.sending import Sent, send_submission
 from pprl.core.progress import Progress
@@ -27,6 +28,7 @@ def send_checked(held: Held, checked: Checked, submission: Submission, progress:
     OptOuts.of(member).check_not_grown(checked.intake.opt_outs)
     changes = Changes.of(held, submission)
     copy = ExtractCopy.of(checked.intake.table, checked.intake.mapping, checked.extract)
+    remember_left_out(member, checked)
     with progress.stage("upload") as advance:
         sent = send_submission(held, submission, advance, copy)
     save_mapping(member.folder, checked.intake.mapping)

@@ -27,7 +27,6 @@ def _add_accounting_pages(site: Site, sessions: OwnerSessions) -> None:
             "Agreement, receipts and leaving",
             receipts=kept_receipts(member)[::-1],
             is_party=leaving.is_still_a_party(member),
-            still_a_party=leaving.STILL_A_PARTY,
         )
 
     @site.page("/projects/{project}/agreement")

@@ -1,8 +1,7 @@
 """The page on which an owner downloads its link IDs."""
 
 from owner_agent.web.session import OwnerSessions
-from pprl.agreement.status import EARLIER_RUN, waiting_for
-from pprl.web.joining import standing
+from pprl.agreement.status import EARLIER_RUN, waiting_for_links
 from pprl.web.site import Answer, Site
 from pprl.web.tables import download
 
@@ -10,14 +9,15 @@ from pprl.web.tables import download
 def add_link_pages(site: Site, sessions: OwnerSessions) -> None:
     @site.page("/projects/{project}/links")
     def show_links(project: str) -> Answer:
-        _, status, status_text = standing(sessions.member(project))
+        member, status, status_text = sessions.standing(project)
         return sessions.page(
             project,
             "links.html",
             "Link IDs",
             status=status,
             status_text=status_text,
-            is_ready=status is not None and not waiting_for(status),
+            is_ready=status is not None
+            and not waiting_for_links(status, member.identity.name, member.manifest.policy.owners_learn),
             earlier_run=EARLIER_RUN,
         )
 

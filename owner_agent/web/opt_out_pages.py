@@ -65,7 +65,14 @@ def add_opt_out_pages(site: Site, sessions: OwnerSessions) -> None:
             notes = _accept(path, member, session, confirmed=is_confirmed)
         task.messages += notes or [f"{path.name} has the same IDs as the stored list."]
         shutil.rmtree(path.parent)
-        session.follow_changes(member, task.progress)
+        try:
+            sessions.owner(project, task).opt_out()
+        finally:
+            session.follow_changes(member, task.progress)
+
+    @site.action("/projects/{project}/send-opt-outs")
+    def send_list(task: FormTask) -> None:
+        sessions.owner(task.route["project"], task).opt_out()
 
     @site.action("/projects/{project}/earlier-opt-outs")
     def keep_earlier_list(task: FormTask) -> None:

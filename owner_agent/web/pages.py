@@ -15,7 +15,7 @@ from pprl.agreement.disclosure import describe, needs_acceptance
 from pprl.core.errors import NotFoundError
 from pprl.core.options import Role
 from pprl.core.wording import Control
-from pprl.web.joining import Joining, standing
+from pprl.web.joining import Joining
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask
 
@@ -35,7 +35,7 @@ def add_pages(site: Site, folder: Path) -> None:
 def _add_project_pages(site: Site, sessions: OwnerSessions) -> None:
     @site.page("/projects/{project}")
     def show_overview(project: str) -> Answer:
-        member, status, status_text = standing(sessions.member(project))
+        member, status, status_text = sessions.standing(project)
         return sessions.page(
             project,
             "overview.html",

@@ -1,18 +1,22 @@
 """What an owner has opened for one project. It lives in memory, and goes when the page stops."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from owner_agent.governance.opting_out import describe_unreached, unreached_projects
 from owner_agent.owner import Owner
+from owner_agent.submitting.confirming import confirm_if_asked
 from owner_agent.submitting.removals import Removals
 from owner_agent.submitting.rows import Submission
 from owner_agent.web.opened_file import CheckedFile, OpenedFile
 from owner_agent.web.release.state import Releasing
 from pprl.client.membership import Membership
+from pprl.core.errors import PprlError
 from pprl.core.progress import Progress
 from pprl.records.table import Table
 from pprl.schemes.audit.findings import Audit
 from pprl.schemes.interface import disclosure_of
-from pprl.web.joining import Joining
+from pprl.web.joining import Joining, ProjectStatus, standing
 from pprl.web.mapped_file import MappedFile
 from pprl.web.shown import new_stamp
 from pprl.web.site import Page
@@ -58,10 +62,21 @@ class OwnerSessions:
     def __init__(self, joining: Joining[Owner]) -> None:
         self.member = joining.member
         self.owner = joining.acting
+        self._joining = joining
         self._by_fingerprint: dict[bytes, OwnerSession] = {}
 
     def session(self, project: str) -> OwnerSession:
         return self._session_of(self.member(project))
+
+    def standing(self, project: str) -> ProjectStatus:
+        """Ask the unit for the project's status. A unit that was restored gets this owner's confirmation first."""
+        found = standing(self.member(project))
+        member, status, _ = found
+        if status is None or member.identity.name not in status.yet_to_confirm:
+            return found
+        with suppress(PprlError):  # the page shows what still stands in the way
+            confirm_if_asked(member, status)
+        return standing(member)
 
     def forget(self, member: Membership) -> None:
         """Drop the tables that were opened for a project which the owner has left or erased."""
@@ -72,10 +87,12 @@ class OwnerSessions:
         member = self.member(project)
         session = self._session_of(member)
         base = f"/projects/{member.folder.name}"
+        unreached = unreached_projects(self._joining.party)
         shared = {
             "steps": _steps(base, member, session),
             "steps_of": member.manifest.name,
             "base": base,
+            "alert": describe_unreached(unreached) if unreached else "",
             "session": session,
             "member": member,
             "disclosure": disclosure_of(member.manifest.encoding.profile),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from pprl.agreement.wire import linkage_pb2 as wire
+from pprl.core.options import OwnersLearn
 from pprl.core.wording import Control, Message, joined
 
 EARLIER_RUN = "The operator has started a rerun. Until that is published, the run before it is served."
@@ -36,9 +37,31 @@ def _waiting_for_owners(owners: Iterable[str], step: str) -> str:
     return f"Waiting for {', '.join(owners)} to " + Message(f"run `pprl-owner {step}`", step)
 
 
+def waiting_for_confirmation(status: wire.GetStatusResponse) -> str | None:
+    if not status.yet_to_confirm:
+        return None
+    how = Message(
+        "`pprl-owner status` does that, or `pprl-owner submit` if anything has changed since the backup.",
+        "An owner's overview does that, or a new submission if anything has changed since the backup.",
+    )
+    owners = ", ".join(status.yet_to_confirm)
+    return f"The unit was restored from a backup, and waits for {owners} to confirm what it holds. " + how
+
+
+def waiting_for_links(status: wire.GetStatusResponse, owner: str, owners_learn: OwnersLearn) -> str | None:
+    """What stands between an owner and its link IDs. Those show nothing of other owners unless matches go with them."""
+    needs_confirmation = owner in status.yet_to_confirm or owners_learn is OwnersLearn.MATCHES
+    return (waiting_for_confirmation(status) if needs_confirmation else None) or waiting_for(status)
+
+
+def waiting_for_any_result(status: wire.GetStatusResponse) -> str | None:
+    """What stands between the researcher and a complete result, which need not be the newest."""
+    return None if status.serves_earlier_result else waiting_for_releases(status)
+
+
 def waiting_for_releases(status: wire.GetStatusResponse) -> str | None:
-    """What stands between the researcher and the payload."""
-    awaited = waiting_for(status)
+    """What stands between the researcher and the newest result."""
+    awaited = waiting_for_confirmation(status) or waiting_for(status)
     if awaited:
         return awaited
     if status.awaited_releases:
@@ -61,6 +84,8 @@ def status_facts(status: wire.GetStatusResponse) -> dict[str, object]:
         "withdrawn": sorted(status.withdrawals),
         "shut_out": list(status.shut_out),
         "yet_to_sign": list(status.yet_to_sign),
+        "yet_to_confirm": list(status.yet_to_confirm),
+        "serves_earlier_result": status.serves_earlier_result,
         "amendments": status.amendments,
         "epoch": status.epoch,
         "serves_earlier_run": status.serves_earlier_run,
@@ -77,12 +102,14 @@ def departures(status: wire.GetStatusResponse) -> list[str]:
 
 
 def describe_status(status: wire.GetStatusResponse) -> str:
-    awaited = waiting_for(status)
+    awaited = waiting_for_confirmation(status) or waiting_for(status)
     sentences = (
         [awaited] if awaited else ["The run is published.", waiting_for_releases(status) or "Nobody is awaited."]
     )
     if status.serves_earlier_run:
         sentences.append(EARLIER_RUN)
+    if status.serves_earlier_result:
+        sentences.append("Meanwhile the last complete result can be fetched.")
     if status.phase == wire.PHASE_LINKING:
         sentences.append(f"Stage: {status.stage or 'queued'}, {status.progress:.0%}.")
     if status.yet_to_sign:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pprl.agreement.disclosure import check_acceptance
 from pprl.agreement.identity import Identity
 from pprl.agreement.invitation import Invitation, matches_typed
+from pprl.agreement.studies.releasable import check_releasable
 from pprl.client.keystore import check_passphrase, has_passphrase, open_keys, passphrase_of, save_keys
 from pprl.client.membership import INVITATION, Membership, check_follows, check_invitation
 from pprl.client.outputs import Outputs
@@ -104,6 +105,8 @@ class Party:
         folder = member.folder
         if (folder / INVITATION).exists():
             check_follows(invitation, Invitation.load(folder / INVITATION))
+        elif not folder.exists():
+            check_releasable(invitation.manifest)
         folder.parent.mkdir(_PRIVATE_FOLDER, exist_ok=True)
         folder.mkdir(_PRIVATE_FOLDER, exist_ok=True)
         invitation.save(folder / INVITATION)

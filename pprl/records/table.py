@@ -86,6 +86,12 @@ class Table:
         codes = {header: coded.filter(rows) for header, coded in self.codes.items()}
         return replace(self, frame=self.frame.filter(rows), rows=self.rows.filter(rows), codes=codes)
 
+    def followed_by(self, other: "Table", count: int) -> "Table":
+        """This table with up to so many first rows of another part of the same file."""
+        frame = pl.concat([self.frame, other.frame.head(count)])
+        codes = {header: pl.concat([coded, other.codes[header].head(count)]) for header, coded in self.codes.items()}
+        return replace(self, frame=frame, rows=pl.concat([self.rows, other.rows.head(count)]), codes=codes)
+
     def with_empty_rows(self) -> "Table":
         """The table with its rows of empty cells back in their places, and without its codes."""
         if self.empty_rows is None:

@@ -24,7 +24,9 @@ class FetchedStudy:
     @cached_property
     def edition(self) -> str:
         """Differs whenever the tables may. It stands in a download's address, which ties that to its page."""
-        return stamp_of([self.study.run, self.study.releases, self.study.manifest])[:_EDITION_DIGITS]
+        return stamp_of([self.study.run, self.study.releases, self.study.edition, self.study.manifest])[
+            :_EDITION_DIGITS
+        ]
 
     @cached_property
     def overlap(self) -> list[tuple[str, int]]:

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from pprl.agreement.status import waiting_for_releases
+from pprl.agreement.status import waiting_for_any_result
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.connection import SHORT_PATIENCE
 from pprl.client.membership import Membership
 from pprl.core.diagnostics import explain_error
 from pprl.core.errors import PprlError
 from pprl.web.joining import standing
+from researcher.downloads import lacking_by_hand
 from researcher.outdated import changes_at_the_unit, known_changes
 from researcher.study import fetch_listing
 from researcher.web.fetched import FetchedStudies, FetchedStudy
@@ -34,7 +35,7 @@ class Present:
     def of(cls, member: Membership, studies: FetchedStudies) -> "Present":
         member, status, status_text = standing(member)
         listing = None
-        if status is not None and not waiting_for_releases(status):
+        if status is not None and not waiting_for_any_result(status):
             try:
                 listing = fetch_listing(member, SHORT_PATIENCE)
             except PprlError as error:
@@ -57,5 +58,5 @@ class Present:
 
     @property
     def by_hand(self) -> list[str]:
-        """The owners whose sealed files do not travel through the unit."""
-        return [release.owner for release in self.listing.releases if release.by_hand] if self.listing else []
+        """The owners whose sealed files travel by hand, and have not come yet."""
+        return lacking_by_hand(self.member, self.listing) if self.listing else []

@@ -78,8 +78,8 @@ def test_an_owner_withdraws_alone_and_no_restore_brings_it_back(unit, tmp_path, 
     unit.store.clear_leftovers()  # as the queue does after a run
     assert not list(unit.folder.rglob("c.results.npy"))
     assert "erased     its handles and scores" in project.run("c", "receipts").out
-    assert "have not withdrawn" not in project.run("c", "erase", status=2).err
-    assert "have not withdrawn" in project.run("a", "erase", status=2).err
+    assert "Add --yes" in project.run("c", "erase", status=2).err
+    assert "You still take part" in project.run("a", "erase", status=2).err
     assert study_ids(project.study()) == {"a": before["a"], "b": before["a"]}
     assert "c has withdrawn" in project.said["researcher"]
     assert read(tmp_path / f"researcher/study/{CHANGES_TABLE}.csv").height == len(before["b"] - before["a"])
@@ -110,7 +110,7 @@ def test_parties_hand_a_withdrawal_to_a_new_unit_that_lacks_it(tmp_path, files):
         unit.run("backup", tmp_path / "backup")
         by_parcel(project, "b", "withdraw", "--yes")
         assert "Too few owners" in project.run("researcher", "fetch", "--wait", status=2).err
-        assert not list(unit.folder.rglob("*.npy"))
+        assert not list(unit.folder.rglob("b.*"))
     with idle_unit(tmp_path / "new", tmp_path / "backup", unit.address) as project.unit:
         assert "b has withdrawn" in project.run("researcher", "status").out
         assert project.stored().submission("b") is None

@@ -83,7 +83,7 @@ def test_a_rollback_voids_releases_and_keeps_amendments(unit, tmp_path, files):
     unit.run("restore", tmp_path / "backup", "--replace")
 
     assert not list(unit.folder.rglob("*.keys"))
-    assert "a, b to run `pprl-owner release`" in project.run("researcher", "fetch", status=3).err
+    assert "waits for a, b to confirm" in project.run("researcher", "fetch", status=3).err
     project.run("a", "renew")
     project.release(files)
     study = project.study()["a"]
@@ -93,7 +93,8 @@ def test_a_rollback_voids_releases_and_keeps_amendments(unit, tmp_path, files):
     member = project.member("researcher")
     with pytest.raises(InputError, match="not made under the terms"):
         check_release_terms(sealed, "a", "researcher", member.invitation)
-    with patch("researcher.study._download_sealed", lambda *arguments: shutil.copy(sealed, arguments[-1])):
+    project.release(files)
+    with patch("researcher.downloads._download_sealed", lambda *arguments: shutil.copy(sealed, arguments[-1])):
         assert "not made under the terms" in project.run("researcher", "fetch", status=2).err
 
 
@@ -107,7 +108,7 @@ def test_parties_stop_at_a_new_unit_that_is_behind_them_until_it_recovers(tmp_pa
         for party in project.parties:
             project.run(party, "status")
     warning = run("pprl-unit", "restore", tmp_path / "backup", "--folder", tmp_path / "unused").err
-    assert "Revocations, closures and amendments" in warning
+    assert "Revocations and closures" in warning
 
     with idle_unit(tmp_path / "new", tmp_path / "backup", unit.address) as project.unit:
         assert not list(project.unit.folder.rglob("*.keys"))

@@ -141,8 +141,7 @@ def test_an_opt_out_leaves_every_study_and_one_parcel_serves_them_all(branch):
     (branch.folder / "list.txt").write_text("id-7\n")
     branch.run("a", "release", branch.file("a"), "--study", "heart", "--opt-out", branch.folder / "list.txt")
     link(branch)
-    assert "Waiting for a to run" in branch.run("researcher", "fetch", status=3).err
-    assert "to researcher" in branch.run("a", "status").out
+    assert "Nobody is awaited" in branch.run("a", "status").out
 
     branch.run("a", "release", branch.file("a"), "--offline", branch.folder / "a.parcel")
     branch.unit.run("import", branch.folder / "a.parcel")

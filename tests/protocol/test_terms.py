@@ -55,8 +55,9 @@ def release(project, table, status=0):
     project.operate("export", "a", "--out", parcel)
     project.run("a", "receive", parcel, "--out", project.folder / "links.csv")
     table.write_csv(project.folder / "other.csv")
+    options = ["--offline", parcel, "--confirm-removals"]
     with fixed_keys():
-        result = project.run("a", "release", project.folder / "other.csv", "--offline", parcel, status=status)
+        result = project.run("a", "release", project.folder / "other.csv", *options, status=status)
     return result.out + result.err
 
 

@@ -8,6 +8,7 @@ from unittest.mock import patch
 
 from linkage_unit.jobs import queue
 from linkage_unit.jobs.worker import work
+from owner_agent.submitting.confirming import confirm_if_asked
 from pprl.linkage.resources import LOCAL
 from tests.support.parties import Unit
 
@@ -39,7 +40,15 @@ def copy_of(original, folder):
         vars(project).update(unit=unit, folder=folder, owners=list(original.owners), said=dict(original.said))
         project.operate("invite", "--address", unit.address, "--out", folder / "invitations")
         move_invitations(folder, unit.address)
+        confirm_all(project)
         yield project
+
+
+def confirm_all(project):
+    """Let each owner tell a restored unit that what it holds is right."""
+    for owner in project.stored().unconfirmed_owners:
+        member = project.member(owner)
+        confirm_if_asked(member, member.status())
 
 
 def move_invitations(folder, address):

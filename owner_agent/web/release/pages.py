@@ -4,6 +4,7 @@ import shutil
 
 from owner_agent.releasing.payload_guard import enforce_verdict
 from owner_agent.releasing.release import GuardedPayload, check_one_study_by_hand, release_payloads
+from owner_agent.releasing.released_rows import Manner
 from owner_agent.transport import Transport, open_transport
 from owner_agent.web.opt_out_pages import StoredList
 from owner_agent.web.reading import remapped_file, uploaded_file
@@ -11,6 +12,7 @@ from owner_agent.web.release.checked_payload import CheckedPayload
 from owner_agent.web.release.choice import Choice, approved_columns
 from owner_agent.web.release.state import CarriedFile, ReleaseDraft, Releasing
 from owner_agent.web.session import OwnerSessions
+from pprl.agreement.sealing.sealed import file_digest
 from pprl.agreement.studies.terms import FIELD_OF_FORM
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
@@ -63,7 +65,7 @@ class _ReleasePages:
         releasing = self._releasing(project)
         awaiting = _studies_awaiting(member, status) if status else []
         if status:
-            releasing.forget_void_files(status, awaiting)
+            releasing.forget_void_files(status)
         values = {"status": status, "status_text": status_text, "awaiting": awaiting, "carried": releasing.carried}
         return self._sessions.page(project, "release.html", "Release payload", stored=StoredList.of(member), **values)
 
@@ -108,6 +110,8 @@ class _ReleasePages:
         draft.overrides = task.values.get(Control.OVERRIDE, [])
         draft.reason = task.text(Control.REASON)
         draft.by_hand = bool(task.text("by_hand"))
+        draft.changes = bool(task.text("changes"))
+        draft.row_key = task.text("row_key")
         transport = open_transport(self._sessions.member(project))
         choice = Choice.of(task.values.get("studies", []), task.values.get("columns", [])) if shown.choice else None
         is_current = shown.is_current(transport.member, transport.status)
@@ -140,12 +144,13 @@ class _ReleasePages:
 
         study = draft.checked.guarded[0].payload.researcher.name
         path = self._site.fresh_path(f"{transport.member.identity.name}.{study}.sealed") if draft.by_hand else None
-        released = release_payloads(transport, guard, task.listener, reason=draft.reason, by_hand=path)
+        manner = Manner(draft.changes, draft.row_key or None, bool(task.text(Control.CONFIRM_REMOVALS)))
+        released = release_payloads(transport, guard, task.listener, manner=manner, reason=draft.reason, by_hand=path)
         carried = self._releasing(task.route["project"]).carried
         for name in released.studies:
             carried.pop(name, None)
         if path:
-            carried[study] = CarriedFile(path, draft.checked.submission_digest)
+            carried[study] = CarriedFile(path, file_digest(path))
 
     def _settings_page(self, project: str, draft: str) -> Answer:
         drafts = self._releasing(project).drafts

@@ -14,9 +14,11 @@ class ReleaseDraft:
 
     checked: CheckedPayload
     overrides: list[str] = field(default_factory=list)
-    """The stamps of the findings that are ticked. Every posting of the form sets this and the two below anew."""
+    """The stamps of the findings that are ticked. Every posting of the form sets this and those below anew."""
     reason: str = ""
     by_hand: bool = False
+    changes: bool = False
+    row_key: str = ""
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class CarriedFile:
     """A sealed file that travels by hand. Its keys are at the unit."""
 
     path: Path
-    submission_digest: bytes
+    digest: bytes
 
     @property
     def key(self) -> str:
@@ -37,10 +39,7 @@ class Releasing:
     carried: dict[str, CarriedFile] = field(default_factory=dict)
     """By study."""
 
-    def forget_void_files(self, status: wire.GetStatusResponse, awaiting: list[str]) -> None:
-        """Those of an earlier submission, and those for a study that awaits this owner's release again."""
-        self.carried = {
-            study: file
-            for study, file in self.carried.items()
-            if study not in awaiting and file.submission_digest == status.submission
-        }
+    def forget_void_files(self, status: wire.GetStatusResponse) -> None:
+        """Forget the files that are no longer the last part of a release."""
+        held = {release.digest for release in status.releases.values()}
+        self.carried = {study: file for study, file in self.carried.items() if file.digest in held}

@@ -15,6 +15,9 @@ from pprl.agreement.invitation import Invitation
 from pprl.core.documents import Document
 from pprl.core.errors import InputError
 
+ERASED_ON_LEAVING = "its submission, its releases and the review decisions on its records"
+ERASED_ON_CLOSING = "every submission, release and result of the project, and the sealed shared secret"
+
 
 class Event(StrEnum):
     SUBMITTED = "submitted"
@@ -51,6 +54,11 @@ class Receipt(Document):
             key.verify(self.signature, self._message, ec.ECDSA(hashes.SHA256()))
         except InvalidSignature:
             raise InputError("A receipt was altered, or is not signed by this project's unit.") from None
+
+    @property
+    def is_final(self) -> bool:
+        """Whether it shows that the owner has left, or that the project has closed."""
+        return self.event is Event.ERASED and self.details.startswith((ERASED_ON_LEAVING, ERASED_ON_CLOSING))
 
     def to_line(self) -> bytes:
         return self.model_dump_json().encode() + b"\n"

@@ -73,7 +73,8 @@ def padding(cells: int, size: int) -> Bytes:
     So the numbers before and after one record's payload went are mostly equal, and otherwise a whole step apart.
     """
     step = max(_SMALLEST_STEP, (1 << cells.bit_length()) // _STEPS_TO_A_POWER_OF_TWO)
-    return _as_rows(secrets.token_bytes(-cells % step * (size + OVERHEAD)), size + OVERHEAD)
+    count = -cells % step if cells else step  # a part with no rows looks like one with few
+    return _as_rows(secrets.token_bytes(count * (size + OVERHEAD)), size + OVERHEAD)
 
 
 def shuffled(cells: Bytes) -> Bytes:

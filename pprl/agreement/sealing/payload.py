@@ -12,7 +12,10 @@ import polars as pl
 from pprl.core.arrays import Integers
 from pprl.core.errors import InputError
 
-_ROW_MARK = "\x01"
+ROW_MARK = "\x01"
+"""Starts each row. Where the release has a row key, a keyed digest of the row's key follows it in the same cell."""
+DELETION_MARK = "\x03"
+"""Starts a line that holds no row, and only takes away the earlier rows with its digest."""
 _MEANINGS_MARK = "\x02"
 # The first character of a meaning. Any label follows it.
 _VALUE = "v"
@@ -25,18 +28,18 @@ def meanings_of(codes: pl.DataFrame) -> pl.Series:
     return codes.select(pl.when("missing").then(_MISSING + label.fill_null("")).otherwise(_VALUE + label)).to_series()
 
 
-def as_lines(cells: list[pl.Expr], meanings: list[pl.Expr] | None = None) -> pl.Expr:
+def as_lines(marks: pl.Expr, cells: list[pl.Expr], meanings: list[pl.Expr] | None = None) -> pl.Expr:
     """Each row as a line, and as another if it has meanings, which are given for every column or for none."""
-    lines = _line(_ROW_MARK, cells)
+    lines = _line(marks, cells)
     if not meanings:
         return lines
     has_any = pl.any_horizontal(meaning.is_not_null() for meaning in meanings)
-    return lines + pl.when(has_any).then(_line(_MEANINGS_MARK, meanings)).otherwise(pl.lit(""))
+    return lines + pl.when(has_any).then(_line(pl.lit(_MEANINGS_MARK), meanings)).otherwise(pl.lit(""))
 
 
-def _line(mark: str, cells: list[pl.Expr]) -> pl.Expr:
+def _line(mark: pl.Expr, cells: list[pl.Expr]) -> pl.Expr:
     """It starts with a mark, so that a row of no cells or of empty cells is still a row."""
-    return pl.concat_str(pl.lit(mark), *map(_quoted, cells), separator=",") + "\n"
+    return pl.concat_str(mark, *map(_quoted, cells), separator=",") + "\n"
 
 
 def _quoted(cell: pl.Expr) -> pl.Expr:
@@ -48,13 +51,14 @@ class Opened(NamedTuple):
     payload_of_row: Integers
     """For each row, the number of the payload that it came from."""
     rows: pl.DataFrame
-    codes: pl.DataFrame
-    """Each `column` and `code` that has a meaning, with its `label` and whether it means `missing`."""
+    marks: pl.Series
+    meanings: pl.DataFrame
+    """For each cell of the rows, its meaning or null."""
 
 
 def from_lines(payloads: list[bytes], columns: tuple[str, ...], subject: str) -> Opened:
     mismatch = InputError(f"{subject} does not have the columns that the manifest approves.")
-    schema = dict.fromkeys([_ROW_MARK, *columns], pl.String)
+    schema = dict.fromkeys([ROW_MARK, *columns], pl.String)
     try:
         row_counts = _count_rows(payloads)
         if row_counts.any():
@@ -65,13 +69,16 @@ def from_lines(payloads: list[bytes], columns: tuple[str, ...], subject: str) ->
         raise mismatch from None  # the message of Polars quotes the cell
     if rows.height != row_counts.sum():
         raise mismatch
-    is_row = rows[_ROW_MARK].ne_missing(_MEANINGS_MARK)
+    is_row = rows[ROW_MARK].ne_missing(_MEANINGS_MARK)
     payload_of_line = np.repeat(np.arange(len(payloads)), row_counts)
-    codes = _codes(rows.shift(1).filter(~is_row)[:, 1:], rows.filter(~is_row)[:, 1:])
-    return Opened(payload_of_line[is_row.to_numpy()], rows.filter(is_row)[:, 1:], codes)
+    following = rows.shift(-1).filter(is_row)
+    meanings = following.with_columns(pl.when(pl.nth(0) == _MEANINGS_MARK).then(pl.all()).name.keep())
+    rows = rows.filter(is_row)
+    return Opened(payload_of_line[is_row.to_numpy()], rows[:, 1:], rows[ROW_MARK], meanings[:, 1:])
 
 
-def _codes(rows: pl.DataFrame, meanings: pl.DataFrame) -> pl.DataFrame:
+def codes_in(rows: pl.DataFrame, meanings: pl.DataFrame) -> pl.DataFrame:
+    """Each `column` and `code` that has a meaning, with its `label` and whether it means `missing`."""
     found = [pl.DataFrame(schema=dict.fromkeys(["code", "meaning", "column"], pl.String))]
     for cells, of_cells in zip(rows, meanings, strict=True):
         pairs = pl.DataFrame({"code": cells, "meaning": of_cells}).drop_nulls().unique()

@@ -65,24 +65,25 @@ class ReleaseTerms(Document):
     """What a release was made for. It follows the blocks."""
 
     noun: ClassVar[str] = "statement of a release's terms"
+    current_version: ClassVar[int] = 2
 
     terms: bytes
     """The digest of the terms that were in force."""
     columns: tuple[str, ...]
+    follows: bytes = b""
+    """For a further part of a release, the digest of the part before it. So the unit cannot leave one out."""
 
     @classmethod
-    def of(cls, invitation: Invitation, owner: str, study: str) -> "ReleaseTerms":
-        return cls(terms=invitation.terms_digest, columns=invitation.manifest.studies[study].payload_of(owner))
+    def of(cls, invitation: Invitation, owner: str, study: str, follows: bytes = b"") -> "ReleaseTerms":
+        columns = invitation.manifest.studies[study].payload_of(owner)
+        return cls(terms=invitation.terms_digest, columns=columns, follows=follows)
 
-    @classmethod
-    def still_good(cls, invitation: Invitation, owner: str, study: str) -> list["ReleaseTerms"]:
-        """Those in force, and those from before any amendments that left this study alone."""
-        columns = cls.of(invitation, owner, study).columns
+    def are_good(self, invitation: Invitation, owner: str, study: str) -> bool:
+        """Whether they are those in force, or are from before amendments that all left this study alone."""
         amendments = invitation.amendments
         counts = range(unchanged_since(study, invitation.manifests), len(amendments) + 1)
-        return [
-            cls(terms=terms_digest(invitation.fingerprint, amendments[:count]), columns=columns) for count in counts
-        ]
+        good_digests = [terms_digest(invitation.fingerprint, amendments[:count]) for count in counts]
+        return self.terms in good_digests and self.columns == invitation.manifest.studies[study].payload_of(owner)
 
 
 class Chunked(Protocol):
@@ -210,7 +211,7 @@ def read_cells(path: Path, owner: Card, researcher: Identity, project: bytes) ->
     return content.reshape(-1, header.unit_bytes)
 
 
-def check_release_terms(path: Path, owner: str, study: str, invitation: Invitation) -> None:
+def check_release_terms(path: Path, owner: str, study: str, invitation: Invitation, follows: bytes = b"") -> None:
     """Refuse a release, whose signature has been checked, that was made for other terms or columns than those in force.
 
     A release that was stored under a manifest and policy of version 1 may state none.
@@ -220,10 +221,13 @@ def check_release_terms(path: Path, owner: str, study: str, invitation: Invitati
         header = read_header(stream, subject)
         stream.seek(header.size + _TAG_BYTES * len(spans(header.size, _BLOCK_BYTES)), os.SEEK_CUR)
         stated = stream.read(MAX_DOCUMENT_BYTES)[:-_SIGNATURE_BYTES]
-    if not stated and invitation.has_version_1(unchanged_since(study, invitation.manifests)):
+    if not (stated or follows) and invitation.has_version_1(unchanged_since(study, invitation.manifests)):
         return
-    if not stated or ReleaseTerms.from_json(stated, subject) not in ReleaseTerms.still_good(invitation, owner, study):
+    terms = ReleaseTerms.from_json(stated, subject) if stated else None
+    if terms is None or not terms.are_good(invitation, owner, study):
         raise InputError(f"{subject} was not made under the terms that are in force. Ask {owner} to release again.")
+    if terms.follows != follows:
+        raise InputError(f"The unit lists {subject} out of its place among the parts of the release.")
 
 
 def _digest_of(stream: BinaryIO, length: int) -> bytes:

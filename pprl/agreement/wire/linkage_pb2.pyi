@@ -102,6 +102,27 @@ class GetStatusResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ReleasesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___HeldRelease: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___HeldRelease | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PHASE_FIELD_NUMBER: _builtins.int
     YET_TO_SUBMIT_FIELD_NUMBER: _builtins.int
     YET_TO_RELEASE_FIELD_NUMBER: _builtins.int
@@ -119,6 +140,9 @@ class GetStatusResponse(_message.Message):
     CARD_REPLACED_FIELD_NUMBER: _builtins.int
     AMENDMENTS_OF_LAST_RUN_FIELD_NUMBER: _builtins.int
     AWAITED_RELEASES_FIELD_NUMBER: _builtins.int
+    YET_TO_CONFIRM_FIELD_NUMBER: _builtins.int
+    SERVES_EARLIER_RESULT_FIELD_NUMBER: _builtins.int
+    RELEASES_FIELD_NUMBER: _builtins.int
     phase: Global___Phase.ValueType
     stage: _builtins.str
     """While linking: the stage, and the share of it that is done."""
@@ -139,6 +163,8 @@ class GetStatusResponse(_message.Message):
     """An amendment has replaced the caller's card. Nothing else is set, and the only other call is RenewInvitation."""
     amendments_of_last_run: _builtins.int
     """How many amendments were in force for the run that holds the study IDs. Its handles are under the cards of that time."""
+    serves_earlier_result: _builtins.bool
+    """For a researcher: the newest result is not complete, and an earlier one can be fetched meanwhile."""
     @_builtins.property
     def yet_to_submit(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -158,6 +184,14 @@ class GetStatusResponse(_message.Message):
     @_builtins.property
     def awaited_releases(self) -> _containers.RepeatedCompositeFieldContainer[Global___AwaitedReleases]:
         """Not for a researcher: `yet_to_release` by study."""
+
+    @_builtins.property
+    def yet_to_confirm(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The unit was restored from a backup, and these owners have not confirmed what it holds."""
+
+    @_builtins.property
+    def releases(self) -> _containers.MessageMap[_builtins.str, Global___HeldRelease]:
+        """For an owner: its own releases, by study."""
 
     def __init__(
         self,
@@ -179,14 +213,128 @@ class GetStatusResponse(_message.Message):
         card_replaced: _builtins.bool = ...,
         amendments_of_last_run: _builtins.int = ...,
         awaited_releases: _abc.Iterable[Global___AwaitedReleases] | None = ...,
+        yet_to_confirm: _abc.Iterable[_builtins.str] | None = ...,
+        serves_earlier_result: _builtins.bool = ...,
+        releases: _abc.Mapping[_builtins.str, Global___HeldRelease] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "amendments_of_last_run", b"amendments_of_last_run", "awaited_releases", b"awaited_releases", "card_replaced", b"card_replaced", "epoch", b"epoch", "lacks_owners", b"lacks_owners", "phase", b"phase", "progress", b"progress", "serves_earlier_run", b"serves_earlier_run", "shut_out", b"shut_out", "stage", b"stage", "submission", b"submission", "terms", b"terms", "withdrawals", b"withdrawals", "yet_to_release", b"yet_to_release", "yet_to_sign", b"yet_to_sign", "yet_to_submit", b"yet_to_submit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "amendments_of_last_run", b"amendments_of_last_run", "awaited_releases", b"awaited_releases", "card_replaced", b"card_replaced", "epoch", b"epoch", "lacks_owners", b"lacks_owners", "phase", b"phase", "progress", b"progress", "releases", b"releases", "serves_earlier_result", b"serves_earlier_result", "serves_earlier_run", b"serves_earlier_run", "shut_out", b"shut_out", "stage", b"stage", "submission", b"submission", "terms", b"terms", "withdrawals", b"withdrawals", "yet_to_confirm", b"yet_to_confirm", "yet_to_release", b"yet_to_release", "yet_to_sign", b"yet_to_sign", "yet_to_submit", b"yet_to_submit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetStatusResponse: _TypeAlias = GetStatusResponse  # noqa: Y015
+
+@_typing.final
+class HeldRelease(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    EMPTIED_FIELD_NUMBER: _builtins.int
+    digest: _builtins.bytes
+    """The digest of its last part."""
+    emptied: _builtins.int
+    """How many records have lost their payload since the first part, as they were not the same people any more."""
+    def __init__(
+        self,
+        *,
+        digest: _builtins.bytes = ...,
+        emptied: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "emptied", b"emptied"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HeldRelease: _TypeAlias = HeldRelease  # noqa: Y015
+
+@_typing.final
+class Confirmation(_message.Message):
+    """What an owner knows to be its present state."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ReleasesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SUBMISSION_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
+    RELEASES_FIELD_NUMBER: _builtins.int
+    submission: _builtins.bytes
+    """The digest of its last submission. Empty if that holds anyone who has opted out."""
+    terms: _builtins.bytes
+    """As in GetStatusResponse."""
+    @_builtins.property
+    def releases(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """By study, the digest of the last part that it released. Empty for a release that it has retracted."""
+
+    def __init__(
+        self,
+        *,
+        submission: _builtins.bytes = ...,
+        terms: _builtins.bytes = ...,
+        releases: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["releases", b"releases", "submission", b"submission", "terms", b"terms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Confirmation: _TypeAlias = Confirmation  # noqa: Y015
+
+@_typing.final
+class ConfirmRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CONFIRMATION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def confirmation(self) -> Global___Confirmation: ...
+    def __init__(
+        self,
+        *,
+        confirmation: Global___Confirmation | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConfirmRequest: _TypeAlias = ConfirmRequest  # noqa: Y015
+
+@_typing.final
+class ConfirmResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConfirmResponse: _TypeAlias = ConfirmResponse  # noqa: Y015
 
 @_typing.final
 class AwaitedReleases(_message.Message):
@@ -473,6 +621,10 @@ class SubmissionHeader(_message.Message):
     REMOVED_FIELD_NUMBER: _builtins.int
     EARLIER_ROWS_FIELD_NUMBER: _builtins.int
     SAMPLE_BYTES_FIELD_NUMBER: _builtins.int
+    PARTED_FIELD_NUMBER: _builtins.int
+    ANY_MAY_HAVE_PARTED_FIELD_NUMBER: _builtins.int
+    NEEDS_NO_RELEASE_FIELD_NUMBER: _builtins.int
+    CONFIRMATION_FIELD_NUMBER: _builtins.int
     records: _builtins.int
     """The number of handles and the digest are those of the whole submission, once the content is applied."""
     digest: _builtins.bytes
@@ -488,8 +640,16 @@ class SubmissionHeader(_message.Message):
     removed: _builtins.int
     earlier_rows: _builtins.int
     sample_bytes: _builtins.int
+    parted: _builtins.bytes
+    """The earlier handles that stood for several local IDs which are no longer together. Their payload is erased."""
+    any_may_have_parted: _builtins.bool
+    """The owner cannot list those handles, so all its releases are erased."""
+    needs_no_release: _builtins.bool
+    """This only takes out people who have opted out, so no study waits for another release."""
     @_builtins.property
     def upload(self) -> Global___Upload: ...
+    @_builtins.property
+    def confirmation(self) -> Global___Confirmation: ...
     def __init__(
         self,
         *,
@@ -504,10 +664,14 @@ class SubmissionHeader(_message.Message):
         removed: _builtins.int = ...,
         earlier_rows: _builtins.int = ...,
         sample_bytes: _builtins.int = ...,
+        parted: _builtins.bytes = ...,
+        any_may_have_parted: _builtins.bool = ...,
+        needs_no_release: _builtins.bool = ...,
+        confirmation: Global___Confirmation | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["upload", b"upload"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["confirmation", b"confirmation", "upload", b"upload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "digest", b"digest", "earlier_rows", b"earlier_rows", "epoch", b"epoch", "records", b"records", "removed", b"removed", "rows", b"rows", "sample_bytes", b"sample_bytes", "tag", b"tag", "trail_key_id", b"trail_key_id", "upload", b"upload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any_may_have_parted", b"any_may_have_parted", "base", b"base", "confirmation", b"confirmation", "digest", b"digest", "earlier_rows", b"earlier_rows", "epoch", b"epoch", "needs_no_release", b"needs_no_release", "parted", b"parted", "records", b"records", "removed", b"removed", "rows", b"rows", "sample_bytes", b"sample_bytes", "tag", b"tag", "trail_key_id", b"trail_key_id", "upload", b"upload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -581,7 +745,9 @@ class ReleaseRequest(_message.Message):
     HEADER_FIELD_NUMBER: _builtins.int
     CONTENT_FIELD_NUMBER: _builtins.int
     content: _builtins.bytes
-    """A key of 32 bytes for every submitted record in order of handle, then the sealed file unless it goes by hand."""
+    """A key of 32 bytes for every submitted record in order of handle, or for a further part a seed of 64 bytes.
+    Then the sealed file, unless it goes by hand.
+    """
     @_builtins.property
     def header(self) -> Global___ReleaseHeader: ...
     def __init__(
@@ -609,6 +775,7 @@ class ReleaseHeader(_message.Message):
     AMENDMENTS_FIELD_NUMBER: _builtins.int
     UPLOAD_FIELD_NUMBER: _builtins.int
     STUDY_FIELD_NUMBER: _builtins.int
+    FOLLOWS_FIELD_NUMBER: _builtins.int
     submission: _builtins.bytes
     digest: _builtins.bytes
     """The SHA-256 of the sealed file, which names the release."""
@@ -616,6 +783,8 @@ class ReleaseHeader(_message.Message):
     """How many amendments were in force when the owner chose the payload."""
     study: _builtins.str
     """The name of the researcher's card."""
+    follows: _builtins.bytes
+    """For a further part of a release, the digest of the part before it. Empty for a release that replaces the last."""
     @_builtins.property
     def upload(self) -> Global___Upload: ...
     def __init__(
@@ -626,10 +795,11 @@ class ReleaseHeader(_message.Message):
         amendments: _builtins.int = ...,
         upload: Global___Upload | None = ...,
         study: _builtins.str = ...,
+        follows: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["upload", b"upload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "digest", b"digest", "study", b"study", "submission", b"submission", "upload", b"upload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "digest", b"digest", "follows", b"follows", "study", b"study", "submission", b"submission", "upload", b"upload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -855,13 +1025,22 @@ class GetStudyResponse(_message.Message):
     QUALITY_FIELD_NUMBER: _builtins.int
     RELEASES_FIELD_NUMBER: _builtins.int
     LINKED_ON_FIELD_NUMBER: _builtins.int
+    EDITION_FIELD_NUMBER: _builtins.int
+    IS_EARLIER_FIELD_NUMBER: _builtins.int
+    AWAITED_FIELD_NUMBER: _builtins.int
     run: _builtins.int
     quality: _builtins.bytes
     """A quality document."""
     linked_on: _builtins.str
     """The day on which the run finished, in UTC, as in 2030-12-31. Empty if the unit has no record of it."""
+    edition: _builtins.bytes
+    """Changes whenever anything that is served to this study may have."""
+    is_earlier: _builtins.bool
+    """A newer result is under way. It waits for these owners, or with none for the unit."""
     @_builtins.property
     def releases(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReleaseListing]: ...
+    @_builtins.property
+    def awaited(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -869,10 +1048,13 @@ class GetStudyResponse(_message.Message):
         quality: _builtins.bytes = ...,
         releases: _abc.Iterable[Global___ReleaseListing] | None = ...,
         linked_on: _builtins.str = ...,
+        edition: _builtins.bytes = ...,
+        is_earlier: _builtins.bool = ...,
+        awaited: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["linked_on", b"linked_on", "quality", b"quality", "releases", b"releases", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaited", b"awaited", "edition", b"edition", "is_earlier", b"is_earlier", "linked_on", b"linked_on", "quality", b"quality", "releases", b"releases", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -885,23 +1067,51 @@ class ReleaseListing(_message.Message):
     OWNER_FIELD_NUMBER: _builtins.int
     DIGEST_FIELD_NUMBER: _builtins.int
     BY_HAND_FIELD_NUMBER: _builtins.int
+    FURTHER_PARTS_FIELD_NUMBER: _builtins.int
     owner: _builtins.str
     digest: _builtins.bytes
     by_hand: _builtins.bool
+    @_builtins.property
+    def further_parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___PartListing]:
+        """The parts that were added since, oldest first."""
+
     def __init__(
         self,
         *,
         owner: _builtins.str = ...,
         digest: _builtins.bytes = ...,
         by_hand: _builtins.bool = ...,
+        further_parts: _abc.Iterable[Global___PartListing] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_hand", b"by_hand", "digest", b"digest", "owner", b"owner"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_hand", b"by_hand", "digest", b"digest", "further_parts", b"further_parts", "owner", b"owner"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReleaseListing: _TypeAlias = ReleaseListing  # noqa: Y015
+
+@_typing.final
+class PartListing(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    BY_HAND_FIELD_NUMBER: _builtins.int
+    digest: _builtins.bytes
+    by_hand: _builtins.bool
+    def __init__(
+        self,
+        *,
+        digest: _builtins.bytes = ...,
+        by_hand: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by_hand", b"by_hand", "digest", b"digest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PartListing: _TypeAlias = PartListing  # noqa: Y015
 
 @_typing.final
 class FetchKeysRequest(_message.Message):
@@ -934,6 +1144,7 @@ class FetchKeysResponse(_message.Message):
     KEYS_FIELD_NUMBER: _builtins.int
     PROBABILITIES_FIELD_NUMBER: _builtins.int
     POSSIBLE_MATCHES_FIELD_NUMBER: _builtins.int
+    LATECOMERS_FIELD_NUMBER: _builtins.int
     study_ids: _builtins.bytes
     """16 bytes each."""
     keys: _builtins.bytes
@@ -942,6 +1153,8 @@ class FetchKeysResponse(_message.Message):
     """A 32-bit float each, NaN for a record that is linked to no other."""
     possible_matches: _builtins.bytes
     """Only for the cohort's owner, where the terms allow: a byte each, 1 for a person with a possible match, or 0."""
+    latecomers: _builtins.bytes
+    """A byte each, 1 for a record that came after the first part. Its key opens nothing, and only names it."""
     def __init__(
         self,
         *,
@@ -949,14 +1162,71 @@ class FetchKeysResponse(_message.Message):
         keys: _builtins.bytes = ...,
         probabilities: _builtins.bytes = ...,
         possible_matches: _builtins.bytes = ...,
+        latecomers: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "possible_matches", b"possible_matches", "probabilities", b"probabilities", "study_ids", b"study_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "latecomers", b"latecomers", "possible_matches", b"possible_matches", "probabilities", b"probabilities", "study_ids", b"study_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FetchKeysResponse: _TypeAlias = FetchKeysResponse  # noqa: Y015
+
+@_typing.final
+class FetchPartKeysRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    RELEASE_FIELD_NUMBER: _builtins.int
+    PARTS_OPENED_FIELD_NUMBER: _builtins.int
+    LACKING_FIELD_NUMBER: _builtins.int
+    run: _builtins.int
+    release: _builtins.bytes
+    parts_opened: _builtins.int
+    """The caller has opened this many further parts before."""
+    lacking: _builtins.bytes
+    """A bit for each record of FetchKeys, highest first, set if the caller lacks it. Of the parts that were opened
+    before, only these records' keys are sent.
+    """
+    def __init__(
+        self,
+        *,
+        run: _builtins.int = ...,
+        release: _builtins.bytes = ...,
+        parts_opened: _builtins.int = ...,
+        lacking: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["lacking", b"lacking", "parts_opened", b"parts_opened", "release", b"release", "run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchPartKeysRequest: _TypeAlias = FetchPartKeysRequest  # noqa: Y015
+
+@_typing.final
+class FetchPartKeysResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PART_FIELD_NUMBER: _builtins.int
+    KEYS_FIELD_NUMBER: _builtins.int
+    part: _builtins.int
+    """Further parts count from 1."""
+    keys: _builtins.bytes
+    """32 bytes each, in the order of FetchKeys."""
+    def __init__(
+        self,
+        *,
+        part: _builtins.int = ...,
+        keys: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys", "part", b"part"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchPartKeysResponse: _TypeAlias = FetchPartKeysResponse  # noqa: Y015
 
 @_typing.final
 class FetchSealedRequest(_message.Message):
@@ -966,6 +1236,7 @@ class FetchSealedRequest(_message.Message):
     RELEASE_FIELD_NUMBER: _builtins.int
     run: _builtins.int
     release: _builtins.bytes
+    """The digest of any listed part."""
     def __init__(
         self,
         *,

@@ -92,6 +92,11 @@ class LinkageServiceStub:
                 request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.RetractRequest.SerializeToString,
                 response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.RetractResponse.FromString,
                 _registered_method=True)
+        self.Confirm = channel.unary_unary(
+                '/pprl.v1.LinkageService/Confirm',
+                request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.ConfirmRequest.SerializeToString,
+                response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.ConfirmResponse.FromString,
+                _registered_method=True)
         self.GetAmendment = channel.unary_unary(
                 '/pprl.v1.LinkageService/GetAmendment',
                 request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.GetAmendmentRequest.SerializeToString,
@@ -116,6 +121,11 @@ class LinkageServiceStub:
                 '/pprl.v1.LinkageService/FetchKeys',
                 request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchKeysRequest.SerializeToString,
                 response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchKeysResponse.FromString,
+                _registered_method=True)
+        self.FetchPartKeys = channel.unary_stream(
+                '/pprl.v1.LinkageService/FetchPartKeys',
+                request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchPartKeysRequest.SerializeToString,
+                response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchPartKeysResponse.FromString,
                 _registered_method=True)
         self.FetchSealed = channel.unary_stream(
                 '/pprl.v1.LinkageService/FetchSealed',
@@ -210,6 +220,13 @@ class LinkageServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Confirm(self, request, context):
+        """Owners: vouch for what a restored unit holds. A confirmation that does not fit changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetAmendment(self, request, context):
         """Owners: the manifest that the operator proposes.
         """
@@ -232,7 +249,7 @@ class LinkageServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetStudy(self, request, context):
-        """A researcher: the published run's quality, and the releases to its study. It sees nothing of another study.
+        """A researcher: the last complete run's quality, and the releases to its study. It sees nothing of another study.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -245,8 +262,15 @@ class LinkageServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FetchPartKeys(self, request, context):
+        """The researcher: the keys of those same records to each further part of the release.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def FetchSealed(self, request, context):
-        """The researcher: one owner's sealed file.
+        """The researcher: the sealed file of one part of a release.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -312,6 +336,11 @@ def add_LinkageServiceServicer_to_server(servicer, server):
                     request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.RetractRequest.FromString,
                     response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.RetractResponse.SerializeToString,
             ),
+            'Confirm': grpc.unary_unary_rpc_method_handler(
+                    servicer.Confirm,
+                    request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.ConfirmRequest.FromString,
+                    response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.ConfirmResponse.SerializeToString,
+            ),
             'GetAmendment': grpc.unary_unary_rpc_method_handler(
                     servicer.GetAmendment,
                     request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.GetAmendmentRequest.FromString,
@@ -336,6 +365,11 @@ def add_LinkageServiceServicer_to_server(servicer, server):
                     servicer.FetchKeys,
                     request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchKeysRequest.FromString,
                     response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchKeysResponse.SerializeToString,
+            ),
+            'FetchPartKeys': grpc.unary_stream_rpc_method_handler(
+                    servicer.FetchPartKeys,
+                    request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchPartKeysRequest.FromString,
+                    response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchPartKeysResponse.SerializeToString,
             ),
             'FetchSealed': grpc.unary_stream_rpc_method_handler(
                     servicer.FetchSealed,
@@ -637,6 +671,33 @@ class LinkageService:
             _registered_method=True)
 
     @staticmethod
+    def Confirm(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pprl.v1.LinkageService/Confirm',
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.ConfirmRequest.SerializeToString,
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.ConfirmResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def GetAmendment(request,
             target,
             options=(),
@@ -761,6 +822,33 @@ class LinkageService:
             '/pprl.v1.LinkageService/FetchKeys',
             pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchKeysRequest.SerializeToString,
             pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchKeysResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FetchPartKeys(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pprl.v1.LinkageService/FetchPartKeys',
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchPartKeysRequest.SerializeToString,
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchPartKeysResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -61,6 +61,8 @@ class LinkageServiceStub:
     """Owners: a header, then content."""
     Retract: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.RetractRequest, _linkage_pb2.RetractResponse]
     """Owners: erase the caller's release to one study, which then waits for another."""
+    Confirm: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.ConfirmRequest, _linkage_pb2.ConfirmResponse]
+    """Owners: vouch for what a restored unit holds. A confirmation that does not fit changes nothing."""
     GetAmendment: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.GetAmendmentRequest, _linkage_pb2.GetAmendmentResponse]
     """Owners: the manifest that the operator proposes."""
     SignAmendment: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.SignAmendmentRequest, _linkage_pb2.SignAmendmentResponse]
@@ -68,11 +70,13 @@ class LinkageServiceStub:
     FetchReceipts: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchReceiptsRequest, _linkage_pb2.FetchReceiptsResponse]
     """Owners, also after they have left or the project has closed: what the unit has done with their data."""
     GetStudy: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.GetStudyRequest, _linkage_pb2.GetStudyResponse]
-    """A researcher: the published run's quality, and the releases to its study. It sees nothing of another study."""
+    """A researcher: the last complete run's quality, and the releases to its study. It sees nothing of another study."""
     FetchKeys: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchKeysRequest, _linkage_pb2.FetchKeysResponse]
     """The researcher: the keys of one owner's admitted records, in order of study ID."""
+    FetchPartKeys: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchPartKeysRequest, _linkage_pb2.FetchPartKeysResponse]
+    """The researcher: the keys of those same records to each further part of the release."""
     FetchSealed: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchSealedRequest, _linkage_pb2.FetchSealedResponse]
-    """The researcher: one owner's sealed file."""
+    """The researcher: the sealed file of one part of a release."""
     FetchChanges: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchChangesRequest, _linkage_pb2.FetchChangesResponse]
     """The researcher: what has become of the study IDs of earlier runs."""
 
@@ -109,6 +113,8 @@ class LinkageServiceAsyncStub(LinkageServiceStub):
     """Owners: a header, then content."""
     Retract: _aio.UnaryUnaryMultiCallable[_linkage_pb2.RetractRequest, _linkage_pb2.RetractResponse]  # type: ignore[assignment]
     """Owners: erase the caller's release to one study, which then waits for another."""
+    Confirm: _aio.UnaryUnaryMultiCallable[_linkage_pb2.ConfirmRequest, _linkage_pb2.ConfirmResponse]  # type: ignore[assignment]
+    """Owners: vouch for what a restored unit holds. A confirmation that does not fit changes nothing."""
     GetAmendment: _aio.UnaryUnaryMultiCallable[_linkage_pb2.GetAmendmentRequest, _linkage_pb2.GetAmendmentResponse]  # type: ignore[assignment]
     """Owners: the manifest that the operator proposes."""
     SignAmendment: _aio.UnaryUnaryMultiCallable[_linkage_pb2.SignAmendmentRequest, _linkage_pb2.SignAmendmentResponse]  # type: ignore[assignment]
@@ -116,11 +122,13 @@ class LinkageServiceAsyncStub(LinkageServiceStub):
     FetchReceipts: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchReceiptsRequest, _linkage_pb2.FetchReceiptsResponse]  # type: ignore[assignment]
     """Owners, also after they have left or the project has closed: what the unit has done with their data."""
     GetStudy: _aio.UnaryUnaryMultiCallable[_linkage_pb2.GetStudyRequest, _linkage_pb2.GetStudyResponse]  # type: ignore[assignment]
-    """A researcher: the published run's quality, and the releases to its study. It sees nothing of another study."""
+    """A researcher: the last complete run's quality, and the releases to its study. It sees nothing of another study."""
     FetchKeys: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchKeysRequest, _linkage_pb2.FetchKeysResponse]  # type: ignore[assignment]
     """The researcher: the keys of one owner's admitted records, in order of study ID."""
+    FetchPartKeys: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchPartKeysRequest, _linkage_pb2.FetchPartKeysResponse]  # type: ignore[assignment]
+    """The researcher: the keys of those same records to each further part of the release."""
     FetchSealed: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchSealedRequest, _linkage_pb2.FetchSealedResponse]  # type: ignore[assignment]
-    """The researcher: one owner's sealed file."""
+    """The researcher: the sealed file of one part of a release."""
     FetchChanges: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchChangesRequest, _linkage_pb2.FetchChangesResponse]  # type: ignore[assignment]
     """The researcher: what has become of the study IDs of earlier runs."""
 
@@ -216,6 +224,14 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         """Owners: erase the caller's release to one study, which then waits for another."""
 
     @_abc_1.abstractmethod
+    def Confirm(
+        self,
+        request: _linkage_pb2.ConfirmRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_linkage_pb2.ConfirmResponse, _abc.Awaitable[_linkage_pb2.ConfirmResponse]]:
+        """Owners: vouch for what a restored unit holds. A confirmation that does not fit changes nothing."""
+
+    @_abc_1.abstractmethod
     def GetAmendment(
         self,
         request: _linkage_pb2.GetAmendmentRequest,
@@ -245,7 +261,7 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _linkage_pb2.GetStudyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_linkage_pb2.GetStudyResponse, _abc.Awaitable[_linkage_pb2.GetStudyResponse]]:
-        """A researcher: the published run's quality, and the releases to its study. It sees nothing of another study."""
+        """A researcher: the last complete run's quality, and the releases to its study. It sees nothing of another study."""
 
     @_abc_1.abstractmethod
     def FetchKeys(
@@ -256,12 +272,20 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         """The researcher: the keys of one owner's admitted records, in order of study ID."""
 
     @_abc_1.abstractmethod
+    def FetchPartKeys(
+        self,
+        request: _linkage_pb2.FetchPartKeysRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_linkage_pb2.FetchPartKeysResponse], _abc.AsyncIterator[_linkage_pb2.FetchPartKeysResponse]]:
+        """The researcher: the keys of those same records to each further part of the release."""
+
+    @_abc_1.abstractmethod
     def FetchSealed(
         self,
         request: _linkage_pb2.FetchSealedRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_linkage_pb2.FetchSealedResponse], _abc.AsyncIterator[_linkage_pb2.FetchSealedResponse]]:
-        """The researcher: one owner's sealed file."""
+        """The researcher: the sealed file of one part of a release."""
 
     @_abc_1.abstractmethod
     def FetchChanges(

@@ -87,7 +87,7 @@ def test_the_account_gives_pairs_and_rates_by_a_column(tab):
 def test_a_rough_estimate_is_called_so_on_both_pages(served, tab):
     summary = Results(served.unit.store.results(served.stored().last_published)).summary()
     rough = Quality.of(summary).model_copy(update={"bases": ("a guess",)})
-    with patch("linkage_unit.rpc.service.quality_of", return_value=rough):
+    with patch("linkage_unit.studies.serving.quality_of", return_value=rough):
         assert "rougher than usual" in tab.press("Fetch again").text
     assert "They rest on: a guess" in tab.follow("Linkage error").text
 

@@ -1,0 +1,75 @@
+"""Whose payload each key of a release opens, as updates add, move and remove the owner's records."""
+
+import secrets
+from dataclasses import replace
+
+import numpy as np
+
+from linkage_unit.storage import blobs
+from linkage_unit.storage.models import Release, Submission
+from linkage_unit.storage.store import Store
+from pprl.agreement.sealing.further_parts import KEY, derive_keys
+from pprl.core.handles import HANDLE, Handles
+
+HOLDER = np.dtype(
+    [
+        ("record", "<i4"),  # the place of the person's handle in the present submission
+        ("origin", HANDLE),  # the handle from which the keys to further parts are derived
+        ("key", KEY),  # the key to the first part; for a record that came later it is random
+        ("first", "<u2"),  # the number of the first part that this row holds for
+        ("end", "<u2"),  # the number of the first part that it no longer holds for
+    ]
+)
+"""A person who has moved to another handle has a row for each handle."""
+_NO_END = np.iinfo(np.uint16).max
+_NAME_BYTES = 16
+
+
+def load_holders(store: Store, submission: Submission, study: str) -> np.ndarray:
+    """Rows of `HOLDER`."""
+    if name := submission.releases[study].holders:
+        return blobs.get(store.owners_file(submission, f"{name}.holders")).view(HOLDER)
+    keys = blobs.get(store.released(submission, study, "keys")).view(KEY)
+    handles = blobs.get(store.submitted(submission, "handles")).view(HANDLE)
+    return _new_holders(np.arange(len(handles)), handles, keys, first=0)
+
+
+def with_holders(store: Store, submission: Submission, release: Release, holders: np.ndarray) -> Release:
+    """Write the file, and return the release that names it. Call this in a transaction, so that no sweep is first."""
+    name = secrets.token_hex(_NAME_BYTES)
+    blobs.put(store.owners_file(submission, f"{name}.holders"), [holders])
+    return replace(release, holders=name)
+
+
+def for_further_part(holders: np.ndarray, handles: Handles, part: int) -> np.ndarray:
+    """The holders once the part with this number is added, whose keys are derived from the present handles."""
+    is_open = holders["end"] == _NO_END
+    has_moved = holders["origin"] != handles[holders["record"]]
+    lacks_holder = np.ones(len(handles), np.bool_)
+    lacks_holder[holders["record"][is_open & ~has_moved]] = False
+    records = np.flatnonzero(lacks_holder)
+    extended = np.concatenate([holders, _new_holders(records, handles[records], _random_keys(len(records)), part)])
+    extended["end"][np.flatnonzero(is_open & has_moved)] = part
+    return extended
+
+
+def keys_to_part(holders: np.ndarray, seed: bytes, part: int) -> np.ndarray:
+    """Each holder's key. It is random where the handle was not this person's when the part was released."""
+    keys = derive_keys(seed, Handles(holders["origin"]))
+    is_outside = (holders["first"] > part) | (holders["end"] <= part)
+    keys[is_outside] = _random_keys(np.count_nonzero(is_outside))
+    return keys
+
+
+def _new_holders(records: np.ndarray, handles: np.ndarray, keys: np.ndarray, first: int) -> np.ndarray:
+    holders = np.empty(len(records), HOLDER)
+    holders["record"] = records
+    holders["origin"] = handles
+    holders["key"] = keys
+    holders["first"] = first
+    holders["end"] = _NO_END
+    return holders
+
+
+def _random_keys(count: int) -> np.ndarray:
+    return np.frombuffer(secrets.token_bytes(count * KEY.itemsize), KEY)
