@@ -37,7 +37,7 @@ def check_memory(needed_gib: float, resources: Resources) -> None:
     allowed = _usable_gib() if resources.memory_gib is None else resources.memory_gib
     if allowed is not None and needed_gib > allowed:
         raise LimitError(
-            f"This linkage needs about {needed_gib:.1f} GiB of memory, but may use {allowed:.1f}. "
+            f"This linkage needs about {needed_gib:.2f} GiB of memory, but may use {allowed:.2f}. "
             + Message("See --memory.", "Link fewer records, or use a machine with more.")
         )
 

@@ -2,10 +2,14 @@
 
 import json
 import logging
+import select
+import socket
+import socketserver
 import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from unittest.mock import Mock
 
@@ -19,7 +23,7 @@ from owner_agent import Owner
 from pprl.agreement.transfer import constants
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import NotReadyError, UnreachableError
-from tests.support.idle_unit import idle_unit, link
+from tests.support.idle_unit import idle_unit, link, move_invitations
 from tests.support.parties import FEW_FIELDS, Project, read, run
 
 STALL_SECONDS = 1.0
@@ -70,6 +74,51 @@ def test_a_stalled_download_is_ended_and_a_slow_one_is_not(tmp_path, monkeypatch
         with pytest.raises(UnreachableError, match="Nothing moved"):
             download()
         test_ended.set()
+
+
+@contextmanager
+def through_relay(project, before_passing_on):
+    """Lead the parties to their unit through a relay on loopback, which reports each piece that a party sends."""
+    unit_port = int(project.unit.address.rpartition(":")[2])
+
+    class Relay(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection(("127.0.0.1", unit_port)) as unit, suppress(OSError):
+                other_end = {unit: self.request, self.request: unit}
+                while piece := (end := select.select(other_end, [], [])[0][0]).recv(8192):
+                    if end is self.request:
+                        before_passing_on(len(piece))
+                    other_end[end].sendall(piece)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, args=(0.01,), daemon=True).start()
+        move_invitations(project.folder, f"127.0.0.1:{relay.server_address[1]}")
+        try:
+            yield
+        finally:
+            relay.shutdown()
+
+
+def test_an_upload_outlasts_a_slow_link_and_ends_on_a_frozen_one(tmp_path, people, monkeypatch):
+    with idle_unit(tmp_path / "unit") as unit:
+        project = Project(unit, tmp_path)
+        monkeypatch.setattr("pprl.client.stalls._STALL_SECONDS", STALL_SECONDS)
+        monkeypatch.setattr("pprl.client.stalls._PROBE_SHARE", 1)
+        monkeypatch.setattr("pprl.client.membership.with_retries", lambda attempt, _: attempt())
+        with through_relay(project, lambda size: time.sleep(size / 300_000)):
+            assert int(project.run("a", "submit", people[0], "--get", "bytes_sent").out) > 2 * 300_000 * STALL_SECONDS
+
+        sizes = []
+        thawed = threading.Event()
+
+        def freeze(size):
+            sizes.append(size)
+            thawed.wait(60 if sum(sizes) > 200_000 else 0)
+
+        with through_relay(project, freeze):
+            refusal = project.run("b", "submit", people[1], status=3).err
+            thawed.set()
+    assert "Nothing moved" in refusal
 
 
 def test_an_upload_that_the_unit_takes_in_slowly_is_not_ended(project, few_people, monkeypatch):
