@@ -81,13 +81,13 @@ class Store:
         """An empty store. It becomes a unit when it gets an authority file."""
         if holds_unit(folder):
             raise InputError(f"{folder.resolve()} already holds a unit.")
-        for name in _BULK_FOLDERS:
-            (folder / name).mkdir(parents=True, exist_ok=True)
-        _close_to_others(folder)
+        folder.mkdir(parents=True, exist_ok=True)
         store = cls(folder, new=unit_settings)
         with store.transaction() as session:
             if session.scalar(select(AuditEntry).limit(1)) or session.scalar(select(Project).limit(1)):
                 raise InputError("That database is in use by another unit. Give each unit its own.")
+        for name in _BULK_FOLDERS:
+            (folder / name).mkdir(0o700, exist_ok=True)
         write_file(folder / settings.FILE_NAME, unit_settings.to_toml(), private=True)
         return store
 

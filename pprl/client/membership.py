@@ -69,6 +69,10 @@ class Membership:
         """The folder with the party's keys."""
         return self.folder.parent.parent
 
+    @property
+    def _certificate(self) -> x509.Certificate:
+        return x509.load_pem_x509_certificate(self.invitation.certificate.encode())
+
     def erase(self, keep: Collection[str] = ()) -> None:
         """Delete the party's files for this project, but for the known withdrawals and those with these names."""
         outputs = Outputs.of(self.folder)
@@ -92,6 +96,8 @@ class Membership:
             with self.channel() as channel, watched(channel, self.channel) as watched_channel:
                 yield LinkageServiceStub(watched_channel)
         except grpc.RpcError as error:
+            if self._certificate.not_valid_after_utc < datetime.now(UTC):  # trying again later would not help
+                raise InputError("Your certificate has expired. Ask the operator for a new invitation.") from None
             raise translate_error(error, self.invitation.address) from None
 
     def call(self, work: Callable[[LinkageServiceStub], _Answer], patience: float = LONG_PATIENCE) -> _Answer:
@@ -140,7 +146,7 @@ class Membership:
 
     def up_to_date(self, status: wire.GetStatusResponse) -> "Membership":
         """This membership, renewed if it lacks an amendment or if its certificate is past half its life."""
-        certificate = x509.load_pem_x509_certificate(self.invitation.certificate.encode())
+        certificate = self._certificate
         now = datetime.now(UTC)
         is_ageing = certificate.not_valid_after_utc - now < now - certificate.not_valid_before_utc
         lacks_amendments = status.amendments > len(self.invitation.amendments)

@@ -96,6 +96,9 @@ def check_folder(member: Membership, folder: Path, tables: Sequence[Path]) -> No
         if any(facts.get(key, value) != value for key, value in own.items()):
             raise InputError(f"{folder} holds the files of another study or project. Give this one its own folder.")
         return
+    note = folder / NOTE_FILE  # a folder without an account may still have this
+    if note.exists() and f"Project {member.manifest.name}" in note.read_text(errors="replace").splitlines():
+        return
     written = Outputs.of(member.folder)
     for path in (*tables, *(folder / name for name in _REPORTS)):
         if path.exists() and path not in written:

@@ -4,12 +4,14 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 from linkage_unit.storage.authority import Authority
 from pprl.agreement.identity import Card
 from pprl.agreement.manifest import Policy
+from pprl.agreement.quality import in_bands
 from pprl.schema.schema import Schema
 from tests.stored.make import AUTHORITY_KEY, PADDED_TO, PROFILES, identity
 from tests.support.parties import Project, QuickUnit, clusters, read
@@ -67,7 +69,10 @@ def stored_table(stored_folder, owner):
 def assert_fetches_the_stored_study(project, stored_folder):
     for owner, table in project.study("--sealed", stored_folder / "a.sealed").items():
         assert table.height
-        assert table.equals(stored_table(stored_folder, owner))
+        stored = stored_table(stored_folder, owner)
+        assert table.drop("link_probability").equals(stored.drop("link_probability"))
+        bands = in_bands(stored["link_probability"].cast(pl.Float32).to_numpy())
+        np.testing.assert_array_equal(table["link_probability"].cast(pl.Float32).to_numpy(), bands)
 
 
 def test_a_project_of_version_1_opens_and_goes_on(tmp_path):

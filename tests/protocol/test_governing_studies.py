@@ -85,7 +85,7 @@ def test_a_retraction_erases_one_release_and_no_older_parcel_undoes_it(project):
     assert "Waiting for a" in fetch(project, "heart", status=3).err
     fetch(project, "researcher")
 
-    project.run("a", "release", project.files[0])
+    project.run("a", "release", project.files[0], "--study", "heart")
     project.operate("export", "a", "--out", project.folder / "news.parcel")
     project.run("a", "receive", project.folder / "news.parcel", "--out", project.folder / "links.csv")
     project.run("a", "release", project.files[0], "--offline", older)
@@ -94,7 +94,7 @@ def test_a_retraction_erases_one_release_and_no_older_parcel_undoes_it(project):
     assert "older than" in project.unit.run("import", older, status=2).err
     assert held_keys(project) == 1
     assert receipts(project, "erased") == ["its release to heart, which it retracted"] * 2
-    project.run("a", "release", project.files[0])
+    project.run("a", "release", project.files[0], "--study", "heart")
 
 
 def test_a_study_ends_alone_and_an_amendment_can_open_it_again(project):
@@ -123,6 +123,10 @@ def test_every_researcher_hears_of_a_withdrawal_and_ending_a_study_gives_a_recei
     for study in project.researchers:
         told = fetch(project, study)
         assert "c has withdrawn" in told.out + told.err
+    sign(project, project.operate("amend", "--get", "fingerprint"))  # it records the withdrawal, with a new secret
+    project.submit(project.files)
+    link(project)
+    project.run("a", "release", project.files[0])
     sign(project, project.operate("amend", "--end", "heart", "--get", "fingerprint"))
     assert receipts(project, "erased")[-1] == "its release to heart, after an amendment"
     assert held_keys(project) == 1

@@ -13,8 +13,9 @@ from unittest.mock import patch
 import yaml
 
 from linkage_unit.rpc.server import _GRACE_SECONDS
+from linkage_unit.storage.store import ADDRESS_FILE
 from pprl.synthetic.registries import deaths_in_cohort
-from tests.support.parties import fixed_keys, free_port, read, run
+from tests.support.parties import fixed_keys, free_port, read, run, until
 from tests.support.remembering import remembering
 
 ROOT = Path(__file__).parents[2]
@@ -66,6 +67,8 @@ def follow(page, folder, port, preamble=""):
     with shell_following(page, folder, port, RELAY + preamble, **pipes) as shell:
         for line in shell.stdout:
             working_folder, party_folder, *command = shlex.split(line)
+            if "submit" in command:  # these commands take no time to start, so they could overtake the unit
+                until(lambda: any(folder.rglob(ADDRESS_FILE)))
             variables = {"PPRL_FOLDER": party_folder} if party_folder else {}
             with chdir(working_folder), patch.dict(os.environ, variables), remembering():
                 (folder / "answer").write_text(run(*command).out)

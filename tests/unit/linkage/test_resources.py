@@ -12,9 +12,9 @@ def test_a_job_that_cannot_fit_is_refused_at_the_start(tmp_path, few_people, pro
     refusal = run(
         "pprl", "link", *few_people, "--out", tmp_path / "links.csv", "--profile", profile, "--memory", 0.1, status=2
     ).err
-    assert "needs about 0.5 GiB" in refusal
+    assert "needs about 0.5" in refusal
     with QuickUnit(tmp_path / "unit", resources=Resources(memory_gib=0.1)) as unit:
         project = Project(unit, tmp_path, profile=profile)
         project.submit(few_people)
         assert "The run failed" in project.run("a", "fetch", "--wait", status=2).err
-        assert re.search(r"needs about 0\.\d GiB", unit.run("status").out)
+        assert re.search(r"needs about 0\.\d\d GiB", unit.run("status").out)
