@@ -33,7 +33,7 @@ def test_a_file_searched_with_itself_never_lists_a_record_as_its_own_partner(fil
 def test_a_processor_without_vector_popcount_gets_the_same_lists(tmp_path):
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     code = (
-        "import tests.conftest, tests.unit.matching.search.test_kernel as test_kernel, platform;"
+        "import tests.conftest, tests.unit.schemes.filters.search.test_kernel as test_kernel, platform;"
         "import pprl.schemes.filters.unit.search.kernel as kernel;"
         "assert kernel._CARRY_SAVE or platform.machine() != 'x86_64';"
         "test_kernel.test_both_sides_get_their_best_partners()"
