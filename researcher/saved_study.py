@@ -109,8 +109,13 @@ def unchanged_study(member: Membership) -> Study | None:
         saved = load_study(member)
         listing = fetch_listing(member)
         if listing.edition == saved.edition and saved.manifest == member.manifest:
-            is_newest = not listing.is_earlier
-            return replace(saved, fetched_at=datetime.now(UTC), is_newest=is_newest, awaited=tuple(listing.awaited))
+            return replace(
+                saved,
+                fetched_at=datetime.now(UTC),
+                quality=Quality.from_json(listing.quality, "What the unit sent"),
+                is_newest=not listing.is_earlier,
+                awaited=tuple(listing.awaited),
+            )
     return None
 
 

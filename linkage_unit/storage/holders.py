@@ -57,7 +57,7 @@ def keys_to_part(holders: np.ndarray, seed: bytes, part: int) -> np.ndarray:
     """Each holder's key. It is random where the handle was not this person's when the part was released."""
     keys = derive_keys(seed, Handles(holders["origin"]))
     is_outside = (holders["first"] > part) | (holders["end"] <= part)
-    keys[is_outside] = _random_keys(np.count_nonzero(is_outside))
+    keys[is_outside] = _random_keys(int(is_outside.sum()))
     return keys
 
 

@@ -11,8 +11,7 @@ from owner_agent.reading.opt_out_file import is_among, read_opt_outs
 from owner_agent.reading.opt_outs import OptOuts, describe_unmatched, refuse_doubtful
 from pprl.client.membership import Membership
 from pprl.core.errors import DamagedError, InputError, NotReadyError
-from pprl.core.wording import counted
-from pprl.core.wording import Message
+from pprl.core.wording import Message, counted
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.resolve import find_id_column
 from pprl.records.mapping.roles import ids_by_role

@@ -261,3 +261,60 @@ def test_a_withdrawal_applies_to_the_last_result_at_once(tmp_path, first):
         feed.owner("c").withdraw()
         assert list(feed.fetch().tables) == ["a", "b"]
         assert feed.wards() == wards(first[10:])
+
+
+def test_changes_keep_references_and_delete_a_row_that_leaves_the_filter(tmp_path, first):
+    terms = {
+        "payload": {"a": ["ward", "mother"]},
+        "columns": {"a": {"mother": "person"}},
+        "rows": {"a": {"ward": {"prefixes": ["w"]}}},
+    }
+    with idle_unit(tmp_path / "unit") as unit:
+        feed = Feed(unit, tmp_path, payload=[], studies={"researcher": terms})
+        for name in "ab":
+            feed.owner(name).submit(first)
+        link(feed)
+        feed.owner().release(visits(first).with_columns(mother=pl.lit(first["id"][9])), row_key="visit")
+        changes = pl.concat([visits(first[:1], "x"), visits(first[1:2], "ww")])
+        feed.owner().release(changes.with_columns(mother=pl.lit(first["id"][8])), changes=True, by_hand=tmp_path / "s")
+        table = Researcher(tmp_path / "researcher").fetch(sealed=[tmp_path / "s"]).tables["a"]
+    ids, mothers = (dict(table.select("ward", column).rows()) for column in ("study_id", "mother"))
+    assert sorted(ids) == sorted([*wards(first[2:]), "ww1"])
+    assert (mothers["ww1"], mothers["w2"]) == (ids["w8"], ids["w9"])
+
+
+def test_an_opt_out_by_parcel_confirms_a_restored_unit_too(feed, first, tmp_path):
+    def carry_news():
+        feed.operate("export", "a", "--out", tmp_path / "news")
+        feed.owner().receive(tmp_path / "news")
+
+    carry_news()
+    feed.unit.run("backup", tmp_path / "backup")
+    with idle_unit(tmp_path / "restored", tmp_path / "backup", restoring=["--keep-releases"]) as feed.unit:
+        move_invitations(tmp_path, feed.unit.address)
+        said = feed.run("a", "opt-out", feed.listing(first["id"][0]), "--offline", tmp_path / "parcel")
+        assert "has not reached the unit" in said.err
+        feed.unit.run("import", tmp_path / "parcel")
+        assert feed.owner("b").status()["yet_to_confirm"] == []
+        assert feed.wards("b") == wards(first[1:])
+        carry_news()
+        assert feed.owner().status()["opt_outs_unreached"] == []
+
+
+def test_an_opt_out_reaches_one_project_although_the_unit_of_another_is_away(feed, first, tmp_path):
+    with idle_unit(tmp_path / "away") as away:
+        fingerprint = away.run("create", "away", *feed.creation, "--address", away.address, "--get", "fingerprint")
+        feed.run("a", "join", feed.creation[-1] / "away.a.invitation.json", fingerprint.out.strip())
+        Owner(feed.folder / "a", "away").submit(first)
+    assert "NOT reached every unit" in feed.run("a", "opt-out", feed.listing(first["id"][0]), status=3).err
+    assert feed.wards("b") == wards(first[1:])
+    assert Owner(feed.folder / "a", feed.name).status()["opt_outs_unreached"] == ["away"]
+
+
+def test_the_page_stops_a_days_file_until_it_is_ticked_as_changes(feed, first, pages, tmp_path):
+    visits(first[:1], "x").write_csv(tmp_path / "day.csv")
+    tab = pages("owner", feed.folder / "a").go(f"/projects/{feed.name}/release")
+    tab.press("Check the payload", file=tmp_path / "day.csv")
+    assert "take rows from 99" in tab.press("Seal and release").error
+    tab.press("Seal and release", changes="yes")
+    assert feed.wards() == sorted([*wards(first[1:]), "x0"])

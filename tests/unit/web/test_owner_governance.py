@@ -18,7 +18,7 @@ def test_an_owner_accounts_for_its_data_and_takes_it_back(pages, tmp_path):
 
         assert "erased its release to researcher" in tab.press("Retract from researcher").text
         assert not project.stored().submission("a").releases
-        assert "You have not withdrawn" in tab.text
+        assert "Withdraw first" in tab.text
         assert "to confirm" in tab.press("Withdraw for good").error
         assert project.stored().owners == ["a", "b"]
         assert "erased its submission" in tab.press("Withdraw for good", confirm_withdrawal=project.name).text
@@ -26,6 +26,6 @@ def test_an_owner_accounts_for_its_data_and_takes_it_back(pages, tmp_path):
         assert "Next:" not in tab.follow("Overview").text
         tab.follow("erase your own side")
 
-    assert "You have not withdrawn" not in tab.text
+    assert "Withdraw first" not in tab.text
     assert "is erased from your folder" in tab.press("Erase from my folder", confirm_erasure=project.name).text
     assert not list((tmp_path / "a").rglob("*.parquet"))
