@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from pprl.agreement.governance.mandate import Mandate
 from pprl.agreement.identity import Card, Name
@@ -16,7 +16,7 @@ from pprl.core.options import MAX_OWNERS, Inclusion, OwnersLearn, Publication, R
 from pprl.linkage.methods.blocking_keys import BlockKeys
 from pprl.linkage.settings import Settings
 from pprl.schema.schema import LATEST_ENCODING_VERSION, Schema
-from pprl.schemes.profiles import check_settled, needing_filters
+from pprl.schemes.profiles import check_settled, needing_filters, rules_of
 
 
 class OwnerTerms(Part):
@@ -80,6 +80,15 @@ class Manifest(Document):
     """The owners whose cards this very amendment replaces without their signatures."""
     secret_number: Annotated[int, Field(ge=0)] = 0
     """How often the shared secret has been replaced."""
+
+    @field_validator("encoding", mode="wrap")
+    @classmethod
+    def _bind_the_schemes_choices(cls, given: object, validate: ValidatorFunctionWrapHandler) -> Schema:
+        """New terms are given a schema, and stored terms the text of one."""
+        schema: Schema = validate(given)
+        if schema.profile is None:
+            return schema
+        return rules_of(schema.profile).in_terms(schema, are_new=isinstance(given, Schema))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -16,6 +16,7 @@ class Rule(StrEnum):
     INITIAL = "initial"
     FIRST_TWO = "first two"
     FIRST_THREE = "first three"
+    LAST_TWO = "last two"
     LAST_THREE = "last three"
     LAST_FOUR = "last four"
 
@@ -50,3 +51,6 @@ class Piece:
 
 Term: TypeAlias = tuple[Piece] | tuple[Piece, Piece]
 """One piece, or two that count in either order, as swapped names do. It is missing if either piece is."""
+
+Key: TypeAlias = tuple[Term, ...]
+"""A match-key. Two records agree on it if they agree on every term."""

@@ -9,6 +9,7 @@ from pydantic import StringConstraints, model_validator
 
 from pprl.core.documents import Document, Label, Part
 from pprl.core.options import Choice, Profile
+from pprl.schema.pieces import Key
 
 LATEST_ENCODING_VERSION: Literal[2] = 2
 
@@ -184,6 +185,8 @@ class Schema(Document):
     """The name of an identifier that is used only to judge the links. It is never among `fields`."""
     lookups: Lookups | None = None
     hardening: Hardening | None = None
+    match_keys: tuple[Key, ...] | None = None
+    """The match-keys of a project's terms. Where none are listed, they are chosen for the fields."""
 
     @model_validator(mode="before")
     @classmethod

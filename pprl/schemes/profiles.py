@@ -28,6 +28,9 @@ class SchemaRules(Protocol):
     def opened(self, schema: Schema) -> Schema:
         """The schema without those settings, so that it can go under another profile."""
 
+    def in_terms(self, schema: Schema, *, are_new: bool) -> Schema:
+        """The schema as a project's terms bind it, with whatever a later release might otherwise choose differently."""
+
     def check(self, schema: Schema) -> None:
         """Refuse a spelled-out schema that the scheme cannot serve."""
 
@@ -69,7 +72,8 @@ def settle_for_trial(
         return under_profile(schema, profile, needing_filters)
     reasons = needing_filters or list(_needing_filters_in(schema))
     if not reasons:
-        return settle_profile(schema, None)
+        # Files can be read under any fields. Those that tell too little are refused when they are encoded.
+        return rules_of(_DEFAULT).spelled_out(schema, _DEFAULT)
     report(
         f"Using the {_SIMPLEST} profile, since whole filters are needed for {_listed(reasons)}. A real project gets "
         f"that profile only if it is named. {_leak_of_the_simplest()}"

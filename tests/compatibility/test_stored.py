@@ -51,7 +51,8 @@ def reopened(stored_folder, tmp_path):
             project.run(name, "join", project.invitation(name), stored.fingerprint)
         assert stored.last_published.linked_at
         assert stored.last_run_number == stored.runs[-1].number > 0
-        assert Schema.load_toml(stored_folder / "schema.toml") == stored.manifest.encoding
+        unlisted = stored.manifest.encoding.model_copy(update={"match_keys": None})
+        assert Schema.load_toml(stored_folder / "schema.toml") == unlisted
         policy = Policy.load_toml(stored_folder / "policy.toml")
         assert (policy.owners, policy.studies) == (stored.manifest.policy.owners, stored.manifest.policy.studies)
 
@@ -109,7 +110,8 @@ def test_a_project_of_version_2_opens_and_goes_on(profile, tmp_path):
         patients.with_columns(id="P-" + pl.col("id")).filter(pl.col("id") != "P-" + patients["id"][0]).write_csv(
             tmp_path / "a.csv"
         )
-        stored_ids = set(stored_table(version, "a")["study_id"])
+        # A link at about even odds may fall the other way under today's model, and so leave the study.
+        stored_ids = set(stored_table(version, "a").filter(pl.col("link_probability").cast(float) > 0.6)["study_id"])
         project.run("a", "submit", tmp_path / "a.csv", "--confirm-removals")  # its people are followed to other IDs
         project.run("b", "submit", tmp_path / "b.csv")
         links = project.links()

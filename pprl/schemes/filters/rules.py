@@ -43,6 +43,9 @@ class Rules:
             return schema.model_copy(update={"filter_bits": DEFAULT_FILTER_BITS, "hardening": None})
         return schema
 
+    def in_terms(self, schema: Schema, *, are_new: bool) -> Schema:
+        return schema
+
     def check(self, schema: Schema) -> None:
         if schema.profile is Profile.FIELDS and schema.filter_bits < SEGMENT_BITS * len(schema.fields):
             raise InputError(f"The fields profile needs {SEGMENT_BITS} filter bits for each field.")

@@ -1,4 +1,4 @@
-"""The blind profile's match-keys, for whatever fields a schema has. They are frozen with its layout.
+"""The blind profile's match-keys, for whatever fields a schema has. A project lists them in its terms.
 
 Two records become a candidate pair only if they agree on a key whose value is unique in both files. So coarse keys find
 the dirty matches in small files, and fine keys stay unique in large ones.
@@ -7,15 +7,19 @@ the dirty matches in small files, and fine keys stay unique in large ones.
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
-from pprl.schema.pieces import Piece, Rule, Term
-from pprl.schema.schema import MAX_FIELDS, Field, Kind, Schema
+from pprl.core.errors import InputError
+from pprl.schema.pieces import Key, Piece, Rule, Term
+from pprl.schema.schema import MAX_FIELDS, DateParts, Field, Kind, Schema
+from pprl.schemes.match_keys.key_choice import bits_told_by, choose_keys, rules_of_cuts
 
-Key = tuple[Term, ...]
-
-MOST_RANKED_KEYS = 40
+MAIN_KEYS = 40
 """With the seven usual fields, a row of so many entries stays under 4 KiB."""
 _MOST_FURTHER_KEYS = MAX_FIELDS
 """Room for one of each field."""
+_MOST_TERMS = 8
+"""A key with more would find nobody whom a shorter one misses."""
+_FEWEST_BITS = 17
+"""With less, a typical person has a double among 130,000. Two names tell more, and a birth date with a sex less."""
 
 _TERMS: dict[str, tuple[tuple[Kind, Rule], ...]] = {
     "given": ((Kind.GIVEN_NAME, Rule.WHOLE),),
@@ -46,11 +50,13 @@ _TERMS: dict[str, tuple[tuple[Kind, Rule], ...]] = {
     "city-start": ((Kind.CITY, Rule.FIRST_THREE),),
 }
 
-# A schema gets the first keys that its fields allow. They were ranked greedily, over files of 3,000 to a million rows
-# with each kind of error: typing errors in several fields at once, nicknames, swapped names, marriages, moves, wrong
-# dates and gaps. Schemas and single files that lack a field, or have only the year of birth, counted too. A key scored
-# for the matches that no earlier key finds, and lost for each pair of different people that it makes, since it is by
-# those pairs that a unit can recognise people. "birthday" is the month and the day, in either order.
+# This list, `_TERMS` and `_FURTHER_KEYS` are frozen, since stored terms that list no keys have theirs from here.
+#
+# A schema with both names and a whole birth date gets the first keys that its fields allow. They were ranked greedily,
+# over files of 3,000 to a million rows with each kind of error: typing errors in several fields at once, nicknames,
+# swapped names, marriages, moves, wrong dates and gaps. Schemas and single files that lack a field counted too. A key
+# scored for the matches that no earlier key finds, and lost for each pair of different people that it makes, since it
+# is by those pairs that a unit can recognise people. "birthday" is the month and the day, in either order.
 _RANKED_KEYS = """
 names+date year+birthday+postcode given-end+house+street-start surname-end+year+birthday given-start+surname
 given-sound+date initial+surname-sound+postcode given-end+surname-sound+year year+street given-end+surname-end
@@ -88,26 +94,89 @@ _FURTHER_KEYS = {
     Kind.MIDDLE_NAME: _NOT_TELLING_ALONE,
     Kind.TEXT: _NOT_TELLING_ALONE,
 }
+_WITH_A_RELATIVE = ("date", "name-sounds")
 
 
 def match_keys(schema: Schema) -> tuple[Key, ...]:
-    """Empty if no field tells people apart."""
-    first_of_kind = {field.kind: field for field in reversed(schema.fields)}
+    """The keys that the schema lists, or else the best for its fields. Fields that tell too little are refused."""
+    if schema.match_keys:
+        _check_listed(schema.match_keys, schema.fields)
+        return schema.match_keys
+    if bits_told_by(schema.fields) < _FEWEST_BITS:
+        raise InputError(
+            f"The fields {', '.join(field.name for field in schema.fields)} are too little to tell people apart, so "
+            "most links would be between strangers. Link on more fields, such as both names, a birth date, an address "
+            "or an identifier. If a file has such a column, say which field it holds. Free text alone needs the "
+            "standard profile."
+        )
+    own = _first_of_each_kind(schema.own_fields)
+    date = own.get(Kind.DATE_OF_BIRTH)
+    has_whole_date = date is not None and date.date_parts is DateParts.WHOLE
+    if has_whole_date and Kind.GIVEN_NAME in own and Kind.SURNAME in own:
+        main = _ranked_keys(own)
+        further = [*_further_keys(schema.fields, own), *_relatives_keys(schema.fields, own)]
+    else:
+        main = choose_keys(schema.fields, MAIN_KEYS)
+        further = [key for key in _further_keys(schema.fields, own) if has_whole_date or not _needs_month_or_day(key)]
+    return (*main, *islice((key for key in further if key not in main), _MOST_FURTHER_KEYS))
+
+
+def keys_of_unlisting_terms(schema: Schema) -> tuple[Key, ...]:
+    """The keys of a project whose stored terms list none. Its owners' entries were made with exactly these."""
+    fields = _first_of_each_kind(schema.fields)
+    return (*_ranked_keys(fields), *islice(_further_keys(schema.fields, fields), _MOST_FURTHER_KEYS))
+
+
+def _check_listed(keys: tuple[Key, ...], fields: tuple[Field, ...]) -> None:
+    """Whoever drew up the terms chose these keys, so an owner takes only what this release could have cut itself."""
+    if len(keys) > MAIN_KEYS + _MOST_FURTHER_KEYS:
+        raise InputError(f"A schema lists at most {MAIN_KEYS + _MOST_FURTHER_KEYS} match-keys.")
+    known = {Piece(field.name, rule) for field in fields for rule in _known_rules(field)}
+    for number, key in enumerate(keys, 1):
+        if not 1 <= len(key) <= _MOST_TERMS:
+            raise InputError(f"Match-key {number} must have from 1 to {_MOST_TERMS} terms.")
+        for piece in (piece for term in key for piece in term):
+            if piece not in known:
+                raise InputError(
+                    f"Match-key {number} takes a piece, '{piece.rule}', that is not known for a field of this schema. "
+                    "Remove match_keys from the schema, and they are chosen for its fields."
+                )
+
+
+def _known_rules(field: Field) -> set[Rule]:
+    of_terms = {rule for term in _TERMS.values() for kind, rule in term if kind is field.kind}
+    return of_terms | {rule for rule, _ in _FURTHER_KEYS.get(field.kind, ())} | rules_of_cuts(field)
+
+
+def _first_of_each_kind(fields: tuple[Field, ...]) -> dict[Kind, Field]:
+    return {field.kind: field for field in reversed(fields)}
+
+
+def _needs_month_or_day(key: Key) -> bool:
+    return any(piece.rule in (Rule.DATE, Rule.MONTH, Rule.DAY) for term in key for piece in term)
+
+
+def _ranked_keys(first_of_kind: Mapping[Kind, Field]) -> tuple[Key, ...]:
     ranked = (_key(names, first_of_kind) for names in _RANKED_KEYS.split())
-    return (
-        *islice(filter(None, ranked), MOST_RANKED_KEYS),
-        *islice(_further_keys(schema, first_of_kind), _MOST_FURTHER_KEYS),
-    )
+    return tuple(islice(filter(None, ranked), MAIN_KEYS))
 
 
-def _further_keys(schema: Schema, first_of_kind: Mapping[Kind, Field]) -> Iterator[Key]:
+def _further_keys(fields: tuple[Field, ...], first_of_kind: Mapping[Kind, Field]) -> Iterator[Key]:
     """Each field's first key, then each one's second, and so on."""
     for nth in range(max(map(len, _FURTHER_KEYS.values()))):
-        for field in schema.fields:
+        for field in fields:
             for rule, names in _FURTHER_KEYS.get(field.kind, ())[nth : nth + 1]:
                 others = _key(names, first_of_kind)
                 if others or not names:
                     yield ((Piece(field.name, rule),), *others)
+
+
+def _relatives_keys(fields: tuple[Field, ...], first_of_kind: Mapping[Kind, Field]) -> Iterator[Key]:
+    """A relative's name stands in for whichever of the person's own details has changed or is not known yet."""
+    for names in _WITH_A_RELATIVE:
+        for field in fields:
+            if field.relative:
+                yield ((Piece(field.name, Rule.SOUND),), *_key(names, first_of_kind))
 
 
 def _key(names: str, fields: Mapping[Kind, Field]) -> Key:

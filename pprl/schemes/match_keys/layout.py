@@ -1,4 +1,4 @@
-"""What a row holds under the blind profile. Every party derives this from the schema, so nobody can choose it.
+"""What a row holds under the blind profile. Every party derives this from the schema and its match-keys.
 
 A row is one entry for each match-key. An entry is a tag, a masked filter for each fuzzy field, and a few bytes for each
 equality test. Comparing two entries with one tag gives a comparison vector, which is a byte for each of:
@@ -14,10 +14,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from pprl.core.errors import InputError
-from pprl.schema.pieces import Piece, Rule, Term
+from pprl.schema.pieces import Key, Piece, Rule, Term
 from pprl.schema.schema import Field, Kind, Schema
-from pprl.schemes.match_keys.keys import Key, match_keys
+from pprl.schemes.match_keys.keys import match_keys
 
 TAG_BYTES = 8
 FILTER_BITS = 64
@@ -79,11 +78,6 @@ class BlindLayout:
     @classmethod
     def of(cls, schema: Schema) -> "BlindLayout":
         keys = match_keys(schema)
-        if not keys:
-            raise InputError(
-                "The blind profile builds match-keys from names, birth dates, addresses and identifiers, and this "
-                "schema has none that would do. Use the standard or the hardened profile."
-            )
         fuzzy_fields = tuple(field for field in schema.fields if field.kind in _FUZZY_KINDS)
         return cls(schema.fields, keys, fuzzy_fields, tuple(_tests(schema)))
 
@@ -141,7 +135,8 @@ def _tests(schema: Schema) -> Iterator[EqualityTest]:
 
 
 def swappable_names(fields: tuple[Field, ...]) -> tuple[Field, Field] | None:
-    """The first given name and the first surname, if there are both."""
-    given = next((field for field in fields if field.kind is Kind.GIVEN_NAME), None)
-    surname = next((field for field in fields if field.kind is Kind.SURNAME), None)
+    """The person's first given name and first surname, if there are both."""
+    own = [field for field in fields if not field.relative]
+    given = next((field for field in own if field.kind is Kind.GIVEN_NAME), None)
+    surname = next((field for field in own if field.kind is Kind.SURNAME), None)
     return (given, surname) if given and surname else None

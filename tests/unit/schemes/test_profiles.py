@@ -1,7 +1,9 @@
 """Which profile a schema gets."""
 
+import polars as pl
 import pytest
 
+import pprl
 from pprl.core.errors import InputError
 from pprl.core.options import Profile
 from pprl.schema.schema import Field, Hardening, Kind, Schema
@@ -64,11 +66,14 @@ def test_what_needs_whole_filters_gets_them_in_a_trial_and_is_refused_for_a_proj
     assert settle_profile(schema, Profile.STANDARD, needing_filters).profile is Profile.STANDARD
 
 
-def test_people_whose_fields_give_no_match_key_are_refused_even_in_a_trial():
+def test_people_whose_fields_tell_too_little_are_refused_even_in_a_trial():
     sex = Field(name="sex", kind=Kind.SEX, bits=9)
     for fields in ((sex,), (sex, TITLE)):
         with pytest.raises(InputError, match=STANDARD_LEAK):
-            settled(Schema(fields=fields))
+            settle_profile(Schema(fields=fields), None)
+    people = pl.DataFrame({"id": ["1", "2"], "surname": ["Okafor", "Lindqvist"]})
+    with pytest.raises(InputError, match="too little to tell people apart"):
+        pprl.link({"a": people, "b": people})
 
 
 @pytest.mark.parametrize("own", Profile)

@@ -36,6 +36,7 @@ _CUTS: dict[Rule, Callable[[pl.Series], pl.Series]] = {
     Rule.INITIAL: lambda values: values.str.head(1),
     Rule.FIRST_TWO: lambda values: values.str.head(2),
     Rule.FIRST_THREE: lambda values: values.str.head(3),
+    Rule.LAST_TWO: lambda values: values.str.tail(2),
     Rule.LAST_THREE: lambda values: values.str.tail(3),
     Rule.LAST_FOUR: lambda values: values.str.tail(4),
     Rule.HOUSE_NUMBER: lambda streets: streets.str.extract(r"(\d+)"),
