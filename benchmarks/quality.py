@@ -7,6 +7,7 @@ and `--repeated-ids` if a file holds an ID twice.
 import argparse
 import json
 from collections.abc import Iterator
+from math import nan
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -34,14 +35,17 @@ def _measures_by_seed(case: Path, profile: str) -> Iterator[dict[str, float]]:
         summary = Path(folder, "summary.json")
         for seed in seeds:
             run_pprl("link", *owners_files(case), "--out", links, "--summary", summary, "--seed", seed, *flags)
-            estimate = json.loads(summary.read_text())["estimated_precision"]
-            yield evaluate_files(links, case / "truth.csv", None) | {"estimate": estimate}
+            stated = json.loads(summary.read_text())
+            lowest, highest = stated["recall_interval"] or (nan, nan)
+            estimates = {"estimate": stated["estimated_precision"] or nan, "lowest": lowest, "highest": highest}
+            yield evaluate_files(links, case / "truth.csv", None) | estimates
 
 
 def _row(case: Path, profile: str) -> list[str]:
     """Each figure is the median over the seeds."""
     runs = list(_measures_by_seed(case, profile))
-    shares = [f"{median(run[name] for run in runs):.4f}" for name in ("f1", "recall", "precision", "estimate")]
+    names = ("f1", "recall", "lowest", "highest", "precision", "estimate")
+    shares = [f"{median(run[name] for run in runs):.4f}".replace("nan", "") for name in names]
     return [f"`{case.name}`", *shares, f"{median(run['false_links'] for run in runs):,}"]
 
 
@@ -50,7 +54,7 @@ def main() -> None:
     parser.add_argument("cases", nargs="+", type=Path)
     parser.add_argument("--profile", default="blind")
     arguments = parser.parse_args()
-    header = ["Case", "F1", "Recall", "Precision", "Estimated precision", "False links"]
+    header = ["Case", "F1", "Recall", "Estimated from", "to", "Precision", "Estimated precision", "False links"]
     print_table(header, (_row(case, arguments.profile) for case in arguments.cases))
 
 

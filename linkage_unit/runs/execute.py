@@ -98,7 +98,7 @@ def execute_run(
     setup = RunSetup(project.manifest.encoding, config.settings)
     write_run_report(store.report(run), f"Project {project.name}, run {run.number}", summary, setup, at_unit=True)
     sync_folder(results.folder.parent)
-    return lost_links
+    return " ".join(filter(None, [lost_links, *summary.doubts])) or None
 
 
 def _config_of(project: Project) -> RunConfig:

@@ -45,6 +45,8 @@ class Quality(Document):
     owners: tuple[OwnerQuality, ...]
     band_means: tuple[float, ...] = PROBABILITY_BANDS
     """The mean link probability in each band, over the whole run, from which false links can still be estimated."""
+    is_doubtful: bool = False
+    """Whether the unit found that its estimates cannot be trusted."""
 
     @classmethod
     def of(cls, summary: Summary, band_means: tuple[float, ...] = PROBABILITY_BANDS) -> "Quality":
@@ -55,19 +57,23 @@ class Quality(Document):
             )
             for owner in summary.owners
         ]
+        precision = summary.estimated_precision if links else None
         return cls(
             links=links,
             possible_links=rounded_count(summary.possible_links),
-            estimated_precision=round(summary.estimated_precision, _PRECISION_DIGITS) if links else None,
+            estimated_precision=None if precision is None else round(precision, _PRECISION_DIGITS),
             estimated_missed_links=rounded_count(summary.estimated_missed_links),
             bases=tuple(sorted({relation.basis for relation in summary.relations})),
             owners=tuple(owners),
             band_means=band_means,
+            is_doubtful=bool(summary.doubts),
         )
 
     @property
     def roughness(self) -> str:
         """A warning, or nothing if the estimates rest on known non-matches alone."""
+        if self.is_doubtful:
+            return "The unit's model did not fit these files, so no estimate or link probability can be trusted."
         if self.bases == (_BEST_BASIS,):
             return ""
         bases = ", ".join("known non-matches" if basis == _BEST_BASIS else basis for basis in self.bases)

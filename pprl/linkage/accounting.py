@@ -5,16 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from pprl.core.arrays import Integers
-from pprl.linkage.caveats import caveats
+from pprl.linkage.caveats import caveats, doubts_about
 from pprl.linkage.classification.calibration import Calibration
 from pprl.linkage.classification.histogram import BIN_CENTRES, first_certain_bin
 from pprl.linkage.classification.thresholds import POSSIBLE, DecisionRule
 from pprl.linkage.clustering.result import Clustering
+from pprl.linkage.estimates import precision_interval, recall, recall_interval
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.scorer import Scorer
 from pprl.linkage.settings import Settings
 from pprl.linkage.stages import Candidates, Stages
-from pprl.linkage.summary import Overlap, OwnerSummary, RelationSummary, Summary
+from pprl.linkage.summary import Interval, Overlap, OwnerSummary, RelationSummary, Summary
 
 _DIGITS = 4
 _MOST_OVERLAPS = 32
@@ -94,12 +95,14 @@ def with_clusters(summary: Summary, clustering: Clustering, settings: Settings) 
         [relation.threshold for relation in relations],
         weights=[relation.links + _LEAST_WEIGHT for relation in relations],
     )
-    precision = clustering.estimated_precision()
+    doubts = tuple(doubts_about(owners, relations, links, summary.unlike_share))
+    precision = clustering.estimated_precision() if links and not doubts else None
     counted = {
         "links": links,
         "possible_links": len(clustering.possible),
         "threshold": round(float(mean_threshold), _DIGITS),
-        "estimated_precision": round(precision, _DIGITS),
+        **_estimates(summary, links, precision),
+        "doubts": doubts,
         "owners": tuple(owners),
         "relations": tuple(relations),
         "cluster_sizes": clusters_by_size,
@@ -107,6 +110,22 @@ def with_clusters(summary: Summary, clustering: Clustering, settings: Settings) 
         "warnings": tuple(caveats(owners, relations, clusters_by_size, links, precision, settings)),
     }
     return summary.model_copy(update=counted)
+
+
+def _estimates(summary: Summary, links: int, precision: float | None) -> dict[str, float | Interval | None]:
+    """Precision and recall with their intervals, under their names in a summary."""
+    figures: dict[str, float | Interval | None] = dict.fromkeys(
+        ["estimated_precision", "precision_interval", "estimated_recall", "recall_interval"]
+    )
+    if precision is None:
+        return figures
+    figures["estimated_precision"] = round(precision, _DIGITS)
+    figures["precision_interval"] = precision_interval(links, precision)
+    missed = summary.estimated_missed_links
+    if summary.estimated_lost_by_blocking is not None:
+        figures["estimated_recall"] = recall(links * precision, missed)
+        figures["recall_interval"] = recall_interval(links * precision, missed, summary.estimated_lost_by_blocking)
+    return figures
 
 
 def _with_counts(relation: RelationSummary, clusters_of: dict[str, Integers], records: int) -> RelationSummary:

@@ -15,6 +15,10 @@ _MANY_PAIRS = 4_000_000_000
 """Comparing more than these takes seconds, and soon far longer."""
 _GOOD_ENOUGH = 0.95
 """A precision or a completeness under this is worth a warning."""
+_MOST_UNLIKE = 0.5
+"""Dirty files reach a fifth, and files that are full of namesakes a third."""
+_MOST_BY_COINCIDENCE = 0.5
+"""The share of the links that may be put down to coincidence, before the estimate is not believed."""
 
 # A cluster is implausible if it has more records than the first of these, and than so many times the median cluster
 # of linked records. At one to three admissions a patient, hardly anyone in 100,000 has twenty.
@@ -40,7 +44,7 @@ def caveats(
     relations: list[RelationSummary],
     cluster_sizes: dict[int, int],
     links: int,
-    precision: float,
+    precision: float | None,
     settings: Settings,
 ) -> Iterator[str]:
     for owner in owners:
@@ -50,7 +54,37 @@ def caveats(
         yield from _on_fields(relation)
         yield from _on_blocking(relation)
     yield from _on_cluster_sizes(cluster_sizes, len(owners))
-    yield from _on_links(links, min(owner.records for owner in owners), precision, settings)
+    yield from _on_links(links, precision, settings)
+
+
+def doubts_about(
+    owners: list[OwnerSummary], relations: list[RelationSummary], links: int, unlike_share: float | None
+) -> Iterator[str]:
+    """The signs that the model has not fitted these files, so that its estimates mean nothing."""
+    if 0 < links < min(_FEW_LINKS, _SHARE_OF_LOOKALIKES * min(owner.records for owner in owners)):
+        yield "Hardly any records were linked. So few links may all be twins or namesakes."
+    if unlike_share is not None and unlike_share > _MOST_UNLIKE:
+        yield (
+            f"In {unlike_share:.0%} of the pairs that otherwise look like one person, the given names or the birth "
+            "dates are wholly different. They may be relatives, or a column may not hold the same thing in every file."
+        )
+    by_name = {owner.name: owner for owner in owners}
+    for relation in relations:
+        one, other = (by_name[name] for name in relation.owners)
+        # Under match-keys an owner judges its duplicates by how common their values are, so they are no coincidence.
+        is_telling = relation.blocking != BY_MATCH_KEYS and relation.links >= _FEW_LINKS
+        if is_telling and _links_by_coincidence(one, other) > _MOST_BY_COINCIDENCE * relation.links:
+            yield (
+                f"{_named(relation)}: records within one file look alike about as often as records of the two files "
+                "do. Either the files hold many duplicates, or the fields do not identify people. Check that the "
+                "columns with the names were recognised."
+            )
+
+
+def _links_by_coincidence(one: OwnerSummary, other: OwnerSummary) -> float:
+    """The links to expect between two files, if what look like duplicates in both are in truth different people."""
+    rate = min(2 * owner.undeclared_duplicates / max(owner.records, 1) ** 2 for owner in (one, other))
+    return rate * one.records * other.records
 
 
 def _named(relation: RelationSummary) -> str:
@@ -115,12 +149,10 @@ def _on_blocking(relation: RelationSummary) -> Iterator[str]:
         yield f"{_named(relation)}: blocking missed about {1 - completeness:.0%} of the matches."
 
 
-def _on_links(links: int, fewest_records: int, precision: float, settings: Settings) -> Iterator[str]:
+def _on_links(links: int, precision: float | None, settings: Settings) -> Iterator[str]:
     if not links:
         yield "No records were linked. Either the files share nobody, or their columns differ or tell too little."
         if settings.precision:
             yield f"No threshold is known to reach a precision of {settings.precision}."
-    elif links < min(_FEW_LINKS, _SHARE_OF_LOOKALIKES * fewest_records):
-        yield "Hardly any records were linked. So few links may all be twins or namesakes, whatever the estimate says."
-    elif precision < _GOOD_ENOUGH:
+    elif precision is not None and precision < _GOOD_ENOUGH:
         yield f"About {1 - precision:.0%} of the links may be false. Ask for a precision if the study cannot bear that."

@@ -1,6 +1,6 @@
 """What a linkage says about itself. It holds counts and estimates, and nothing about any one record."""
 
-from typing import ClassVar
+from typing import ClassVar, TypeAlias
 
 from pydantic import Field
 
@@ -9,7 +9,10 @@ from pprl.core.options import Profile
 from pprl.linkage.judging.validation import Validation
 
 BY_MATCH_KEYS = "unique match-keys"
-"""Under this blocking no pair but the candidates can be compared, so what it misses cannot be measured."""
+"""Under this blocking no pair but the candidates can be compared, so no sample can measure what it misses."""
+
+Interval: TypeAlias = tuple[float, float]
+"""The lowest and the highest value that is plausible."""
 
 
 class OwnerSummary(Part):
@@ -48,7 +51,7 @@ class Overlap(Part):
 
 class Summary(Document):
     noun: ClassVar[str] = "run summary"
-    current_version: ClassVar[int] = 2
+    current_version: ClassVar[int] = 3
 
     profile: Profile | None = None
     """None in a summary that was stored before summaries named it."""
@@ -58,9 +61,19 @@ class Summary(Document):
     score: str
     threshold: float = 1
     reason: str
-    estimated_precision: float = 1
+    estimated_precision: float | None = None
+    """This and the next three are None where there are no links, or there are doubts."""
+    precision_interval: Interval | None = None
+    estimated_recall: float | None = None
+    """It is estimated only where the matches that blocking lost are."""
+    recall_interval: Interval | None = None
     estimated_missed_links: int
-    """Matches among the candidate pairs under the threshold. Matches that look like nothing are not counted."""
+    """The matches among the candidates that were not linked, and those lost by blocking if they are estimated."""
+    estimated_lost_by_blocking: int | None = None
+    unlike_share: float | None = None
+    """Among the pairs that otherwise look like one person, the share with another given name or birth date."""
+    doubts: tuple[str, ...] = ()
+    """Why the estimates cannot be trusted. A run with any waits for the operator."""
     pairs_compared: int
     changed_records: int | None = None
     """In an update, the records that were added, changed or removed. None in a full run."""

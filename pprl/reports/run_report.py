@@ -68,7 +68,7 @@ def _precision_curve(summary: Summary) -> Chart:
     bins_above_threshold = round((1 - summary.threshold) * len(links))
     links_at_threshold = int(links[np.clip(bins_above_threshold - 1, 0, len(links) - 1)])
 
-    false_share = 1 - summary.estimated_precision
+    false_share = 1 - (summary.estimated_precision or 1)
     lowest_precision = max(0.0, min(_HIGHEST_PRECISION_FLOOR, 1 - _FALSE_SHARE_MULTIPLE * false_share))
     shown = (links > 0) & (precisions >= lowest_precision)
     most_links = max(links_at_threshold, links[shown].max(initial=0))

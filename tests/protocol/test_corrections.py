@@ -152,6 +152,15 @@ def test_one_days_file_stops_and_once_confirmed_waits_so_that_undoing_it_loses_n
     assert standing.study_ids() == before
 
 
+def test_a_doubtful_fit_waits_for_the_operator_and_gives_no_figure(standing):
+    standing.send("b", B.with_columns(pl.col("given_name").reverse()))
+    assert link(standing).state == "in review"
+    assert "wholly different" in standing.operate("status").out
+    report = standing.operate("report").out
+    assert "cannot be estimated" in report
+    assert "estimated precision" not in report
+
+
 def test_lost_zeros_are_named_and_few_removals_or_opt_outs_do_not_stop(unit, tmp_path):
     table = A.with_columns(id=pl.int_range(pl.len()).cast(pl.String).str.zfill(4))
     project = Standing(unit, tmp_path / "standing", {"a": table, "b": B})

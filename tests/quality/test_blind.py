@@ -63,7 +63,8 @@ def test_the_order_of_files_and_rows_changes_nothing(plain):
 def test_possible_and_missed_matches_are_steady_over_keys(plain):
     for linkage, measures in [plain, link(TABLES, seed=2), link(TABLES, seed=3)]:
         assert linkage.summary["possible_links"] <= 15
-        assert linkage.summary["estimated_missed_links"] <= measures["missed_links"] + 2
+        lowest, highest = linkage.summary["recall_interval"]
+        assert 0.95 <= lowest <= measures["recall"] <= highest
 
 
 def test_links_are_right_as_often_as_their_probabilities_say():
@@ -88,12 +89,12 @@ def test_a_year_of_birth_counts():
     assert with_year > link({"a": TABLES["a"], "b": years.drop("date_of_birth")})[1]["f1"]
 
 
-@pytest.mark.parametrize("field", ["date_of_birth", "surname"])
+@pytest.mark.parametrize("fields", [["date_of_birth", "city"], ["surname", "city"]])
 @pytest.mark.parametrize("duplicates", [False, True])
-def test_one_weak_field_gives_an_honest_estimate_and_no_precise_links(field, duplicates):
-    tables = each(lambda table: table.select("id", field))
+def test_weak_fields_give_an_honest_estimate_and_no_precise_links(fields, duplicates):
+    tables = each(lambda table: table.select("id", *fields))
     linkage, measures = link(tables, duplicates=duplicates)
-    assert not linkage.summary["links"] or linkage.summary["estimated_precision"] <= measures["precision"] + 0.05
+    assert (linkage.summary["estimated_precision"] or 0) <= measures["precision"] + 0.05
     assert not warned(linkage, "look like duplicates")
     assert link(tables, duplicates=duplicates, precision=0.999)[0].summary["links"] == 0
 

@@ -33,6 +33,6 @@ class NonMatches:
     """An owner's comparisons of its own persons, who are known to be different people. They have no handles."""
 
     vectors: Vectors
-    """A sorted sample of the pairs that share a key's value with nobody else."""
+    """They are mixed from the parts of the pairs that share a key's value with nobody else."""
     rate: float
     """The share of all the file's pairs of persons that do."""

@@ -47,7 +47,7 @@ def test_a_cut_works_under_blind_and_a_threshold_is_refused(people, tmp_path):
     link = ["link", *people[:2], "--profile", "blind", "--out", tmp_path / "links.csv"]
     run("pprl", *link, "--cut", 0.7, "--summary", tmp_path / "summary.json", "--report", tmp_path / "report.html")
     assert json.loads((tmp_path / "summary.json").read_text())["threshold"] == 0.7
-    assert "share a unique match-key were compared" in (tmp_path / "report.html").read_text()
+    assert "share no unique match-key" in (tmp_path / "report.html").read_text()
     assert "blind profile makes none" in run("pprl", *link, "--threshold", 0.8, status=2).err
 
 

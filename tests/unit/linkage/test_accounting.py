@@ -34,3 +34,21 @@ def test_people_are_counted_beside_pairs_for_each_two_owners():
 def test_a_cluster_of_implausible_size_is_a_warning(sizes, warns):
     summary = summary_of(a=np.repeat(np.arange(len(sizes)), sizes), b=[len(sizes)])
     assert any("many for one person" in warning for warning in summary.warnings) == warns
+
+
+def test_no_links_get_no_precision():
+    summary = summary_of(a=[0, 1], b=[2])
+    assert summary.estimated_precision is summary.precision_interval is None
+    assert "precision" not in in_words(summary)
+
+
+def test_even_sure_links_get_an_interval_that_narrows_as_they_grow():
+    few, many = (summary_of(a=np.arange(links), b=np.arange(links)) for links in (10, 1000))
+    assert (few.precision_interval, many.precision_interval) == ((0.7, 1), (0.997, 1))
+    assert "precision is 1.000, probably from 0.997 to 1.000" in in_words(many)
+
+
+def test_a_doubt_takes_the_place_of_the_figures():
+    summary = summary_of(a=np.arange(1000), b=[0, *range(1001, 2000)])
+    assert summary.estimated_precision is None
+    assert "cannot be estimated, and the links need a review. Hardly any" in in_words(summary)

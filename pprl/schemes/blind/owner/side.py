@@ -50,7 +50,8 @@ class Side:
         total = request.padding.total
         with request.progress.stage("sample"):
             file = FileRows.of(request.fields, request.persons, self._layout, request.shared_keys)
-            found, non_matches = examine_file(file.rows, file.persons, duplicates=request.duplicates, padded=total > 0)
+            found, own_pairs = examine_file(file.rows, file.persons, duplicates=request.duplicates)
+            non_matches = own_pairs.sample(request.shared_keys, padded=total > 0)
         with request.progress.stage("match-keys"):
             real = seed_holders(file.rows, found.leaders[file.persons])
             holders = found.leaders if request.duplicates else np.arange(len(found.leaders))

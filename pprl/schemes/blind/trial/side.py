@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pprl.core.arrays import Flags, Integers
+from pprl.core.arrays import Flags, Floats, Integers
 from pprl.core.machine.memory import GIB
 from pprl.linkage.accounting import with_clusters
 from pprl.linkage.clustering.constraints import LinkConstraints
@@ -15,10 +15,12 @@ from pprl.linkage.pairs import NO_PAIRS, Pairs, Ratings
 from pprl.linkage.pipeline import Linkage
 from pprl.linkage.resources import PROCESS_GIB, Resources, check_memory
 from pprl.linkage.settings import Settings
+from pprl.linkage.summary import Summary
 from pprl.records.extract import Extract
 from pprl.schemes.blind.trial.on_cluster import compare_on_cluster
 from pprl.schemes.blind.unit.linking import BlindJob, BlindSource, link_or_update_blind
 from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.model.missed import Missed
 from pprl.schemes.match_keys.owner.compare import compare_across_files
 from pprl.schemes.match_keys.owner.duplicates import Duplicates
 from pprl.schemes.match_keys.owner.file_rows import FileRows
@@ -123,7 +125,7 @@ def _handles(owners: list[_Owner]) -> Integers:
 def _examine(
     name: str, file: FileRows, settings: Settings, resources: Resources, apart: Pairs[InSources], *, duplicates: bool
 ) -> _Owner:
-    found, non_matches = examine_file(
+    found, own_pairs = examine_file(
         file.rows,
         file.persons,
         duplicates=duplicates,
@@ -133,7 +135,7 @@ def _examine(
     )
     everyone = np.arange(len(found.leaders), dtype=np.int32)
     handles = (np.cumsum(found.leaders == everyone, dtype=np.int32) - 1)[found.leaders] if duplicates else everyone
-    return _Owner(name, file, found, non_matches, handles)
+    return _Owner(name, file, found, own_pairs.sample(file.keys), handles)
 
 
 def _compare(owners: list[_Owner], resources: Resources) -> ComparisonTable:
@@ -193,7 +195,7 @@ def _with_owners_duplicates(at_unit: Linkage, owners: list[_Owner]) -> Linkage:
     summaries = [at_unit.summary, *(owner.found.linkage.summary for owner in owners)]
     totals = {
         "pairs_compared": sum(summary.pairs_compared for summary in summaries),
-        "estimated_missed_links": sum(summary.estimated_missed_links for summary in summaries),
+        **_missed_among_ids(at_unit.summary, summaries[1:], int(links.sum()) // 2).in_summary(),
         "histogram": tuple(np.sum([summary.histogram for summary in summaries], axis=0).tolist()),
         "estimated_false": tuple(np.sum([summary.estimated_false for summary in summaries], axis=0).round(2).tolist()),
     }
@@ -202,6 +204,23 @@ def _with_owners_duplicates(at_unit: Linkage, owners: list[_Owner]) -> Linkage:
     return replace(
         at_unit, clustering=clustering, summary=summary, candidates=Pairs.joined(candidates), ratings=ratings
     )
+
+
+def _missed_among_ids(at_unit: Summary, of_owners: list[Summary], links: int) -> Missed:
+    """The unit counts pairs of handles, each of which stands for several pairs of IDs."""
+
+    def missed(summary: Summary) -> Floats:
+        lost = summary.estimated_lost_by_blocking or 0
+        return np.array([summary.estimated_missed_links - lost, lost], float)
+
+    ids = sum(owner.records for summary in of_owners for owner in summary.owners)
+    links_within = sum(summary.links for summary in of_owners)
+    missed_within = sum(map(missed, of_owners), np.zeros(2))
+    links_across = links - links_within
+    missed_across = missed(at_unit) * (links_across / at_unit.links if at_unit.links else 1)
+    # An ID that its owner did not join to the person's other IDs loses their links to other files too.
+    missed_across += links_across * missed_within / (links_within + ids / 2)
+    return Missed(*(missed_within + missed_across))
 
 
 def _summarised(linkage: Linkage, owners: list[_Owner], settings: Settings, *, duplicates: bool) -> Linkage:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pprl.core.arrays import Flags
+from pprl.core.arrays import Flags, Floats, one_blas_thread
 from pprl.core.options import Profile
 from pprl.core.progress import Progress
 from pprl.linkage.accounting import with_clusters
@@ -29,9 +29,14 @@ from pprl.schemes.match_keys.model.calibration import KnownNonMatches
 from pprl.schemes.match_keys.model.graded import GradedPairs
 from pprl.schemes.match_keys.model.learning import learn_across_files
 from pprl.schemes.match_keys.model.levels import level_scales, read_levels
+from pprl.schemes.match_keys.model.missed import Missed
 from pprl.schemes.match_keys.model.mixture import Mixture, Structure
+from pprl.schemes.match_keys.model.rarity import Rarity
+from pprl.schemes.match_keys.model.relatives import unlike_share
 from pprl.schemes.match_keys.model.stages import MixtureScorer, TableStages, in_pool, index_of, score_of
 from pprl.schemes.match_keys.vectors import ComparisonTable, NonMatches
+
+_DIGITS = 4
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,8 @@ class BlindJob:
 def link_or_update_blind(job: BlindJob, earlier: EarlierRun | None, *, full: bool) -> Checkpoint:
     """With `full`, every entry is joined although an update would do."""
     check_linkable(job.sizes)
+    if earlier and "tags" not in earlier.checkpoint.cache:  # such a stored run has other classes too
+        earlier = None
     earlier, drift = unless_drifted(earlier, job.sizes)
     if earlier and not full:
         engine = _update_from_cached_pairs
@@ -105,13 +112,29 @@ def _link_graded(job: BlindJob, graded: GradedPairs, compared: int) -> Update:
     known = KnownNonMatches([source.non_matches for source in job.sources], job.sizes)
     known_levels = read_levels(job.structure.scales, known.vectors())
 
-    def learn(table: PairTable) -> MixtureScorer:
-        mixture = learn_across_files(job.structure, graded.levels, known_levels, known.in_all)
-        return MixtureScorer(mixture, ScoreTable(table, score_of(mixture.log_odds(graded.levels))))
+    structure = job.structure
+    with job.progress.stage("rescore"), one_blas_thread():
+        mixture, unforeseen = learn_across_files(structure, graded.levels, known_levels, known.in_all)
+        log_odds = mixture.log_odds(graded.levels)
+        rarity = Rarity.learn(structure, graded, log_odds)
+        scores = score_of(rarity.weighed(structure, graded, log_odds))
 
-    stages = TableStages(job.index(job.sizes), graded, learn, known.calibrate).stages()
+    def scorer(table: PairTable) -> MixtureScorer:
+        return MixtureScorer(mixture, ScoreTable(table, scores), rarity.to_arrays())
+
+    index = job.index(job.sizes)
+    stages = TableStages(index, graded, scorer, known.calibrate).stages()
     linkage = link(stages, job.settings, job.progress, job.constraints, keep_candidates=job.resources.candidates)
-    summary = linkage.summary.model_copy(update={"profile": Profile.BLIND, "pairs_compared": compared})
+
+    clusters = linkage.clustering.clusters
+    links = graded[clusters[graded.pairs.left] == clusters[graded.pairs.right]]
+    figures = {
+        "profile": Profile.BLIND,
+        "pairs_compared": compared,
+        "unlike_share": round(unlike_share(structure, links.levels, unforeseen), _DIGITS),
+        **Missed.of(graded, log_odds, clusters, index.owners, known.keyless_share(structure.scales)).in_summary(),
+    }
+    summary = with_clusters(linkage.summary.model_copy(update=figures), linkage.clustering, job.settings)
     return Update(replace(linkage, summary=summary), graded.to_arrays())
 
 
@@ -126,8 +149,12 @@ def _update_under_frozen_model(job: BlindJob, earlier: EarlierRun) -> Update:
     """The earlier run's model and thresholds stay, and so do the clusters that no changed person can reach."""
     before = earlier.checkpoint.linkage
     mixture = Mixture(job.structure, before.model["chances"], before.model["weights"])
+    rarity = Rarity.from_arrays(before.model)
     changed = changed_records(earlier.unchanged, sum(job.sizes))
     new = job.graded(changed)
+
+    def scores(pairs: GradedPairs) -> Floats:
+        return score_of(rarity.weighed(job.structure, pairs, mixture.log_odds(pairs.levels)))
 
     def cluster(patch: Patch, edges: Pairs[InSources]) -> Clustering:
         inside = graded.reindex(patch.from_whole())
@@ -137,7 +164,7 @@ def _update_under_frozen_model(job: BlindJob, earlier: EarlierRun) -> Update:
         return cluster_records(
             index,
             edges.reindex(patch.from_whole()).reindex(index.from_sources()),
-            ScoreTable(table, score_of(mixture.log_odds(inside.levels))),
+            ScoreTable(table, scores(inside)),
             ScoreTable(table, inside.dice),
             PairClassifier.of(index, before.rules),
             job.constraints.reindex(patch.from_whole()),
@@ -147,7 +174,7 @@ def _update_under_frozen_model(job: BlindJob, earlier: EarlierRun) -> Update:
     with job.progress.stage("cluster"):
         graded = GradedPairs.from_arrays(earlier.checkpoint.cache).reindex(earlier.unchanged).followed_by(new)
         classifier = PairClassifier.of(job.index(job.sizes), before.rules)
-        new_edges = new.pairs[classifier.may_be_match(in_pool(new), score_of(mixture.log_odds(new.levels)))]
+        new_edges = new.pairs[classifier.may_be_match(in_pool(new), scores(new))]
         clustering = reclustered(earlier, changed, new_edges, job.constraints, cluster)
         owners = tuple(
             owner.model_copy(update={"records": size})

@@ -13,6 +13,7 @@ from pprl.linkage.classification.thresholds import linkable_counts
 from pprl.linkage.index import SourcePair
 from pprl.linkage.pairs import ScoredPairs
 from pprl.schemes.match_keys.model.learning import LEAST_MATCHES, ROUNDS, expected_non_matches
+from pprl.schemes.match_keys.model.levels import LevelScale, read_levels
 from pprl.schemes.match_keys.model.mixture import Mixture
 from pprl.schemes.match_keys.model.stages import log_odds_of
 from pprl.schemes.match_keys.vectors import NonMatches, Vectors
@@ -53,6 +54,15 @@ class KnownNonMatches:
         smaller = [min(self.sizes[one], self.sizes[other]) for one, other in pairs]
         share = matches / max(sum(smaller), 1)
         return sum(self.between(one, other, share * size) for (one, other), size in zip(pairs, smaller, strict=True))
+
+    def keyless_share(self, scales: list[LevelScale]) -> float:
+        """About the share of matches in which either record has a double in its own file, and so no unique key."""
+        shares = []
+        for sample, size in zip(self.samples, self.sizes, strict=True):
+            levels = read_levels(scales, sample.vectors)
+            are_doubles = np.all([scale.agrees[column] for scale, column in zip(scales, levels.T, strict=True)], axis=0)
+            shares.append(sample.rate * size * are_doubles.sum() / max(len(levels), 1))
+        return min(1, 2 * float(np.mean(shares)))
 
     def calibrate(self, files: SourcePair, scored: ScoredPairs, mixture: Mixture) -> Calibration:
         if files.within_file:  # the owner has joined its own duplicates

@@ -2,18 +2,22 @@
 
 A home is shared three or four times over, in street, postcode, city and surname, so fields are not independent
 evidence. Within one of these classes they nearly are: twins share a surname, a birth date and a home, a son named after
-his father shares both names and a home, and a match shares everything, unless the person moved.
+his father shares both names and a home, and a match shares everything, unless the person moved. A phone number and an
+e-mail address count as one thing in the same way, and so do all the names of the parents.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
 from enum import Flag, IntEnum, auto
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
+from math import prod
+from operator import or_
 
 import numpy as np
 
-from pprl.core.arrays import Bytes, Flags, Integers
-from pprl.schema.schema import MARKS, Field, Kind
+from pprl.core.arrays import Bytes, Flags, Floats, Integers
+from pprl.schema.schema import MARKS, Field, Kind, Relative
 from pprl.schemes.match_keys.model.levels import LevelScale
 
 
@@ -24,9 +28,15 @@ class Shared(Flag):
     BIRTH_DATE = auto()
     TOWN = auto()
     STREET = auto()
+    CONTACT = auto()
+    """A phone number or an e-mail address, which may be a household's or a clinic's."""
+    PARENTS = auto()
+    SPOUSE = auto()
     IDENTITY = auto()
     """What only records of one person share."""
     HOME = TOWN | STREET
+    HOUSEHOLD = STREET | CONTACT | PARENTS
+    """Any one of these is a sign of one household."""
     PERSON = GIVEN_NAME | SURNAME | BIRTH_DATE | IDENTITY
 
 
@@ -38,9 +48,16 @@ _SHARED_WITH = {
     Kind.POSTCODE: Shared.TOWN,
     Kind.CITY: Shared.TOWN,
     Kind.STREET: Shared.STREET,
+    Kind.PHONE: Shared.CONTACT,
+    Kind.EMAIL: Shared.CONTACT,
 }
-_OF_A_HOUSEHOLD = (Kind.PHONE, Kind.EMAIL)
-_PLACES = (Shared.HOME, Shared.TOWN, Shared.NOTHING)
+_CIRCUMSTANCES = (
+    # What can change in a life, with the share of matches that have each outcome before any are seen.
+    {Shared.HOME: 0.88, Shared.TOWN: 0.02, Shared.NOTHING: 0.1},
+    {Shared.CONTACT: 0.8, Shared.NOTHING: 0.2},
+    {Shared.PARENTS: 0.99, Shared.NOTHING: 0.01},
+    {Shared.SPOUSE: 0.97, Shared.NOTHING: 0.03},
+)
 
 
 class Sharing(IntEnum):
@@ -48,7 +65,7 @@ class Sharing(IntEnum):
 
     NO = 0
     MAYBE = 1
-    """As with the postcodes of one town, or the phone numbers of one home."""
+    """As with the postcodes of one town, or the parents' surnames of two people with one surname."""
     YES = 2
 
 
@@ -57,7 +74,22 @@ def _traits(fields: tuple[Field, ...]) -> dict[Field, Shared]:
     kinds = {field.kind for field in fields}
     if Kind.STREET not in kinds and Kind.CITY in kinds:  # the postcode is then the best sign of one home
         trait_of_kind[Kind.POSTCODE] = Shared.STREET
-    return {field: trait_of_kind.get(field.kind, Shared.IDENTITY) for field in fields}
+
+    def trait(field: Field) -> Shared:
+        if field.relative:
+            return Shared.SPOUSE if field.relative is Relative.SPOUSE else Shared.PARENTS
+        return trait_of_kind.get(field.kind, Shared.IDENTITY)
+
+    return {field: trait(field) for field in fields}
+
+
+def _circumstances(known: Shared) -> dict[Shared, float]:
+    """Each combination of circumstances that the fields can tell apart, with its share among matches."""
+    shares: defaultdict[Shared, float] = defaultdict(float)
+    for outcomes in product(*(changeable.items() for changeable in _CIRCUMSTANCES)):
+        kept, chances = zip(*outcomes, strict=True)
+        shares[reduce(or_, kept) & known] += prod(chances)
+    return shares
 
 
 @dataclass(frozen=True)
@@ -66,22 +98,21 @@ class PairClasses:
 
     non_matches: list[Shared]
     matches: list[Shared]
-    """The first is that of a person who has not moved."""
+    """The first is that of a person for whom nothing has changed."""
+    match_prior: Floats
+    """The share of each class of matches, before any are seen."""
     traits: dict[Field, Shared]
     """For each field, what two people must have in common for it to be truly the same."""
 
     @classmethod
     def of(cls, fields: tuple[Field, ...]) -> "PairClasses":
         traits = _traits(fields)
-        known = Shared.NOTHING
-        for trait in traits.values():
-            known |= trait
+        known = reduce(or_, traits.values())
+        circumstances = _circumstances(known)
         options = [(Shared.NOTHING, trait) for trait in (Shared.GIVEN_NAME, Shared.SURNAME, Shared.BIRTH_DATE)]
-        non_matches = (
-            (given | surname | date | place) & known for given, surname, date, place in product(*options, _PLACES)
-        )
-        matches = ((Shared.PERSON | place) & known for place in _PLACES)
-        return cls(list(dict.fromkeys(non_matches)), list(dict.fromkeys(matches)), traits)
+        non_matches = dict.fromkeys(reduce(or_, shared) & known for shared in product(*options, circumstances))
+        matches = [Shared.PERSON & known | kept for kept in circumstances]
+        return cls(list(non_matches), matches, np.array(list(circumstances.values())), traits)
 
     def __len__(self) -> int:
         return len(self.non_matches) + len(self.matches)
@@ -89,6 +120,10 @@ class PairClasses:
     @property
     def is_match(self) -> Flags:
         return np.arange(len(self)) >= len(self.non_matches)
+
+    def have(self, traits: Shared) -> Flags:
+        """Whether the people of each class share all these things."""
+        return np.array([traits in shared for shared in (*self.non_matches, *self.matches)])
 
     def sharing(self, field: Field) -> Integers:
         """Of this field, in each class."""
@@ -105,7 +140,7 @@ class PairClasses:
         home = self.matches[0] & Shared.HOME
         if trait in shared:
             return Sharing.MAYBE if trait is Shared.TOWN and home not in shared else Sharing.YES
-        if field.kind in _OF_A_HOUSEHOLD and (home or Shared.SURNAME) in shared:
+        if field.relative and field.kind is Kind.SURNAME and not field.maiden and Shared.SURNAME in shared:
             return Sharing.MAYBE
         return Sharing.NO
 
@@ -125,7 +160,7 @@ def is_contradicted(scales: list[LevelScale], levels: Bytes) -> Flags:
             contradicted |= scale.differs[column]
         elif scale.field.kind is Kind.IDENTIFIER:
             has_other_identifier |= scale.differs[column]
-        elif scale.field.kind in (Kind.GIVEN_NAME, Kind.DATE_OF_BIRTH):
+        elif scale.field.kind in (Kind.GIVEN_NAME, Kind.DATE_OF_BIRTH) and not scale.field.relative:
             has_other_person |= np.isin(scale.words, ["partly", "different"])[column]
     for scale, column in zip(scales, levels.T, strict=True):
         if scale.field.kind is Kind.IDENTIFIER:  # another identifier that is equal settles it

@@ -22,37 +22,42 @@ class GradedPairs:
     pairs: Pairs[InSources]
     """Each once, with the lower number on the left."""
     levels: Bytes
+    tags: Bytes
+    """How many tags each pair has in common."""
     dice: Floats
     """The mean over the fuzzy fields that both records have. It is shown to users, and decides nothing."""
 
     @classmethod
     def of(cls, table: ComparisonTable, layout: BlindLayout, scales: list[LevelScale]) -> "GradedPairs":
-        return cls(table.pairs, read_levels(scales, table.vectors), _mean_dice(layout, table.vectors))
+        tags = table.vectors[:, -1].copy()
+        return cls(table.pairs, read_levels(scales, table.vectors), tags, _mean_dice(layout, table.vectors))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "GradedPairs":
-        return cls(Pairs(arrays["left"], arrays["right"]), arrays["levels"], arrays["dice"])
+        return cls(Pairs(arrays["left"], arrays["right"]), arrays["levels"], arrays["tags"], arrays["dice"])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """As a checkpoint stores it."""
-        return {"left": self.pairs.left, "right": self.pairs.right, "levels": self.levels, "dice": self.dice}
+        pairs = self.pairs
+        return {"left": pairs.left, "right": pairs.right, "levels": self.levels, "tags": self.tags, "dice": self.dice}
 
     def __len__(self) -> int:
         return len(self.pairs)
 
     def __getitem__(self, which: Flags | Integers) -> "GradedPairs":
         rows = np.flatnonzero(which) if which.dtype == np.bool_ else which
-        return GradedPairs(self.pairs[rows], self.levels.take(rows, axis=0), self.dice[rows])
+        return GradedPairs(self.pairs[rows], self.levels.take(rows, axis=0), self.tags[rows], self.dice[rows])
 
     def reindex(self, renumbering: Renumbering[InSources, InSources]) -> "GradedPairs":
         """Without the pairs of an absent record. The renumbering must keep the records' order."""
         is_present = renumbering.kept
         kept = self[is_present[self.pairs.left] & is_present[self.pairs.right]]
-        return GradedPairs(kept.pairs.reindex(renumbering), kept.levels, kept.dice)
+        return GradedPairs(kept.pairs.reindex(renumbering), kept.levels, kept.tags, kept.dice)
 
     def followed_by(self, other: "GradedPairs") -> "GradedPairs":
         pairs = Pairs.joined([self.pairs, other.pairs])
-        return GradedPairs(pairs, np.concatenate([self.levels, other.levels]), np.concatenate([self.dice, other.dice]))
+        levels = np.concatenate([self.levels, other.levels])
+        return GradedPairs(pairs, levels, np.r_[self.tags, other.tags], np.r_[self.dice, other.dice])
 
     def in_order(self) -> "GradedPairs":
         """As a full join gives them, so that ties and samples fall alike."""

@@ -7,6 +7,7 @@ import numpy as np
 from pprl.core.arrays import Bytes, Floats
 from pprl.schemes.match_keys.model.classes import PairClasses, Shared
 from pprl.schemes.match_keys.model.mixture import Mixture, Structure
+from pprl.schemes.match_keys.model.relatives import unforeseen_relatives, with_relatives
 
 ROUNDS = 25
 """Of EM. The number is fixed, so that the same pairs always give the same model."""
@@ -14,8 +15,6 @@ MOST_LEARNED_FROM = 200_000
 
 _STIFFNESS = 40
 """A class's own chances leave the common ones after about this many pairs."""
-_PLACES_OF_MATCHES = np.array([0.88, 0.02, 0.1])
-"""At first: the share of matches with one home, with one town only, and with neither."""
 _MATCHES_BEHIND_PRIOR = 20
 _PRIOR_NON_MATCHES = 10
 _RARER_FOR_EACH_SHARED = 0.3
@@ -41,20 +40,24 @@ def expected_non_matches(by_rate: float, seen: float) -> float:
 def first_mixture(structure: Structure) -> Mixture:
     """The model before anything is learned, in which half of all pairs match."""
     classes = structure.classes
-    weights = np.r_[prior_shares(classes), match_shares(np.zeros(len(classes.matches)))]
-    return Mixture(structure, structure.first_chances(), weights)
+    weights = np.r_[prior_shares(classes), match_shares(classes)]
+    return Mixture(structure, structure.first_chances, weights)
 
 
 def learn_across_files(
     structure: Structure, candidates: Bytes, known: Bytes, non_matches_by_rate: Callable[[float], float]
-) -> Mixture:
-    """From levels of agreement. `non_matches_by_rate` gives the non-matches to expect, were there so many matches."""
+) -> tuple[Mixture, Floats]:
+    """The model, and for each class of non-matches the pairs that no sample foresaw, from levels of agreement.
+
+    `non_matches_by_rate` gives the non-matches to expect, were there so many matches.
+    """
     classes = structure.classes
     is_match = classes.is_match
     candidate_patterns = structure.patterns(candidates, MOST_LEARNED_FROM)
     known_patterns = structure.patterns(known, len(known) + 1)  # all, since a part of a shuffle would differ each time
 
     mixture = first_mixture(structure)
+    unforeseen: Floats = np.zeros(len(classes.non_matches))
     for _ in range(ROUNDS):
         among_candidates = mixture.expect(candidate_patterns)
         among_known = mixture.expect(known_patterns, known_non_matches=True)
@@ -63,20 +66,18 @@ def learn_across_files(
         shares = among_known.by_class[~is_match] + _PRIOR_NON_MATCHES * prior_shares(classes)
 
         matches = among_candidates.by_class[is_match].sum()
-        non_matches = expected_non_matches(non_matches_by_rate(matches), len(candidates) - matches)
-        weights = np.r_[
-            non_matches * shares / shares.sum(),
-            (matches + LEAST_MATCHES) * match_shares(among_candidates.by_class[is_match]),
-        ]
-        mixture = Mixture(structure, structure.fitted_chances(by_level, _STIFFNESS), weights)
-    return mixture
+        seen = max(len(candidates) - matches - unforeseen.sum(), 0)
+        foreseen = expected_non_matches(non_matches_by_rate(matches), seen) * shares / shares.sum()
+        unforeseen = unforeseen_relatives(structure, among_candidates, foreseen)
+        match_weights = (matches + LEAST_MATCHES) * match_shares(classes, among_candidates.by_class[is_match])
+        mixture = Mixture(structure, structure.fitted_chances(by_level, _STIFFNESS), np.r_[foreseen, match_weights])
+        mixture = with_relatives(mixture, unforeseen)
+    return mixture, unforeseen
 
 
-def match_shares(counts: Floats) -> Floats:
-    """Of the classes of matches."""
-    # A schema with less of an address has fewer classes, of which the first is for those who stayed.
-    prior = np.delete(_PLACES_OF_MATCHES, slice(1, 1 + len(_PLACES_OF_MATCHES) - len(counts)))
-    shares = counts + _MATCHES_BEHIND_PRIOR * prior
+def match_shares(classes: PairClasses, counts: Floats | float = 0) -> Floats:
+    """The share of each class of matches, given how many of each were seen."""
+    shares = counts + _MATCHES_BEHIND_PRIOR * classes.match_prior
     return np.asarray(shares / shares.sum())
 
 

@@ -77,6 +77,12 @@ class LevelScale:
         """The levels that are more than a slip apart."""
         return np.array([word == "different" for word in self.words])
 
+    @property
+    def agrees(self) -> Flags:
+        """The levels at which all is equal that both records have."""
+        words = ["missing", "equal", "partly"] if self.field.kind is Kind.DATE_OF_BIRTH else ["missing", "equal"]
+        return np.isin(self.words, words)
+
 
 def level_scales(layout: BlindLayout) -> list[LevelScale]:
     """One for each field, in the schema's order."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from pprl.core.arrays import Bytes, Flags, Floats, Integers, in_parallel, jit_no_alloc, spans
+from pprl.schema.schema import Kind
 from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.schemes.match_keys.model.classes import PairClasses, Sharing, is_contradicted
 from pprl.schemes.match_keys.model.levels import LevelScale, level_scales
@@ -20,6 +21,8 @@ _PAIRS_BEHIND_GRADE = 100
 """And so many, for how the pairs of one grade spread over its levels."""
 _STIFFNESS_IF_SHARED = 0.2
 """A class may turn out to hold near misses, such as spouses born a year apart. It must soon stop expecting twins."""
+_MOST_DIFFERENT = {Kind.GIVEN_NAME: 0.25, Kind.DATE_OF_BIRTH: 0.05, Kind.SEX: 0.1}
+"""Even in very dirty files, no more matches than this differ wholly in a field. Further such pairs are relatives."""
 _LEAST_CHANCE = 1e-9
 _ALMOST_NOTHING = 1e-300
 """Keeps a sum of chances from being zero."""
@@ -66,6 +69,7 @@ class Structure:
         pairs_per_sampled = len(levels) / max(len(sample), 1)
         return Patterns(sample[firsts], counts * pairs_per_sampled, is_contradicted(self.scales, sample[firsts]))
 
+    @cached_property
     def first_chances(self) -> Floats:
         return self.fitted_chances(np.zeros((self.starts[-1], len(self.classes))), stiffness=1)
 
@@ -84,6 +88,7 @@ class Structure:
             sharing = self.classes.sharing(scale.field)
             is_shared_by_match = (sharing == Sharing.YES) & is_match
             if_same = _pooled(counts[:, is_shared_by_match], scale.if_same, scale)
+            if_same = _capped(if_same, scale)
             if_different = _pooled(counts[:, (sharing == Sharing.NO) & ~is_match], scale.if_different, scale)
             either = (if_same + if_different) / 2
             if_maybe = _pooled(counts[:, (sharing == Sharing.MAYBE) & ~is_match], either, scale)
@@ -145,6 +150,18 @@ def _normalised(counts: Floats, groups: Integers) -> Floats:
 def _pooled(counts: Floats, prior: Floats, scale: LevelScale) -> Floats:
     """The chance of each level in some classes together."""
     return _smoothed(counts.sum(axis=1), _normalised(prior, scale.presence), _PAIRS_BEHIND_PRIOR, scale)
+
+
+def _capped(chances: Floats, scale: LevelScale) -> Floats:
+    """The chances, with those of the wholly different levels lowered to no more than matches can have."""
+    most_different = 1 if scale.field.relative else _MOST_DIFFERENT.get(scale.field.kind, 1)
+    together = scale.presence[:, None] == scale.presence
+    different = together @ (chances * scale.differs)
+    if different.max() <= most_different:
+        return chances
+    allowed = np.minimum(different, most_different)
+    factors = np.where(scale.differs, allowed / (different + _ALMOST_NOTHING), (1 - allowed) / (1 - different))
+    return np.asarray(chances * factors)
 
 
 def _smoothed(counts: Floats, prior: Floats, stiffness: float | Floats, scale: LevelScale) -> Floats:

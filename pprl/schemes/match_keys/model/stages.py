@@ -1,7 +1,7 @@
 """How the blind profile fills the stages of the pipeline, from a fixed table of graded pairs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -49,6 +49,7 @@ def in_pool(graded: GradedPairs) -> Pairs[InPool]:
 class MixtureScorer:
     mixture: Mixture
     scores: ScorePairs
+    learned_besides: Model = field(default_factory=dict)
 
     name = "latent class score"
     certain_score = 0.8
@@ -57,7 +58,7 @@ class MixtureScorer:
 
     @property
     def model(self) -> Model:
-        return {"chances": self.mixture.chances, "weights": self.mixture.weights}
+        return {"chances": self.mixture.chances, "weights": self.mixture.weights, **self.learned_besides}
 
     def __call__(self, pairs: Pairs) -> Floats:
         return self.scores(pairs)

@@ -15,6 +15,7 @@ from pprl.core.arrays import Bytes, Flags, Floats, spans
 from pprl.schemes.match_keys.model.classes import PairClasses, Shared
 from pprl.schemes.match_keys.model.learning import LEAST_MATCHES, MOST_LEARNED_FROM, ROUNDS, match_shares
 from pprl.schemes.match_keys.model.mixture import SURE_LOG_ODDS, Mixture, Structure
+from pprl.schemes.match_keys.model.relatives import unforeseen_relatives, with_relatives
 
 _TWINS = Shared.SURNAME | Shared.BIRTH_DATE
 _NAMESAKES = Shared.SURNAME | Shared.GIVEN_NAME
@@ -23,6 +24,7 @@ _RELATIVES_PER_PERSON = {
     Shared.HOME: 3,
     Shared.SURNAME | Shared.HOME: 3,
     Shared.SURNAME | Shared.TOWN: 0.5,
+    Shared.SURNAME: 0.5,
     _TWINS | Shared.HOME: 0.015,
     _TWINS | Shared.TOWN: 0.002,
     _TWINS: 0.004,
@@ -34,6 +36,8 @@ _RELATIVES_PER_PERSON = {
     Shared.GIVEN_NAME | Shared.BIRTH_DATE | Shared.HOME: 0.0002,
 }
 _FAMILY = Shared.SURNAME | Shared.HOME
+_OPTIONAL = Shared.CONTACT | Shared.PARENTS
+"""Relatives may share these or not, so each of their bounds holds for either case."""
 _FAMILY_PAIRS_PER_PERSON = 0.25
 """The bounds hold in full from here up. A file with a quarter of a town's people has about so many."""
 _LEAST_FAMILIES = 0.05
@@ -46,6 +50,10 @@ _STIFFNESS = 1e9
 """No class gets chances of its own. With nothing to hold it, it would drift off to describe duplicates."""
 _LEAST_RELATIVES = 0.1
 """The share of a bound that is always reckoned with, since a few relatives are not told from duplicates with errors."""
+_DIRTINESS = 3
+"""Errors that are rare between two files may be so many times as common between duplicates, which they cause."""
+_MOST_MOVERS_PER_STAYER = 2
+"""Moving house causes duplicates too, but some duplicates in any file have one address."""
 _ROUNDS_ON_RANDOM_PAIRS = 3
 _HOPELESS_LOG_ODDS = -12
 """No values are so rare that they make a match of such a pair."""
@@ -99,8 +107,8 @@ def learn_within_file(structure: Structure, levels: Bytes, coincidences: Coincid
     most_relatives = coincidences.persons * _relatives_per_person(classes)
 
     # From the cautious end: all the relatives that there can be, and few duplicates.
-    few_duplicates = LEAST_MATCHES * match_shares(np.zeros(len(classes.matches)))
-    mixture = Mixture(structure, structure.first_chances(), np.r_[strangers + most_relatives, few_duplicates])
+    few_duplicates = LEAST_MATCHES * match_shares(classes)
+    mixture = Mixture(structure, structure.first_chances, np.r_[strangers + most_relatives, few_duplicates])
     random_pairs = structure.patterns(coincidences.levels, MOST_LEARNED_FROM)
     for _ in range(_ROUNDS_ON_RANDOM_PAIRS):
         by_chance = mixture.expect(random_pairs, known_non_matches=True).by_level
@@ -112,19 +120,29 @@ def learn_within_file(structure: Structure, levels: Bytes, coincidences: Coincid
         beyond_chance = expected.by_class[~is_match] - strangers / _CORRELATION
         most = most_relatives * _share_of_families(classes, beyond_chance, coincidences)
         relatives = beyond_chance.clip(_LEAST_RELATIVES * most, most)
-        duplicates = expected.by_class[is_match]
-        weights = np.r_[strangers + relatives, (duplicates.sum() + LEAST_MATCHES) * match_shares(duplicates)]
+        duplicates = _without_too_many_movers(classes, expected.by_class[is_match])
+        weights = np.r_[strangers + relatives, (duplicates.sum() + LEAST_MATCHES) * match_shares(classes, duplicates)]
         by_level = np.where(is_match, expected.by_level, by_chance)
         # A duplicate often exists because of an error, so duplicates have more errors than other rows do.
         mixture = Mixture(structure, structure.fitted_chances(by_level, _STIFFNESS, errors_alike=False), weights)
+        mixture = with_relatives(mixture, unforeseen_relatives(structure, expected, strangers + relatives, _DIRTINESS))
     return FileModel(mixture, strangers)
+
+
+def _without_too_many_movers(classes: PairClasses, duplicates: Floats) -> Floats:
+    """The duplicates of each class. If nearly all seem to have moved, they are strangers with very common values."""
+    has_moved = ~classes.have(classes.matches[0] & Shared.HOME)[classes.is_match]
+    most = _MOST_MOVERS_PER_STAYER * duplicates[~has_moved].sum()
+    movers = duplicates[has_moved].sum()
+    return np.where(has_moved, duplicates * most / movers, duplicates) if movers > most else duplicates
 
 
 def _share_of_families(classes: PairClasses, pairs: Floats, coincidences: Coincidences) -> Floats:
     """For each class, how much of its bound holds. A file that holds few housemates holds few twins and sons too."""
     shares = np.ones(len(pairs))
-    if _FAMILY in classes.non_matches:
-        housemates = pairs[classes.non_matches.index(_FAMILY)]
+    is_family = [shared & ~_OPTIONAL == _FAMILY for shared in classes.non_matches]
+    if any(is_family):
+        housemates = pairs[is_family].sum()
         shares *= np.clip(housemates / max(coincidences.persons, 1) / _FAMILY_PAIRS_PER_PERSON, _LEAST_FAMILIES, 1)
     if coincidences.of_traits.get(Shared.BIRTH_DATE, 0) > _SAME_DAY_IN_A_COHORT:
         shares[[_TWINS in shared for shared in classes.non_matches]] = 1
@@ -148,9 +166,10 @@ def _correlation(shared: Shared) -> float:
 
 def _relatives_per_person(classes: PairClasses) -> Floats:
     known = classes.matches[0]
-    return np.array(
-        [
-            sum(rate for traits, rate in _RELATIVES_PER_PERSON.items() if traits & known == shared)
-            for shared in classes.non_matches
-        ]
-    )
+
+    def rate_of(shared: Shared) -> float:
+        if Shared.GIVEN_NAME | Shared.PARENTS in shared:  # parents do not give two children one name
+            return 0
+        return sum(rate for traits, rate in _RELATIVES_PER_PERSON.items() if traits & known == shared & ~_OPTIONAL)
+
+    return np.array([rate_of(shared) for shared in classes.non_matches])

@@ -28,6 +28,8 @@ class FileRows:
     """For each row, its person. They ascend."""
     sources: Integers
     """For each row, its place in the file."""
+    keys: Keys
+    """The shared keys, under which the rows' filters were made."""
 
     @classmethod
     def of(
@@ -40,8 +42,8 @@ class FileRows:
         rows = ClearRows.of(in_order, layout, keys)
         person_of_row = person_of_row[sources]
         if len(person_of_row) == len(order):
-            return cls(persons.ids, order, rows, person_of_row, sources)
+            return cls(persons.ids, order, rows, person_of_row, sources, keys)
         # Which of a person's rows takes a seed must not depend on the file's order either.
         kept = distinct_rows(rows, person_of_row)
         kept = kept[np.lexsort([rows.digests()[kept], person_of_row[kept]])]
-        return cls(persons.ids, order, rows[kept], person_of_row[kept], sources[kept])
+        return cls(persons.ids, order, rows[kept], person_of_row[kept], sources[kept], keys)

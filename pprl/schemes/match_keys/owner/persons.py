@@ -1,7 +1,5 @@
 """What an owner learns of its own file in the clear: who is in it twice, and how alike different people are."""
 
-from math import comb, floor, log2
-
 import numpy as np
 
 from pprl.core.arrays import Integers
@@ -11,10 +9,7 @@ from pprl.linkage.settings import Settings
 from pprl.schemes.match_keys.owner.compare import compare_within_file
 from pprl.schemes.match_keys.owner.duplicates import Duplicates, find_duplicates
 from pprl.schemes.match_keys.owner.rows import ClearRows
-from pprl.schemes.match_keys.vectors import ComparisonTable, NonMatches
-
-MOST_NON_MATCHES = 100_000
-"""A sample of this size holds a few hundred twins, and takes a few megabytes."""
+from pprl.schemes.match_keys.owner.sample import OwnPairs
 
 _PAIRS_OF_ONE_KEY = 1_000_000
 _LARGEST_GROUP = 16
@@ -39,11 +34,10 @@ def examine_file(
     persons: Integers,
     *,
     duplicates: bool,
-    padded: bool = False,
     settings: Settings = _DEFAULT_SETTINGS,
     apart: Pairs[InSources] = NO_PAIRS,
     keep_candidates: bool = False,
-) -> tuple[Duplicates, NonMatches]:
+) -> tuple[Duplicates, OwnPairs]:
     """`persons` numbers the rows' IDs from zero. Where `duplicates` are declared, they are sought more widely."""
     count = int(persons.max(initial=-1)) + 1
     largest_group = 2
@@ -57,22 +51,4 @@ def examine_file(
     else:
         table = table[found.leaders[table.pairs.left] != found.leaders[table.pairs.right]]
     individuals = int(np.count_nonzero(found.leaders == np.arange(count)))
-    return found, _sample(table, individuals, padded=padded)
-
-
-def _sample(table: ComparisonTable, persons: int, *, padded: bool) -> NonMatches:
-    """The sample's length and the rate together would give away the number of persons, so padding rounds both."""
-    rate = min(1, len(table) / max(comb(persons, 2), 1))
-    size = min(len(table), MOST_NON_MATCHES)
-    if padded and size:
-        rate = 2.0 ** round(log2(rate))
-        size = 2 ** floor(log2(size))
-    vectors = table.vectors[_spread_evenly(table.pairs, size)]
-    vectors[:, -1] = 0  # the count of shared keys would show how rare the values are, and nothing uses it
-    by_content = np.argsort(vectors.view(f"S{vectors.shape[1]}").ravel())  # the order of the IDs stays with the owner
-    return NonMatches(vectors[by_content], rate)
-
-
-def _spread_evenly(pairs: Pairs[InSources], size: int) -> Integers:
-    """The same choice for the same file, so that the same seed gives the same links."""
-    return np.arange(size) * len(pairs) // max(size, 1)
+    return found, OwnPairs(rows, table.vectors, individuals)

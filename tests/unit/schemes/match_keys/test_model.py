@@ -30,7 +30,7 @@ PERSON = {
 SCHEMA = Schema(encoding_version=2, fields=tuple(Field(name=name, kind=Kind(name), bits=50) for name in PERSON))
 LAYOUT = BlindLayout.of(SCHEMA.under(Profile.BLIND))
 STRUCTURE = Structure.of(LAYOUT)
-MIXTURE = Mixture(STRUCTURE, STRUCTURE.first_chances(), np.ones(len(STRUCTURE.classes)))
+MIXTURE = Mixture(STRUCTURE, STRUCTURE.first_chances, np.ones(len(STRUCTURE.classes)))
 
 
 def vectors_against(*changes):
