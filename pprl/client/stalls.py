@@ -39,7 +39,7 @@ def watched(channel: grpc.Channel, connect: Callable[[], grpc.Channel]) -> Itera
         watch.ended.set()
 
 
-class _Watch(grpc.UnaryStreamClientInterceptor, grpc.StreamUnaryClientInterceptor):  # type: ignore[type-arg]
+class _Watch(grpc.UnaryStreamClientInterceptor, grpc.StreamUnaryClientInterceptor):
     """Only the time spent waiting for the network counts, and not what this process takes to make or use a message."""
 
     def __init__(self, channel: grpc.Channel, connect: Callable[[], grpc.Channel]) -> None:

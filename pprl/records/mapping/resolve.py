@@ -300,7 +300,7 @@ def _describe_repeats(ids: pl.Series, is_repeat: pl.Series, rows: pl.Series) -> 
     other_repeats = is_repeat.sum() - (len(its_rows) - 1)
     description = f"has the same ID in {row_numbers(its_rows)}"
     if other_repeats:
-        description += f", and {counted(other_repeats, 'further_repeated_ids')} more rows repeat an ID"
+        description += f", and {counted(int(other_repeats), 'further_repeated_ids')} more rows repeat an ID"
     if has_few_values(ids):
         return f"{description}; it has too few values to tell people apart, but " + OFFER_OF_ROW_NUMBERS
     remedy = Message("add --repeated-ids", "tick the box that says so", Control.REPEATED_IDS)
