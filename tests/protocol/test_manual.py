@@ -2,20 +2,23 @@
 
 import os
 import re
+import secrets
 import shlex
 import signal
 import subprocess
 import sys
 from contextlib import chdir, contextmanager, suppress
+from itertools import count
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import yaml
 
 from linkage_unit.rpc.server import _GRACE_SECONDS
 from linkage_unit.storage.store import ADDRESS_FILE
+from pprl.schemes.owner.keys import Keys
 from pprl.synthetic.registries import deaths_in_cohort
-from tests.support.parties import fixed_keys, free_port, read, run, until
+from tests.support.parties import free_port, read, run, until
 from tests.support.remembering import remembering
 
 ROOT = Path(__file__).parents[2]
@@ -119,8 +122,20 @@ def test_links_between_the_pages_lead_somewhere():
     assert set(pages[1:]) <= {target.resolve() for target in targets}
 
 
+@contextmanager
+def fixed_secrets():
+    """The keys are the same in every run, as under `fixed_keys`, but a new secret differs from the one before."""
+    numbers = count()
+    drawing = Mock(wraps=secrets, token_bytes=lambda size: bytes([next(numbers)]) * size)
+    with (
+        patch("owner_agent.secret.secrets", drawing),
+        patch("owner_agent.secret.Keys", lambda secret, _: Keys(secret, b"test")),
+    ):
+        yield
+
+
 def test_a_branch_serves_two_studies_through_a_refresh_a_new_key_and_a_withdrawal(tmp_path):
-    with fixed_keys():
+    with fixed_secrets():
         follow("branch.md", tmp_path, free_port())
 
     def ids(tables, owner):
