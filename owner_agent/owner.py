@@ -164,13 +164,20 @@ class Owner(Participant):
 
         With `changes` the rows are added to the last release, in place of any that have the same `row_key`.
         """
-        from owner_agent.releasing.release import guard_payloads, release_payloads
+        from owner_agent.releasing.release import Released, guard_payloads, release_payloads
         from owner_agent.releasing.released_rows import Manner
         from owner_agent.transport import open_transport
 
         choice = self._announce(opt_out, confirmed=confirm_opt_out)
         refuse_overwrite([_path(records), choice.file], _path(by_hand), _path(parcel))
-        intake = self._take_in(records, mapping, self.member, choice)
+        try:
+            intake = self._take_in(records, mapping, self.member, choice)
+        except NoRowsError as error:
+            if not changes or choice.file:  # a new opt-out list must not be passed over
+                raise
+            nothing = f"{error} The last release stays as it is."
+            self.listener.say(nothing)
+            return Released([], [nothing])
         return release_payloads(
             open_transport(self.member, _path(parcel)),
             lambda transport: (guard_payloads(transport, intake, studies, withhold, self.listener.progress), override),

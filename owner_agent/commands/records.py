@@ -25,6 +25,9 @@ app = typer.Typer()
 _OptOut = Annotated[
     Path | None, typer.Option(help="Local IDs to leave out, in all projects, until another list is given.")
 ]
+_RowKey = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="Names a person's payload rows, so that changes can replace them.")
+]
 _LinksFile = Annotated[Path, typer.Option(help="A .csv, .xlsx or .parquet file.")]
 
 
@@ -103,6 +106,8 @@ def submit(
         bool, typer.Option("--changes", help="Add or replace the file's IDs, and keep the rest.")
     ] = False,
     remove: Annotated[Path | None, typer.Option(metavar="IDS", help="A file that lists local IDs to take out.")] = None,
+    release: Annotated[bool, typer.Option("--release", help="Then release the payload of the same file.")] = False,
+    row_key: _RowKey = None,
     opt_out: _OptOut = None,
     confirm_opt_out: ConfirmOptOut = False,
     despite_check: Annotated[bool, typer.Option("--despite-check", help="Send it although the check objects.")] = False,
@@ -117,6 +122,10 @@ def submit(
     folder: Folder = HERE,
 ) -> None:
     """Check a file, encode its identifying fields, and send them to the unit."""
+    if release and (offline or file is None):
+        raise InputError("--release needs a file, and a network path. By parcel, submit and release in turn.")
+    if row_key and not release:
+        raise InputError("--row-key names the rows of a release, so it needs --release.")
     with in_terminal(Owner, folder, project) as owner:
         submitted = owner.submit(
             file,
@@ -130,11 +139,19 @@ def submit(
             parcel=offline,
             pad_to=pad_to,
         )
-    sent = submitted.sent
-    add_json(messages=submitted.messages, parcel=offline, rows_sent=sent.rows, bytes_sent=sent.size)
-    add_json(**submitted.changes._asdict(), records=sent.submission.records, dummies=sent.submission.dummies)
-    say("\n".join(submitted.messages))
-    say(next_carry_parcel(offline) if offline else _next_after_submitting(owner.member))
+        sent = submitted.sent
+        add_json(messages=submitted.messages, parcel=offline, rows_sent=sent.rows, bytes_sent=sent.size)
+        add_json(**submitted.changes._asdict(), records=sent.submission.records, dummies=sent.submission.dummies)
+        say("\n".join(submitted.messages))
+        if release:
+            released = owner.release(
+                file, mapping=reading, changes=changes, row_key=row_key, confirm_removals=confirm_removals
+            )
+            add_json(messages=[*submitted.messages, *released.messages], studies=released.studies)
+    if release:
+        say("Next: the unit links the records, and the researcher runs `pprl-researcher fetch`.")
+    else:
+        say(next_carry_parcel(offline) if offline else _next_after_submitting(owner.member))
 
 
 @app.command()
@@ -165,9 +182,7 @@ def release(
     reading: tables.Reading,
     file: Annotated[Path, typer.Argument(help="The ID column and the payload. An ID may have several rows.")],
     changes: Annotated[bool, typer.Option("--changes", help="Add these rows to the last release.")] = False,
-    row_key: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Names a person's rows, so that --changes can replace them.")
-    ] = None,
+    row_key: _RowKey = None,
     confirm_removals: Annotated[
         bool, typer.Option("--confirm-removals", help="Release it although many people would lose rows.")
     ] = False,
