@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ from linkage_unit.review.verdicts import take_verdicts
 from linkage_unit.rpc.health import check_health
 from linkage_unit.runs import decisions
 from linkage_unit.runs import lifecycle as runs
+from linkage_unit.runs.results import Results
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.authority import FILE_NAME as AUTHORITY_FILE
 from linkage_unit.storage.store import Store
@@ -134,8 +136,8 @@ class Unit:
         )
         manifest, digest = amendments.propose(self.store, project, cards, terms, succession, encoding)
         warn = self.listener.warn
-        if present.cut and not amendments.keeps_threshold(present.manifest, manifest):
-            warn(f"Under the new terms, your score threshold of {present.cut} will no longer apply.")
+        if present.moved_cut and not amendments.keeps_threshold(present.manifest, manifest):
+            warn(f"Under the new terms, your {present.moved_cut} will no longer apply.")
         for signer in signers(present.manifest, manifest):
             if present.is_revoked(signer.name):
                 warn(f"{signer.name} is revoked, and cannot sign. Add `--remove {signer.name}`, or --replace its card.")
@@ -146,10 +148,31 @@ class Unit:
         runs.publish(self.store, project, run)
         return runs.published_run(self.store.project(project)).number
 
-    def rerun(self, project: str, *, full: bool = False, cut: float | None = None, accept_loss: bool = False) -> int:
+    def rerun(
+        self,
+        project: str,
+        *,
+        full: bool = False,
+        probability: float | None = None,
+        cut: float | None = None,
+        accept_loss: bool = False,
+    ) -> int:
         """Queue a run on the present submissions, and return its number."""
-        runs.rerun(self.store, project, full=full, threshold=cut, accept_loss=accept_loss)
+        runs.rerun(self.store, project, full=full, probability=probability, threshold=cut, accept_loss=accept_loss)
         return self.store.project(project).last_run_number
+
+    def cuts(self, project: str, probabilities: Sequence[float] = ()) -> list[dict[str, Any]]:
+        """What the present run would give at its own cut and at these, or at the usual ones. Nothing changes."""
+        from linkage_unit.runs.cuts import other_cuts  # here, since it needs the matcher
+
+        run = runs.finished_run(self.store.project(project))
+        figures = other_cuts(Results(self.store.results(run)), probabilities)
+        lines = [f"Run {run.number}", f"{'Probability':>11} {'Links':>12} {'Precision':>10} {'Recall':>15}"]
+        for cut in figures:
+            line = f"{cut.probability:>11} {cut.links:>12,} {cut.precision_in_words:>10} {cut.recall_in_words:>15}"
+            lines.append(line + ("  this run" if cut.is_present else ""))
+        self.listener.say("\n".join(lines))
+        return list(map(asdict, figures))
 
     def cancel(self, project: str) -> int:
         """Stop the run that is queued, linking or in review, and return its number."""

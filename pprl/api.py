@@ -44,6 +44,7 @@ def link(
     profile: str | None = None,
     threshold: float | None = None,
     precision: float | None = None,
+    probability: float | None = None,
     use: Mapping[str, str] | None = None,
     model: str | Path | None = None,
     seed: int | None = None,
@@ -55,7 +56,7 @@ def link(
     check_owner_count(len(frames))
     given_profile = Profile.named(profile)
     model_file = Path(model) if model else None
-    choices = Choices.of(use or {}, model_file, threshold=threshold, precision=precision)
+    choices = Choices.of(use or {}, model_file, threshold=threshold, precision=precision, probability=probability)
 
     notes: list[str] = []
     tables = [read_frame(name, frame, mappings.get(name), notes.append) for name, frame in frames.items()]

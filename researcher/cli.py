@@ -63,6 +63,15 @@ def fetch(
 
 @app.command()
 @offers_json
+def counts(wait: Wait = False, timeout: Timeout = None, project: Project = None, folder: Folder = HERE) -> None:
+    """Show how many people the owners have in common, for a study of counts only."""
+    with in_terminal(Researcher, folder, project) as researcher:
+        add_json(**researcher.counts(wait=wait, timeout=timeout))
+    say("Next: to get payload, ask the operator for an amendment.")
+
+
+@app.command()
+@offers_json
 def export(
     out: _Out = Path("study"),
     format: _Format = Format.CSV,

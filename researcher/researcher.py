@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pprl.client.participant import Participant
+from pprl.core.errors import InputError
 from pprl.core.options import Role
+from pprl.core.wording import Message
 
 if TYPE_CHECKING:
     from researcher.study import Study
@@ -23,6 +25,9 @@ class Researcher(Participant):
 
         obstacle = waiting_for_releases if wait or timeout is not None else waiting_for_any_result
         member = self._when_ready(obstacle, wait=wait, timeout=timeout)
+        if member.manifest.studies[member.identity.name].counts_only:
+            remedy = Message("Run `pprl-researcher counts`.", "This page shows them.")
+            raise InputError("This study gets counts only, and has no tables. " + remedy)
         by_hand = [Path(path) for path in sealed]
         study = (None if by_hand else unchanged_study(member)) or fetch_study(member, by_hand, self.listener.progress)
         save_study(member, study)
@@ -31,3 +36,22 @@ class Researcher(Participant):
         for note in notes_on_a_new_shift(member):
             self.listener.warn(note)
         return study
+
+    def counts(self, *, wait: bool = False, timeout: float | None = None) -> dict[str, Any]:
+        """The size of the overlap, for a study of counts only. A count under ten is None."""
+        from pprl.agreement.status import waiting_for_any_result, waiting_for_releases
+        from researcher.study import counts_in, fetch_listing
+
+        member = self.member.up_to_date(self.member.status())
+        if not member.manifest.studies[member.identity.name].counts_only:
+            remedy = Message("Run `pprl-researcher fetch`.", "Fetch the study.")
+            raise InputError("This study gets tables, and not counts only. " + remedy)
+        obstacle = waiting_for_releases if wait or timeout is not None else waiting_for_any_result
+        listing = fetch_listing(self._when_ready(obstacle, wait=wait, timeout=timeout))
+        counts = counts_in(listing)
+        self.listener.say(f"The counts of run {listing.run} are rounded to ten.")
+        if listing.is_earlier:
+            self.listener.warn("A newer run is under way.")
+        for caption, count in counts.in_words():
+            self.listener.say(f"  {caption}: {count}")
+        return {"run": listing.run, "people": counts.people, "held_by": [held.model_dump() for held in counts.held_by]}

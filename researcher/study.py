@@ -8,6 +8,7 @@ import polars as pl
 
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.quality import Quality
+from pprl.agreement.studies.overlap import OverlapCounts
 from pprl.agreement.studies.study import Study as StudyTerms
 from pprl.agreement.studies.terms import Form
 from pprl.agreement.wire import linkage_pb2 as wire
@@ -85,6 +86,11 @@ class Study:
 def fetch_listing(member: Membership, patience: float = LONG_PATIENCE) -> wire.GetStudyResponse:
     """Which run and which releases the unit serves."""
     return member.call(lambda unit: unit.GetStudy(wire.GetStudyRequest(), timeout=CALL_SECONDS), patience)
+
+
+def counts_in(listing: wire.GetStudyResponse) -> OverlapCounts:
+    """What a study of counts only is served."""
+    return OverlapCounts.from_json(listing.counts, "What the unit sent")
 
 
 def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> Study:

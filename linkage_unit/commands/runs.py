@@ -51,6 +51,18 @@ def report(
 
 @app.command()
 @offers_json
+def cuts(
+    project: str,
+    probability: Annotated[list[float] | None, typer.Option(help="A cut to show, in place of the usual ones.")] = None,
+    folder: Folder = HERE,
+) -> None:
+    """Read what the present run would give at other cuts. This changes and publishes nothing."""
+    add_json(cuts=unit_in(folder).cuts(project, probability or []))
+    say(f"Precision and recall are estimates. Next: `pprl-unit rerun {project} --probability P` moves the cut.")
+
+
+@app.command()
+@offers_json
 def publish(
     project: str,
     run: Annotated[int | None, typer.Option(help="Publish only if this is still the present run.")] = None,
@@ -66,14 +78,17 @@ def publish(
 def rerun(
     project: str,
     full: Annotated[bool, typer.Option("--full", help="Compare every record, and not only what changed.")] = False,
-    cut: Annotated[float | None, typer.Option(help="The score threshold, now and later. 0 is automatic.")] = None,
+    probability: Annotated[
+        float | None, typer.Option(help="Link from this probability of a match, now and later. 0 is automatic.")
+    ] = None,
+    cut: Annotated[float | None, typer.Option(help="The same, given as a score.")] = None,
     accept_loss: Annotated[
         bool, typer.Option("--accept-loss", help="Go on without the study IDs that damaged results held.")
     ] = False,
     folder: Folder = HERE,
 ) -> None:
     """Link the present submissions again, after a failure or to apply decisions."""
-    add_json(run=unit_in(folder).rerun(project, full=full, cut=cut, accept_loss=accept_loss))
+    add_json(run=unit_in(folder).rerun(project, full=full, probability=probability, cut=cut, accept_loss=accept_loss))
     say("Queued. Next: the serving unit links it; follow with `pprl-unit status`.")
 
 

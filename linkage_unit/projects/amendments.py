@@ -181,11 +181,11 @@ def _digests(amendments: Sequence[Amendment], fingerprint: bytes) -> list[bytes]
 
 
 def _put_in_force(session: Session, project: Project, amendments: tuple[Amendment, ...]) -> None:
-    threshold = project.cut
+    moved_cut = project.moved_cut
     adopt_terms(session, project, History(in_force=amendments))
     details = terms_digest(bytes.fromhex(project.fingerprint), amendments).hex()
-    if project.cut != threshold:
-        details += f"; the operator's score threshold of {threshold} no longer applies"
+    if project.moved_cut != moved_cut:
+        details += f"; the operator's {moved_cut} no longer applies"
     audit_log.record(session, audit_log.UNIT, "amend", project.name, details)
 
 
@@ -198,6 +198,7 @@ def adopt_terms(session: Session, project: Project, history: History) -> None:
     manifests = project.manifests
     if not keeps_threshold(old, project.manifest):
         project.cut = None
+        project.probability = None
     for owner in earlier_owners:
         if owner not in project.owners:
             erase_owner(session, project, owner)

@@ -17,6 +17,7 @@ from linkage_unit.storage.store import Store, find_project
 from pprl.core.arrays import Integers
 from pprl.core.documents import Document, Part
 from pprl.core.errors import InputError, NotReadyError
+from pprl.core.handles import Handles
 from pprl.linkage.judging.shares import MeasuredShare
 from pprl.linkage.judging.strata import Stratum, draw_pairs, measured_precision
 from pprl.linkage.pairs import Pairs
@@ -135,7 +136,8 @@ def draw_sample(store: Store, name: str, size: int) -> ClericalSample:
 def _drawn(results: Results, run: int, size: int) -> ClericalSample:
     rows = {owner: results.of(owner) for owner in load_config(results).owners}
     records = RunRecords(
-        {owner: held["handle"] for owner, held in rows.items()}, {owner: held["mark"] for owner, held in rows.items()}
+        {owner: Handles(held["handle"]) for owner, held in rows.items()},
+        {owner: held["mark"] for owner, held in rows.items()},
     )
     clusters, probabilities, marks = (
         np.concatenate([held[column] for held in rows.values()]) for column in ("cluster", "probability", "mark")
@@ -147,7 +149,7 @@ def _drawn(results: Results, run: int, size: int) -> ClericalSample:
         raise InputError(f"Run {run} has neither links nor possible matches to draw from.")
 
     name = secrets.token_hex(_NAME_BYTES)
-    codes = {}
+    codes: dict[int, str] = {}
     items = {}
     for owner, span in records.spans.items():
         asked = _with_decoys(needed, span, _ITEMS_PER_PAIR * size, random).tolist()

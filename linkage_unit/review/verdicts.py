@@ -64,7 +64,7 @@ def take_verdicts(store: Store, name: str, sheet: Path) -> TakenVerdicts:
                 outdated += same is not None
                 continue
             one, other = sorted([records[pair.one], records[pair.other]])
-            if pair.same not in (None, same):
+            if pair.same is not None and pair.same != same:
                 overturned.add((one, other, pair.same))
             if same is not None:
                 wanted[one, other] = same
@@ -96,7 +96,7 @@ def _decide(
     session: Session,
     project: Project,
     wanted: dict[tuple[str, str], bool],
-    overturned: set[tuple[str, str, bool | None]],
+    overturned: set[tuple[str, str, bool]],
 ) -> tuple[int, int]:
     """Returns how many decisions were made, and how many were refused."""
 

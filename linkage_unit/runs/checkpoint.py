@@ -10,7 +10,7 @@ from linkage_unit.runs.results import Results
 from linkage_unit.storage import blobs
 from pprl.core.documents import Document
 from pprl.linkage.classification.thresholds import DecisionRule
-from pprl.linkage.clustering.result import Clustering
+from pprl.linkage.clustering.result import Clustering, Merges
 from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.pipeline import Linkage
@@ -30,6 +30,7 @@ class RunConfig(Document):
     """An update needs the same configuration as the run before it."""
 
     noun: ClassVar[str] = "run's configuration"
+    current_version: ClassVar[int] = 2
 
     duplicates: tuple[tuple[str, bool], ...]
     """Each owner in turn, and whether it may hold a person twice."""
@@ -52,6 +53,7 @@ def save_checkpoint(results: Results, checkpoint: Checkpoint) -> None:
     """Each record's cluster, probability and Dice value are among its results already."""
     linkage = checkpoint.linkage
     clustering = linkage.clustering
+    merges = clustering.spanning_merges()
     arrays: dict[str, np.ndarray] = {
         "drift": checkpoint.drift,
         "curated": checkpoint.constrained,
@@ -59,6 +61,8 @@ def save_checkpoint(results: Results, checkpoint: Checkpoint) -> None:
         "possible": np.array([clustering.possible.left, clustering.possible.right], np.int32),
         "possible_probabilities": clustering.possible_probabilities,
         "cluster_precisions": clustering.cluster_precisions,
+        "merges": np.array([merges.pairs.left, merges.pairs.right], np.int32),
+        "merge_probabilities": merges.probabilities,
     }
     arrays |= {_MODEL_PREFIX + name: values for name, values in linkage.model.items()}
     arrays |= {_LISTS_PREFIX + name: values for name, values in checkpoint.cache.items()}
@@ -110,6 +114,7 @@ def load_checkpoint(results: Results, records_of_owners: list[np.ndarray]) -> Ch
         edges=Pairs(*arrays["seeds"]),
         possible=Pairs(*arrays["possible"]),
         possible_probabilities=arrays["possible_probabilities"],
+        merges=Merges(Pairs(*arrays["merges"]), arrays["merge_probabilities"]) if "merges" in arrays else None,
     )
     rules = []
     plans = []

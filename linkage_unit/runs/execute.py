@@ -1,15 +1,19 @@
 """One run: load a project's submissions, link them, give out IDs, and write the results."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from linkage_unit.runs.checkpoint import RunConfig, load_checkpoint, load_config, save_checkpoint, save_config
+from linkage_unit.runs.cuts import at_cut
 from linkage_unit.runs.decisions import numbered_pairs
+from linkage_unit.runs.failures import loss_of_study_ids
 from linkage_unit.runs.following import keep_listings
 from linkage_unit.runs.inclusion import changes_label, included_clusters
 from linkage_unit.runs.lost_links import describe_lost_links
+from linkage_unit.runs.own_cuts import could_fetch, published_at_own_cut, save_own_cut
 from linkage_unit.runs.published import Inheritance, inheritance
 from linkage_unit.runs.records import EarlierRecords, RunRecords
 from linkage_unit.runs.results import RESULT, Results
@@ -18,7 +22,7 @@ from linkage_unit.storage.models import Decision, Project, Run
 from linkage_unit.storage.store import Store
 from pprl.agreement.manifest import Manifest, Policy
 from pprl.core.arrays import Integers, in_parallel, spans
-from pprl.core.errors import DamagedError
+from pprl.core.errors import DamagedError, PprlError
 from pprl.core.files import sync_folder
 from pprl.core.options import OwnersLearn
 from pprl.core.progress import Progress
@@ -82,7 +86,16 @@ def execute_run(
     with progress.stage("write"):
         in_parallel(partial(_save_records, results, records, clustering, ids, policy), records.handles)
         for study in scopes:
-            results.save_changes(changes_label(study, manifests), _all_changes(study, inherited, run, ids))
+            results.save_changes(
+                changes_label(study, manifests), _all_changes(study, inherited, run, ids.changes[study])
+            )
+        for study, terms in manifests[-1].studies.items():
+            if terms.probability:
+                own = _inherited_at_own_cut(store, project, run, study, inherited)
+                inherited = replace(inherited, warnings=tuple(dict.fromkeys([*inherited.warnings, *own.warnings])))
+                at_own_cut = at_cut(checkpoint.linkage, terms.probability)
+                changes = save_own_cut(results, study, manifests, at_own_cut, records, own)
+                results.save_changes(changes_label(study, manifests), _all_changes(study, inherited, run, changes))
         table = review_table(clustering, outcome.agreement)
         save_review_pairs(results, _named_pairs(table, records))
         save_checkpoint(results, checkpoint)
@@ -144,15 +157,32 @@ def _scopes(
     return {
         study: StudyScope(
             inherited.included.get(study, before_first_run),
-            included_clusters(terms, by_owner, len(manifest.remaining_owners)),
+            included_clusters(terms, by_owner, len(manifest.remaining_owners)) & (not terms.counts_only),
         )
         for study, terms in manifest.studies.items()
+        if not terms.probability
     }
 
 
-def _all_changes(study: str, inherited: Inheritance, run: Run, ids: IdAssignment) -> np.ndarray:
+def _inherited_at_own_cut(store: Store, project: Project, run: Run, study: str, inherited: Inheritance) -> Inheritance:
+    """As for the project's own IDs, a study loses those that were damaged only if the operator has accepted that."""
+    published = project.last_published
+    manifests = project.manifests[: run.amendments + 1]
+    if published is None or not could_fetch(study, manifests, published.amendments):
+        return Inheritance()
+    try:
+        return published_at_own_cut(
+            study, manifests, published.amendments, Results(store.results(published)), inherited
+        )
+    except DamagedError as damage:
+        if published.finished and not run.accepts_loss:
+            raise PprlError(str(damage) + loss_of_study_ids(project)) from None
+        return Inheritance(warnings=(f"The study {study} has new study IDs, since its last ones were lost.",))
+
+
+def _all_changes(study: str, inherited: Inheritance, run: Run, of_this_run: np.ndarray) -> np.ndarray:
     """The changes of study ID since the study began."""
-    changes = ids.changes[study].copy()
+    changes = of_this_run.copy()
     changes["run"] = run.number
     return np.concatenate([inherited.changes.get(study, np.empty(0, CHANGE)), changes])
 

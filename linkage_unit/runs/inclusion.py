@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from pprl.agreement.manifest import Manifest
-from pprl.agreement.studies.continuity import began_at, keeps_linkage
+from pprl.agreement.studies.continuity import ids_began_at, keeps_linkage
 from pprl.agreement.studies.study import Study
 from pprl.core.arrays import Flags, Integers
 from pprl.core.options import Inclusion
@@ -41,16 +41,16 @@ def ever_included(name: str, manifests: Sequence[Manifest], made_under: int, clu
         manifest = manifests[place]
         if not keeps_linkage(manifests[made_under], manifest):
             break
-        if place >= began_at(name, manifests):
+        if place >= ids_began_at(name, manifests) and not manifest.studies[name].counts_only:
             included |= included_clusters(manifest.studies[name], clusters, len(manifest.remaining_owners))
     return included
 
 
 def is_founding(name: str, manifests: Sequence[Manifest]) -> bool:
     """Whether this is the study of a project that was created without `[studies]`. It gets the stored IDs."""
-    return began_at(name, manifests) == 0 and not manifests[0].policy.studies
+    return ids_began_at(name, manifests) == 0 and not manifests[0].policy.studies
 
 
 def changes_label(name: str, manifests: Sequence[Manifest]) -> str:
     """What a run's folder calls this study's list of changes."""
-    return "" if is_founding(name, manifests) else f"{began_at(name, manifests)}.{name}"
+    return "" if is_founding(name, manifests) else f"{ids_began_at(name, manifests)}.{name}"

@@ -12,6 +12,7 @@ from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError, NotReadyError
 from pprl.core.options import Publication
 from pprl.core.wording import Control, Message
+from pprl.linkage.settings import checked_probability
 
 _PHASES = {
     State.QUEUED: wire.PHASE_LINKING,
@@ -47,34 +48,43 @@ def queue_run(project: Project, run: Run | None = None) -> None:
 def restart_rerun(project: Project) -> None:
     """After studies have changed. A pending rerun must know all that they could fetch of the run before it."""
     run = project.present_run
-    if run and run.state in _STOPPABLE and _serves_earlier_run(project):
-        queue_run(project, Run(full=run.full, repeats=True, accepts_loss=run.accepts_loss))
+    # A study with its own cut takes its IDs from the run that it is served. Only a run that knows it carries them on.
+    has_own_ids = project.last_published and any(study.probability for study in project.manifest.studies.values())
+    if run and run.state in _STOPPABLE and (has_own_ids or _serves_earlier_run(project)):
+        queue_run(project, Run(full=run.full, repeats=run.repeats, accepts_loss=run.accepts_loss))
 
 
 def may_move_threshold(policy: Policy) -> bool:
     return policy.publish is Publication.AFTER_REVIEW and not (
-        policy.matching.given_threshold or policy.matching.precision
+        policy.matching.given_threshold or policy.matching.precision or policy.matching.probability
     )
 
 
 def rerun(
-    store: Store, name: str, *, full: bool = False, threshold: float | None = None, accept_loss: bool = False
+    store: Store,
+    name: str,
+    *,
+    full: bool = False,
+    probability: float | None = None,
+    threshold: float | None = None,
+    accept_loss: bool = False,
 ) -> None:
-    """Queue another run. A score threshold holds for later runs too, and zero goes back to the automatic one."""
+    """Queue another run. A cut, as a probability or a score, holds for later runs too. Zero makes it automatic."""
+    if probability is not None and threshold is not None:
+        raise InputError("Give the cut as a probability or as a score, and not as both.")
     with store.transaction() as session:
         project = find_project(session, name)
         if not _all_submitted(project):
             raise NotReadyError(waiting_for(_present_status(project)))
-        if threshold is not None:
+        if probability is not None or threshold is not None:
             if not may_move_threshold(project.manifest.policy):
-                raise InputError(
-                    "The score threshold can be moved only where the policy asks for review, and sets none itself."
-                )
-            if not 0 <= threshold <= 1:
+                raise InputError("The cut can be moved only where the policy asks for review, and sets none itself.")
+            if threshold and not 0 < threshold <= 1:
                 raise InputError("A score threshold lies between 0 and 1.")
+            project.probability = checked_probability(probability) if probability else None
             project.cut = threshold or None
         queue_run(project, Run(full=full or accept_loss, repeats=True, accepts_loss=accept_loss))
-        details = f"cut {project.cut or 'as the policy says'}"
+        details = project.moved_cut or "cut as the policy says"
         if accept_loss:
             details += "; accepting the loss of damaged study IDs"
         audit_log.record(session, audit_log.OPERATOR, "rerun", project.name, details)

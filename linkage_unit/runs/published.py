@@ -15,7 +15,7 @@ from linkage_unit.storage import blobs
 from linkage_unit.storage.models import Project, Run, Submission
 from linkage_unit.storage.store import Store
 from pprl.agreement.manifest import Manifest
-from pprl.agreement.studies.continuity import began_at
+from pprl.agreement.studies.continuity import ids_began_at
 from pprl.agreement.studies.study import Study
 from pprl.agreement.transfer.listing import SamePeople
 from pprl.core.arrays import Flags, Integers
@@ -76,7 +76,7 @@ class _Past:
     def changes_labels(self) -> dict[str, str]:
         """Those of today's studies for which the published run has a list."""
         studies = [
-            name for name in self.manifests[-1].studies if began_at(name, self.manifests) <= self.published_under
+            name for name in self.manifests[-1].studies if ids_began_at(name, self.manifests) <= self.published_under
         ]
         return {name: changes_label(name, self.manifests) for name in studies}
 

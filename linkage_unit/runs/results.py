@@ -25,6 +25,8 @@ RESULT = np.dtype(
     ]
 )
 """A row for each submitted record, in order of handle."""
+AT_OWN_CUT = np.dtype([("study_id", STUDY_ID), ("cluster", "<i4"), ("probability", "<f4")])
+"""The columns of `RESULT` that are other ones for a study with a cut of its own."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,16 @@ class Results:
     def changes(self, label: str) -> np.ndarray:
         """Rows of `CHANGE`, since the study with this `changes_label` began."""
         return blobs.get_array(self._changes_path(label))
+
+    def has_own_cut(self, owner: str, label: str) -> bool:
+        return blobs.was_put(self._own_cut_path(owner, label))
+
+    def own_cut(self, owner: str, label: str) -> np.ndarray:
+        """Rows of `AT_OWN_CUT`, for the study with this `changes_label`."""
+        return blobs.get_array(self._own_cut_path(owner, label))
+
+    def save_own_cut(self, owner: str, label: str, rows: np.ndarray) -> None:
+        blobs.put_array(self._own_cut_path(owner, label), AT_OWN_CUT, len(rows), [rows])
 
     def has_listing(self, owner: str, trail_key_id: bytes) -> bool:
         return blobs.was_put(self.listing_path(owner, trail_key_id))
@@ -66,6 +78,9 @@ class Results:
 
     def listing_path(self, owner: str, trail_key_id: bytes) -> Path:
         return self.folder / f"{owner}.{trail_key_id.hex()}.listing"
+
+    def _own_cut_path(self, owner: str, label: str) -> Path:
+        return self.folder / f"{owner}.{label}.cut.npy"
 
     def _changes_path(self, label: str) -> Path:
         return self.folder / (f"changes.{label}.npy" if label else "changes.npy")

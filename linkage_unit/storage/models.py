@@ -206,6 +206,8 @@ class Project(Base):
     """Part of this project's keys for parcels, until it closes. A project without one shares the unit's."""
     cut: Mapped[float | None] = mapped_column()
     """The score threshold that the operator chose, in place of the automatic one."""
+    probability: Mapped[float | None] = mapped_column()
+    """The same as a probability of a match. At most one of the two is set."""
     revision: Mapped[int] = mapped_column(default=0)
     """Counts the changes to decisions."""
     lapsed_decisions: Mapped[list[int]] = mapped_column(JSON, default=list)
@@ -277,9 +279,17 @@ class Project(Base):
 
     @property
     def matching(self) -> Settings:
-        """The policy's settings, with the score threshold that the operator chose."""
+        """The policy's settings, with the cut that the operator chose."""
         settings = self.manifest.policy.matching
-        return settings.model_copy(update={"cut": self.cut}) if self.cut else settings
+        chosen = {"cut": self.cut, "probability": self.probability}
+        return settings.model_copy(update=chosen) if self.moved_cut else settings
+
+    @property
+    def moved_cut(self) -> str | None:
+        """The cut that the operator chose, in words."""
+        if self.probability:
+            return f"cut at a probability of {self.probability}"
+        return f"score threshold of {self.cut}" if self.cut else None
 
     @property
     def side(self) -> UnitSide:

@@ -36,13 +36,15 @@ def served_run(project: Project, study: str, requested: int | None = None) -> Ru
 
 def listing(store: Store, project: Project, study: str) -> wire.GetStudyResponse:
     run = served_run(project, study)
+    terms = project.manifest.studies[study]
     status = runs.status(project, study)
     releases = {owner: release for owner, release in project.releases_to(study).items() if release}
     state = [str(run.results), str(releases), *(submission.digest for submission in project.submissions)]
     state.append(str(project.last_published and project.last_published.results))
     return wire.GetStudyResponse(
         run=run.number,
-        quality=quality_of(Results(store.results(run))).to_json(),
+        quality=quality_of(Results(store.results(run)), terms.probability).to_json(),
+        counts=StudyView.of(store, project, run, study).counts().to_json() if terms.counts_only else b"",
         releases=[
             wire.ReleaseListing(
                 owner=owner,

@@ -12,8 +12,10 @@ import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from linkage_unit.runs.checkpoint import load_config, load_edges, load_possible_matches
+from linkage_unit.runs.cuts import at_cut, load_linkage, summary_at
 from linkage_unit.runs.inclusion import changes_label, ever_included, included_clusters, is_founding
 from linkage_unit.runs.lifecycle import has_present_records
+from linkage_unit.runs.own_cuts import with_own_cut
 from linkage_unit.runs.results import Results
 from linkage_unit.storage.models import Project, Run
 from linkage_unit.storage.store import Store
@@ -22,7 +24,8 @@ from linkage_unit.studies.remaining import remaining_groups, rows_in_run
 from pprl.agreement.invitation import terms_digest
 from pprl.agreement.manifest import Manifest
 from pprl.agreement.quality import Quality, in_bands, means_of_bands
-from pprl.agreement.studies.continuity import began_at
+from pprl.agreement.studies.continuity import ids_began_at
+from pprl.agreement.studies.overlap import OverlapCounts
 from pprl.agreement.studies.study import Study
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Flags, Floats, Integers
@@ -32,8 +35,12 @@ from pprl.linkage.identifiers import CHANGE
 
 
 @lru_cache(maxsize=64)
-def quality_of(results: Results) -> Quality:
+def quality_of(results: Results, own_cut: float | None) -> Quality:
     """The figures for a researcher. They are kept, since a run's results never change and pages ask every second."""
+    if own_cut:
+        linkage = load_linkage(results)
+        clustering = at_cut(linkage, own_cut)
+        return Quality.of(summary_at(linkage, clustering), means_of_bands(clustering.probabilities))
     probabilities = np.concatenate([results.of(owner)["probability"] for owner in load_config(results).owners])
     return Quality.of(results.summary(), means_of_bands(probabilities))
 
@@ -45,7 +52,7 @@ class StudyView:
     results: Results
     manifests: Sequence[Manifest]
     rows: dict[str, np.ndarray]
-    """Each owner's rows of `RESULT`, included or not."""
+    """Each owner's rows of `RESULT`, included or not, at the study's own cut if it has one."""
     places: dict[str, Integers]
     """For each present record of each owner who remains, the place of the same person in `rows`, or `ABSENT`."""
     _key: bytes | None = field(repr=False)
@@ -56,10 +63,12 @@ class StudyView:
         manifests = project.manifests
         key = None
         if not is_founding(name, manifests):
-            amendments = project.history.in_force[: began_at(name, manifests)]
+            amendments = project.history.in_force[: ids_began_at(name, manifests)]
             key = store.authority.study_key(terms_digest(bytes.fromhex(project.fingerprint), amendments), name)
         results = Results(store.results(run))
         rows = {owner: results.of(owner) for owner in load_config(results).owners}
+        if own_cut := manifests[-1].studies[name].probability:
+            rows = with_own_cut(rows, results, changes_label(name, manifests), own_cut)
         is_present = has_present_records(project, run)
         places = {
             one.owner: np.arange(one.records)
@@ -100,15 +109,25 @@ class StudyView:
         if not self.study.flags_records_of(owner):
             return None
         contributors = self.manifests[-1].contributors(self.name)
-        possible = load_possible_matches(self.results)
+        own_cut = self.study.probability
+        possible = (
+            at_cut(load_linkage(self.results), own_cut).possible if own_cut else load_possible_matches(self.results)
+        )
         remains = np.concatenate(
             [self._is_there.get(name, np.zeros(len(rows), np.bool_)) for name, rows in self.rows.items()]
         )
         possible = possible[remains[possible.left] & remains[possible.right]]
         return clusters_with_possible_match(self._groups, possible, owner, contributors)[self._groups[owner]]
 
+    def counts(self) -> OverlapCounts:
+        """They leave out the records that have gone since the run."""
+        groups = {owner: self._groups[owner][is_there] for owner, is_there in self._is_there.items()}
+        return OverlapCounts.of(groups, self._included_groups)
+
     def changes(self) -> np.ndarray:
         """Rows of `CHANGE` since the study began, in an order that says nothing of another study's."""
+        if self.study.counts_only:
+            return np.empty(0, CHANGE)
         changes = np.concatenate([self._changes_by_runs(), self._changes_by_amendments()])
         changes["old"] = self.study_ids(changes["old"])
         has_successor = changes["kind"] != wire.CHANGE_LEFT
@@ -116,7 +135,7 @@ class StudyView:
         return changes[np.lexsort([changes["new"], changes["old"], changes["run"]])]
 
     def _changes_by_runs(self) -> np.ndarray:
-        if began_at(self.name, self.manifests) > self.run.amendments:
+        if ids_began_at(self.name, self.manifests) > self.run.amendments:
             return np.empty(0, CHANGE)
         return self.results.changes(changes_label(self.name, self.manifests))
 

@@ -115,7 +115,7 @@ def _proposal_values(project: Project) -> dict[str, object]:
         "signers": [card.name for card in signers(old, new)],
         "awaited": runs.status(project).yet_to_sign,
         "newcomers": amendments.needing_invitations(old, new),
-        "loses_threshold": project.cut and not amendments.keeps_threshold(old, new),
+        "loses_threshold": project.moved_cut and not amendments.keeps_threshold(old, new),
     }
 
 

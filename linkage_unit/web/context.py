@@ -52,6 +52,7 @@ class UnitContext(Unit):
         steps = [
             (base, "Overview"),
             (f"{base}/report" if finished else None, "Run report"),
+            (f"{base}/cuts" if finished else None, "Other cuts"),
             (f"{base}/review" if finished else None, "Review queue"),
             (None if project.closed else f"{base}/sample", "Clerical sample"),
             (None if project.closed else f"{base}/amendment", "Amendment"),

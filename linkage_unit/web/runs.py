@@ -1,16 +1,23 @@
-"""A run's report and score threshold, and what the operator does with runs: repeat, cancel, publish, start afresh."""
+"""A run's report and cuts, and what the operator does with runs: repeat, cancel, publish, start afresh."""
+
+from functools import lru_cache
 
 from linkage_unit.review.sample import present_sample
 from linkage_unit.runs import lifecycle as runs
+from linkage_unit.runs.cuts import other_cuts
 from linkage_unit.runs.results import Results
 from linkage_unit.storage.models import Project
 from linkage_unit.web.context import UnitContext
 from pprl.agreement.disclosure import describe_publication
 from pprl.core.wording import Control
+from pprl.linkage.settings import checked_probability
 from pprl.reports.run_report import report_values
 from pprl.reports.run_setup import RunSetup
 from pprl.web.site import Answer, Page, Site
 from pprl.web.tasks import FormTask
+
+_RUNS_REMEMBERED = 8
+"""A run's figures at other cuts never change, and an open page asks for them again and again."""
 
 
 def run_number(project: Project) -> int | None:
@@ -38,27 +45,38 @@ def add_run_pages(site: Site, unit: UnitContext) -> None:
         run = runs.finished_run(project)
         summary = Results(unit.store.results(run)).summary()
         values = report_values(summary, RunSetup(project.manifest.encoding, project.matching), at_unit=True)
-        left, right = values["histogram"].box[2:4]
-        bins = {"counts": summary.histogram, "falses": summary.estimated_false, "left": left, "right": right}
         return unit.page(
             project,
             "report.html",
             f"Report on run {run.number}",
-            bins=bins,
             sample=present_sample(unit.store, name),
-            movable=runs.may_move_threshold(project.manifest.policy),
             gives=_what_publishing_gives(project),
             **values,
         )
+
+    figures_of = lru_cache(_RUNS_REMEMBERED)(other_cuts)
+
+    @site.page("/projects/{name}/cuts")
+    def cuts(name: str) -> Answer:
+        project = unit.store.project(name)
+        if not runs.has_finished_run(project):
+            return page_without_a_run(unit, project, "Other cuts")
+        figures = figures_of(Results(unit.store.results(runs.finished_run(project))))
+        movable = runs.may_move_threshold(project.manifest.policy)
+        return unit.page(project, "cuts.html", "Other cuts", cuts=figures, movable=movable)
 
     @site.action("/projects/{name}/rerun")
     def rerun(task: FormTask) -> str:
         project = unit.store.project(task.route["name"])
         task.require_shown([run_number(project), project.revision], "the run or a decision")
+        probability = task.number("probability")
+        with task.about("probability"):
+            if "probability" in task.values and probability != 0:
+                checked_probability(probability or 0)
         unit.rerun(
             project.name,
             full=bool(task.text(Control.FULL_RERUN)),
-            cut=task.number("cut"),
+            probability=probability,
             accept_loss=bool(task.text(Control.ACCEPT_LOSS)),
         )
         return f"/projects/{project.name}"

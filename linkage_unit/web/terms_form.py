@@ -25,7 +25,7 @@ About = Callable[[str], AbstractContextManager[object]]
 TICKED = "yes"
 _REFUSAL = "These terms cannot be used"
 _POLICY_SETTINGS = (*Mandate.model_fields, "owners_learn", "publish")
-_STUDY_SETTINGS = (*Mandate.model_fields, "date_shift")
+_STUDY_SETTINGS = (*Mandate.model_fields, "date_shift", "probability")
 _ROW_KINDS: dict[str, type[Part]] = {"columns": ColumnTerms, "rows": RowFilter}
 """The terms that take a row of inputs for each column that they are about."""
 
@@ -90,6 +90,7 @@ class TermsForm:
         values = dict(self.studies[name]) | self._settings(prefix, _STUDY_SETTINGS)
         values |= {"admit": admit, "cohort": cohort or None}
         values["flag_possible_matches"] = bool(self.answers[f"{prefix}flag"])
+        values["counts_only"] = bool(self.answers[f"{prefix}counts_only"])
         with about(f"{prefix}admit"):
             if values["flag_possible_matches"] and not cohort:
                 raise InputError("Choose all of one owner's people, or untick the possible matches below.")
@@ -185,6 +186,7 @@ def _study_answers(study: Study, prefix: str, owners: list[str]) -> Answers:
     answers = _answers_of(study, prefix, _STUDY_SETTINGS)
     answers[f"{prefix}admit"] = f"{study.admit}:{study.cohort}" if study.cohort else study.admit
     answers[f"{prefix}flag"] = TICKED if study.flag_possible_matches else ""
+    answers[f"{prefix}counts_only"] = TICKED if study.counts_only else ""
     for owner in owners:
         terms = study.of(owner)
         answers[f"{prefix}{owner}:payload"] = "\n".join(terms.payload)

@@ -6,6 +6,7 @@ from pprl.agreement.governance.wording import describe_departures, describe_new_
 from pprl.agreement.identity import Card
 from pprl.agreement.invitation import Invitation, format_fingerprint
 from pprl.agreement.manifest import Manifest
+from pprl.agreement.quality import SMALLEST_COUNT
 from pprl.agreement.studies.study import Study
 from pprl.agreement.studies.terms_in_words import describe_new_shift, describe_terms
 from pprl.core.errors import InputError
@@ -70,6 +71,14 @@ def describe_study(name: str, study: Study, owners: Sequence[str]) -> Iterator[s
     """Each line names the study, so that it can stand alone among an amendment's changes."""
     yield f"Study {name}: its researcher learns {_what_a_study_learns(study)}."
     yield from (f"  {line}" for line in study.describe_mandate(f"the study {name}"))
+    if study.probability:
+        yield (
+            f"  In {name}, records count as linked from a probability of {study.probability}, whatever the project's "
+            "cut is. The lower that is, the more people are included BY MISTAKE."
+        )
+    if study.counts_only:
+        yield f"  To {name}, no owner releases anything."
+        return
     if study.flag_possible_matches:
         yield (
             f"  In {name}, the researcher learns WHICH of {study.cohort}'s people have a possible match, not linked, "
@@ -88,6 +97,11 @@ def _without_columns(study: Study, owner: str) -> str:
 
 
 def _what_a_study_learns(study: Study) -> str:
+    if study.counts_only:
+        return (
+            f"ONLY COUNTS of {included_people(study)}: in all, at each owner and at each two, rounded to ten and with "
+            f"those under {SMALLEST_COUNT} suppressed, and the linkage's quality"
+        )
     return f"the payload of {included_people(study)}, under study IDs, and the linkage's quality"
 
 
@@ -104,7 +118,8 @@ def describe_publication(manifest: Manifest, shut_out: Collection[str]) -> Itera
         yield f"Each owner can fetch {_OWNERS_LEARN[owners_learn]}."
     studies = {name: study for name, study in manifest.open_studies.items() if name not in shut_out}
     for name, study in studies.items():
-        yield f"Once the owners have released, {name} can fetch {_what_a_study_learns(study)}."
+        when = "At once" if study.counts_only else "Once the owners have released"
+        yield f"{when}, {name} can fetch {_what_a_study_learns(study)}."
     if not studies:
         yield "No study is served, so nobody gets any payload."
     if shut_out:
@@ -157,6 +172,8 @@ def describe_amendment(old: Manifest, new: Manifest) -> str:
     lines += describe_new_keys(old, new)
     for name, study in new.studies.items():
         if name in old.studies:
+            if study.probability != old.studies[name].probability:
+                lines.append(f"The study {name} gets another cut, and with it new study IDs for everyone.")
             new_secret = new.secret_number != old.secret_number
             lines += describe_new_shift(name, old.studies[name], study, new_secret=new_secret)
     return joined("\n", lines)

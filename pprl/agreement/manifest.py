@@ -30,7 +30,7 @@ class Policy(Document, Mandate):
     """Who learns what, and how records are matched. Owners can amend it."""
 
     noun: ClassVar[str] = "policy"
-    current_version: ClassVar[int] = 2
+    current_version: ClassVar[int] = 3
 
     admit: Inclusion = Inclusion.LINKED
     cohort: Name | None = None
@@ -146,8 +146,8 @@ class Manifest(Document):
                 yield "with several researchers, each needs its [studies.NAME] in the policy"
             return
         for name, study in self.policy.studies.items():
-            if not study.payload:
-                yield f"the study '{name}' lists no owner under payload"
+            if not (study.payload or study.counts_only):
+                yield f"the study '{name}' lists no owner under payload, and is not counts_only"
             if name not in researchers:
                 yield f"the study '{name}' has no researcher's card of that name"
         for name in researchers:

@@ -44,6 +44,7 @@ def link(
     profile: ProfileName = None,
     threshold: Annotated[float | None, typer.Option(help="Link on plain Dice at this value.")] = None,
     precision: Annotated[float | None, typer.Option(help="Ask for this precision, in place of the best F1.")] = None,
+    probability: Annotated[float | None, typer.Option(help="Link from this probability of a match.")] = None,
     cut: Annotated[float | None, typer.Option(help="Link from this score, as a run report shows it.")] = None,
     completeness: Annotated[float, typer.Option(help="The share of matches that blocking must keep.")] = 0.99,
     use: Use = None,
@@ -74,7 +75,15 @@ def link(
         require("excel", f"Writing {out}")
     names = source_names(files)
     methods = parse_use(use or [])
-    choices = Choices.of(methods, model, threshold=threshold, precision=precision, cut=cut, completeness=completeness)
+    choices = Choices.of(
+        methods,
+        model,
+        threshold=threshold,
+        precision=precision,
+        probability=probability,
+        cut=cut,
+        completeness=completeness,
+    )
     resources = Resources(
         scheduler=scheduler, scheduler_tls=scheduler_tls, memory_gib=memory, candidates=bool(candidates)
     )

@@ -8,12 +8,12 @@ from pprl.core.arrays import Integers
 from pprl.linkage.caveats import caveats, doubts_about
 from pprl.linkage.classification.calibration import Calibration
 from pprl.linkage.classification.histogram import BIN_CENTRES, first_certain_bin
-from pprl.linkage.classification.thresholds import POSSIBLE, DecisionRule
+from pprl.linkage.classification.thresholds import DecisionRule, cut_probability
 from pprl.linkage.clustering.result import Clustering
 from pprl.linkage.estimates import precision_interval, recall, recall_interval
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.scorer import Scorer
-from pprl.linkage.settings import Settings
+from pprl.linkage.settings import POSSIBLE, Settings
 from pprl.linkage.stages import Candidates, Stages
 from pprl.linkage.summary import Interval, Overlap, OwnerSummary, RelationSummary, Summary
 
@@ -65,6 +65,7 @@ def summarise(
     searched = sum(result.candidates.compared for result in results)
     before_clustering = Summary(
         score=scorer.name,
+        probability=cut_probability(rules, settings),
         reason=_reason_for_threshold(settings),
         estimated_missed_links=round(float((counts * probabilities)[possible].sum())),
         pairs_compared=pilots_compared + searched + (stages.survey.compared if stages.survey else 0),
@@ -187,6 +188,8 @@ def _probability_if_alike(calibration: Calibration, scorer: Scorer) -> float | N
 def _reason_for_threshold(settings: Settings) -> str:
     if settings.given_threshold:
         return "The threshold was given."
+    if settings.probability:
+        return "The probability was given."
     if settings.precision:
         return f"Any lower, and the estimated precision would fall under the {settings.precision} that was asked for."
     return "Above it a pair is more likely a match than not."

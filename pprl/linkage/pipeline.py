@@ -13,6 +13,7 @@ from pprl.linkage.classification.thresholds import (
     LIKELY,
     DecisionRule,
     PairClassifier,
+    cut_probability,
     decide,
     linkable_counts,
     lowest_kept_score,
@@ -42,6 +43,13 @@ class Linkage:
     """What the run made of each candidate."""
     scorer: Scorer | None = None
     """It is kept only with the candidates, since it holds on to the records."""
+
+    @property
+    def cut_probability(self) -> float:
+        """A stored summary may lack it, and then it is read from the thresholds."""
+        if self.summary.probability is not None:
+            return self.summary.probability
+        return cut_probability(self.rules, Settings(cut=self.summary.threshold))
 
 
 @one_blas_thread()

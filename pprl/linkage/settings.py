@@ -12,12 +12,28 @@ from pprl.linkage.methods.selection import MethodSelection
 
 """A cluster holds one bit for each owner in a 64-bit word."""
 
+POSSIBLE = 0.1
+"""From this probability up, a pair that is not linked is worth a clerk's time. A run keeps no pair under it."""
+_STRICTEST_CUT = 0.9999
+"""Probabilities are shown to four digits, and are not to be trusted further."""
+
+
+def checked_probability(probability: float) -> float:
+    if not POSSIBLE <= probability <= _STRICTEST_CUT:
+        raise InputError(f"Give the cut as a probability from {POSSIBLE} to {_STRICTEST_CUT}.")
+    return probability
+
+
+CutProbability = Annotated[float, Field(ge=POSSIBLE, le=_STRICTEST_CUT)]
+
 
 class Settings(Part):
     threshold: Annotated[float, Field(gt=0, le=1)] | None = None
     """Link on plain Dice, or on the similarity that is chosen, from this value."""
     precision: Annotated[float, Field(ge=0.5, lt=1)] | None = None
     """Link only as far as the estimated precision stays at this value."""
+    probability: CutProbability | None = None
+    """Link from this probability of a match."""
     cut: Annotated[float, Field(gt=0, le=1)] | None = None
     """Link from this value of the usual score, as a run report shows it."""
     use: dict[Label, Label] = Field(default_factory=dict)
@@ -28,8 +44,8 @@ class Settings(Part):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if sum(value is not None for value in (self.threshold, self.precision, self.cut)) > 1:
-            raise ValueError("give only one of a threshold, a precision and a cut")
+        if sum(value is not None for value in (self.threshold, self.precision, self.probability, self.cut)) > 1:
+            raise ValueError("give only one of a threshold, a precision, a probability and a cut")
         try:
             MethodSelection.of(self.use, self.model)
         except InputError as error:

@@ -60,6 +60,8 @@ class Summary(Document):
     possible_links: int = 0
     score: str
     threshold: float = 1
+    probability: float | None = None
+    """The cut: the probability of a match at the threshold. None in a stored summary that lacks it."""
     reason: str
     estimated_precision: float | None = None
     """This and the next three are None where there are no links, or there are doubts."""

@@ -25,6 +25,8 @@ class RunSetup:
         settings = self.settings
         if settings.given_threshold:
             yield f"a score threshold of {settings.given_threshold:.3f}"
+        if settings.probability:
+            yield f"a cut at a probability of {settings.probability}"
         if settings.precision:
             yield f"a precision of at least {settings.precision}"
         if settings.completeness != Settings().completeness:

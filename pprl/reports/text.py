@@ -11,7 +11,7 @@ def in_words(summary: Summary) -> str:
         f"{summary.people_linked:,} people have more than one record. That makes {summary.links:,} links, "
         f"and {summary.possible_links:,} possible matches are left unlinked.",
         *_estimates(summary),
-        f"The score threshold is a {summary.score} of {summary.threshold:.3f}. {summary.reason}",
+        f"{_cut(summary)} a {summary.score} of {summary.threshold:.3f}. {summary.reason}",
         f"Compared {summary.pairs_compared:,} pairs, and took {seconds:.1f} s in all.",
     ]
     if summary.validation:
@@ -45,6 +45,12 @@ def _estimates(summary: Summary) -> list[str]:
 
 def _figure(estimate: float, interval: Interval | None) -> str:
     return f"{estimate:.3f}, probably from {interval[0]:.3f} to {interval[1]:.3f}" if interval else f"{estimate:.3f}"
+
+
+def _cut(summary: Summary) -> str:
+    if summary.probability is None:
+        return "The score threshold is"
+    return f"Pairs are linked from a probability of {summary.probability:g}, which is"
 
 
 def _people_in_common(relation: RelationSummary) -> str:

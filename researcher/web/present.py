@@ -12,7 +12,7 @@ from pprl.core.errors import PprlError
 from pprl.web.joining import standing
 from researcher.downloads import lacking_by_hand
 from researcher.outdated import changes_at_the_unit, known_changes
-from researcher.study import fetch_listing
+from researcher.study import counts_in, fetch_listing
 from researcher.web.fetched import FetchedStudies, FetchedStudy
 
 _NOT_ASKED = "The unit has not confirmed these tables, so they may be out of date."
@@ -55,6 +55,11 @@ class Present:
         if self.listing is not None:
             return [*known, *changes_at_the_unit(study, self.listing)]
         return [*known, _NOT_ASKED if self.status is None else _NOT_SERVED]
+
+    @property
+    def counts(self) -> list[tuple[str, str]]:
+        """Each count after its caption, if the study is served counts only."""
+        return counts_in(self.listing).in_words() if self.listing and self.listing.counts else []
 
     @property
     def by_hand(self) -> list[str]:

@@ -7,9 +7,12 @@ import polars as pl
 import pytest
 
 from linkage_unit.runs import review
+from linkage_unit.runs.cuts import load_linkage
+from linkage_unit.runs.results import Results
 from owner_agent import ledger
 from pprl.core.options import Profile
 from pprl.evaluation.metrics import evaluate_links
+from pprl.linkage.clustering.other_cuts import recut
 from pprl.linkage.updates import drift
 from pprl.schemes.blind.unit import linking
 from pprl.schemes.blind.wire import unpack_sample
@@ -200,6 +203,10 @@ def test_a_large_projects_update_keeps_its_model_and_joins_only_what_changed(pro
     project.summary()
     project.submit(save(tmp_path, {"a": table[2:]}))
     update = project.summary()
+    # The update has kept every merge, so a cut that undoes none gives its links.
+    clustering = load_linkage(Results(project.unit.store.results(project.stored().present_run))).clustering
+    assert len(clustering.merges.pairs) == update.links
+    assert (recut(clustering, 0, 0.1).clusters == clustering.clusters).all()
     project.operate("rerun", "--full")
     full = project.summary()
     assert (update.kept_cut, full.changed_records) == (True, None)

@@ -91,3 +91,20 @@ def test_dummies_have_tags_as_often_and_the_identifier_is_no_payload(unit, table
     project.run("a", "submit", path, "--pad-to", 1000)
     assert (project.submission().validation_tags() != NO_TAG).mean() == pytest.approx(0.75, abs=0.15)
     assert "copy of the field 'ssn'" in project.run("a", "release", path, status=2).err
+
+
+def test_a_days_changes_and_an_opt_out_keep_the_others_tags(unit, tables, tmp_path):
+    project = Project(unit, tmp_path, schema=JUDGED)
+    numbered = tables["a"].drop_nulls("ssn")
+    whole, day, leaving = save(
+        tmp_path, {"a": tables["a"], "day": numbered[0].with_columns(ssn=pl.lit("")), "out": numbered[1].select("id")}
+    )
+
+    def tagged():
+        return np.count_nonzero(project.submission().validation_tags())
+
+    project.run("a", "submit", whole)
+    project.run("a", "submit", day, "--changes")
+    assert tagged() == numbered.height - 1
+    project.run("a", "opt-out", leaving)
+    assert tagged() == numbered.height - 2

@@ -103,7 +103,7 @@ def trial_run(trial, files):
     trial.choose("Files", *files)
     trial.page.get_by_label("Profile").select_option("fields")
     trial.press("Link the files")
-    trial.see("The score threshold", "trial-report")
+    trial.see("The cut", "trial-report")
     trial.page.get_by_role("link", name="Links", exact=True).click()
     trial.see("Probability", "trial-pairs")
     expect(trial.page.locator(".pair mark").first).to_be_visible()
@@ -126,7 +126,7 @@ def trial_run(trial, files):
     trial.see("10 labels on these files", "trial-labels")
     trial.page.get_by_role("link", name="Files", exact=True).click()
     trial.press("Generate and link")
-    trial.see("The score threshold")
+    trial.see("The cut")
     trial.reads("2,000")
     return schema
 
@@ -195,16 +195,22 @@ def submit(owner, file, audit):
     owner.see("Not ready yet", "owner-waiting")
 
 
+def links_in_report(unit):
+    return int(unit.page.locator("dt:text-is('Links') + dd").inner_text())
+
+
 def review_and_publish(unit):
     unit.press("Read the report")
     unit.see("Report on run 1", "unit-report")
-    automatic = int(unit.page.locator("#cut-links").inner_text())
-    unit.page.get_by_role("slider").fill("0.6")
-    promised = int(unit.page.locator("#cut-links").inner_text())
+    automatic = links_in_report(unit)
+    unit.press("See what other cuts")
+    unit.see("Other cuts")
+    promised = int(unit.page.locator("tr", has_text="0.999").last.locator("[data-label=Links]").inner_text())
+    unit.page.locator("#probability").fill("0.999")
     unit.press("Link again at this")
     unit.press("Read the report")
     unit.see("Report on run 2")
-    links = int(unit.page.locator("#cut-links").inner_text())
+    links = links_in_report(unit)
     assert promised == links < automatic
     unit.press("Review possible matches")
     pairs = unit.page.locator("[data-queue] li")
@@ -219,7 +225,8 @@ def review_and_publish(unit):
     unit.see("Review queue", "unit-review")
     unit.press("Link again with my decisions")
     unit.press("Read the report")
-    expect(unit.page.locator("#cut-links")).to_have_text(str(links + 1))
+    unit.see("Report on run 3")
+    assert links_in_report(unit) == links + 1
     unit.press("Publish this run")
     unit.reads("Run 3 is published.")
     unit.see("Overview", "unit-project")

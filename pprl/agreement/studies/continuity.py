@@ -47,6 +47,15 @@ def began_at(name: str, manifests: Sequence[Manifest]) -> int:
     return place
 
 
+def ids_began_at(name: str, manifests: Sequence[Manifest]) -> int:
+    """The place of the manifest since which this study has its IDs. Another cut makes other people, with new ones."""
+    place = len(manifests)
+    first = began_at(name, manifests)
+    while place > first and manifests[place - 1].studies[name].probability == manifests[-1].studies[name].probability:
+        place -= 1
+    return place
+
+
 def lasting_name(study: str, manifests: Sequence[Manifest]) -> str:
     """The same under every amendment, and another for a later study that takes the name of one that has ended."""
     return f"{study} {began_at(study, manifests)}"

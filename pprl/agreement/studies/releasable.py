@@ -36,7 +36,7 @@ def _problems(manifest: Manifest) -> Iterator[str]:
 
 def _identifying_headers(terms: OwnerPayloadTerms, schema: Schema) -> Iterator[str]:
     def identifies(header: str, *, unless: tuple[Kind, ...]) -> bool:
-        fields = tuple(field for field in schema.fields if field.kind not in unless)
+        fields = tuple(field for field in schema.fields_read if field.kind not in unless)
         is_id = schema.id_column is not None and fold(header) == fold(schema.id_column)
         return is_id or header_identifies(header, schema.model_copy(update={"fields": fields}))
 

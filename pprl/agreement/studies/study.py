@@ -8,6 +8,7 @@ from pprl.agreement.governance.mandate import Mandate
 from pprl.agreement.identity import Name
 from pprl.agreement.studies.terms import POSSIBLE_MATCH, PayloadTerms
 from pprl.core.options import Inclusion
+from pprl.linkage.settings import CutProbability
 
 MAX_STUDIES = 100
 """Each run keeps a list of changes for every study, and the terms are read by people."""
@@ -21,6 +22,16 @@ class Study(PayloadTerms, Mandate):
     """The owner whose people make up the study, under `admit = "cohort"`."""
     flag_possible_matches: bool = False
     """Tell the researcher which of the cohort have a possible match that was not linked."""
+    counts_only: bool = False
+    """The researcher learns only how many people the owners have in common. Nobody releases anything."""
+    probability: CutProbability | None = None
+    """The study's own cut, stricter or looser than the project's."""
+
+    @model_validator(mode="after")
+    def _counts_take_no_payload(self) -> Self:
+        if self.counts_only and (self.named_owners or self.date_shift or self.flag_possible_matches):
+            raise ValueError("a study with counts_only takes no payload, no terms on one, and no flag_possible_matches")
+        return self
 
     @model_validator(mode="after")
     def _cohort_named(self) -> Self:

@@ -1028,6 +1028,7 @@ class GetStudyResponse(_message.Message):
     EDITION_FIELD_NUMBER: _builtins.int
     IS_EARLIER_FIELD_NUMBER: _builtins.int
     AWAITED_FIELD_NUMBER: _builtins.int
+    COUNTS_FIELD_NUMBER: _builtins.int
     run: _builtins.int
     quality: _builtins.bytes
     """A quality document."""
@@ -1037,6 +1038,8 @@ class GetStudyResponse(_message.Message):
     """Changes whenever anything that is served to this study may have."""
     is_earlier: _builtins.bool
     """A newer result is under way. It waits for these owners, or with none for the unit."""
+    counts: _builtins.bytes
+    """For a study of counts only, a document with the counts of the overlap."""
     @_builtins.property
     def releases(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReleaseListing]: ...
     @_builtins.property
@@ -1051,10 +1054,11 @@ class GetStudyResponse(_message.Message):
         edition: _builtins.bytes = ...,
         is_earlier: _builtins.bool = ...,
         awaited: _abc.Iterable[_builtins.str] | None = ...,
+        counts: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaited", b"awaited", "edition", b"edition", "is_earlier", b"is_earlier", "linked_on", b"linked_on", "quality", b"quality", "releases", b"releases", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaited", b"awaited", "counts", b"counts", "edition", b"edition", "is_earlier", b"is_earlier", "linked_on", b"linked_on", "quality", b"quality", "releases", b"releases", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

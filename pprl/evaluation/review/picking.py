@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from pprl.evaluation.review.rated import PAIR, cluster_of, clusters_of, is_linked
-from pprl.linkage.classification.thresholds import POSSIBLE
+from pprl.linkage.settings import POSSIBLE
 from pprl.trial.run import Trial
 
 _SHARE_IN_DOUBT = 0.01

@@ -18,7 +18,7 @@ from pprl.linkage.summary import Summary
 from pprl.records.extract import Extract
 from pprl.schema.schema import Schema
 from pprl.schemes.profiles import rules_of
-from pprl.trial.choices import Choices
+from pprl.trial.choices import DEFAULTS, Choices
 from pprl.trial.run import Trial, link_extracts
 
 
@@ -35,11 +35,14 @@ class TrialJob:
         return next(iter(self.extracts.values())).schema
 
     def run(
-        self, progress: Progress, cut: float | None = None, constraints: LinkConstraints[InSources] = NO_CONSTRAINTS
+        self,
+        progress: Progress,
+        settings: Settings = DEFAULTS.settings,
+        constraints: LinkConstraints[InSources] = NO_CONSTRAINTS,
     ) -> Trial:
         return link_extracts(
             self.extracts,
-            Choices(Settings(cut=cut)),
+            Choices(settings),
             self.seed,
             progress,
             duplicates=self.duplicates,
@@ -58,6 +61,7 @@ class ReviewedRun:
     trial: Trial
     labels_used: int = 0
     given_cut: float | None = None
+    """As a probability of a match."""
     move: ThresholdMove | None = None
     """What the labels did to the threshold."""
     changes: Changes | None = None
@@ -73,9 +77,8 @@ class ReviewedRun:
         return self.trial.linkage.summary
 
     @property
-    def cut(self) -> float | None:
-        """The score threshold, unless it is the automatic one."""
-        return self.move.cut if self.move else self.given_cut
+    def settings(self) -> Settings:
+        return _settings(self.move, self.given_cut)
 
     @property
     def owners_find_duplicates(self) -> bool:
@@ -93,7 +96,7 @@ class ReviewedRun:
                 f"{clashing:,} labels cannot all hold. They are marked under Your labels: undo one of them."
             )
         move = None if given_cut else better_threshold(self._evidence(labels), self.first)
-        trial = self.job.run(progress, move.cut if move else given_cut, constraints_of(labels))
+        trial = self.job.run(progress, _settings(move, given_cut), constraints_of(labels))
         best_first = self.rated.sort("score", descending=True)
         notable = pl.concat([labels.select(PAIR), best_first.select(PAIR)])
         changes = Changes.between(self.trial, trial, notable)
@@ -105,3 +108,8 @@ class ReviewedRun:
         if self.owners_find_duplicates:
             return evidence.filter(pl.col("source") != pl.col("other_source"))
         return evidence
+
+
+def _settings(move: ThresholdMove | None, given_cut: float | None) -> Settings:
+    """Labels move the score threshold, since they correct the very probabilities that a given cut relies on."""
+    return Settings(cut=move.cut) if move else Settings(probability=given_cut)

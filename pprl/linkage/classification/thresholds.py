@@ -11,13 +11,12 @@ from pprl.linkage.classification.calibration import Calibration
 from pprl.linkage.classification.histogram import BIN_CENTRES, BINS, bin_of
 from pprl.linkage.index import RecordIndex, SourcePair
 from pprl.linkage.pairs import Pairs, ScoredPairs
-from pprl.linkage.settings import Settings
+from pprl.linkage.settings import POSSIBLE, Settings
 
 LIKELY = 0.5
 """From this probability up, a link adds to the expected F1."""
-POSSIBLE = 0.1
-"""From this probability up, a pair that is not linked is worth a clerk's time."""
 
+_CUT_DIGITS = 4
 _OUT_OF_REACH = 1 + 1 / BINS
 """A threshold that no score passes."""
 _LAST_INTERPOLATED = BINS - 1.001
@@ -39,7 +38,7 @@ class DecisionRule:
 
 def decide(calibrations: Sequence[tuple[SourcePair, Calibration]], settings: Settings) -> list[DecisionRule]:
     """A rule for each source pair. Their thresholds lie at one probability, unless a threshold was given."""
-    probability = LIKELY
+    probability = settings.probability or LIKELY
     if settings.precision:
         probability = _probability_for_precision([calibration for _, calibration in calibrations], settings.precision)
     return [
@@ -51,6 +50,14 @@ def decide(calibrations: Sequence[tuple[SourcePair, Calibration]], settings: Set
         )
         for files, calibration in calibrations
     ]
+
+
+def cut_probability(rules: Sequence[DecisionRule], settings: Settings) -> float:
+    """The probability from which pairs are linked. A given score may stand for another one in each source pair."""
+    if not (settings.given_threshold or settings.precision):
+        return settings.probability or LIKELY
+    at_thresholds = [np.interp(rule.threshold, BIN_CENTRES, rule.probabilities) for rule in rules]
+    return round(float(np.median(at_thresholds)), _CUT_DIGITS)
 
 
 def score_at(calibration: Calibration, probability: float) -> float:

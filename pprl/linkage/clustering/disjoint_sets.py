@@ -6,7 +6,7 @@ import numpy as np
 
 from pprl.core.arrays import Flags, Floats, Integers, jit_no_alloc
 from pprl.linkage.clustering.constraints import LinkConstraints
-from pprl.linkage.pairs import Pairs
+from pprl.linkage.pairs import NO_PAIRS, Pairs
 
 
 class DisjointSets:
@@ -17,6 +17,7 @@ class DisjointSets:
         self._exclusive_owners = exclusive_owners.copy()
         self._forbidden = forbidden
         self._merges: list[tuple[Integers, Floats]] = []
+        self._merged_pairs: list[tuple[Pairs, Floats]] = [(NO_PAIRS, np.empty(0, np.float32))]
         self.roots: Integers = np.arange(len(exclusive_owners), dtype=np.int32)
         """For each record, its cluster."""
         self.sizes = np.ones(len(exclusive_owners), np.int32)
@@ -64,9 +65,15 @@ class DisjointSets:
 
         merged = new_links > 0
         self._merges.append((pairs.left[merged], new_links[merged] * probabilities[merged]))
+        self._merged_pairs.append((pairs[merged], probabilities[merged].astype(np.float32)))
         self._note_first_partners(pairs[merged])
         self.probabilities = np.fmin(self.probabilities, forest.entry_probabilities[self.roots])
         self.roots = forest.parents[self.roots]
+
+    def merged_pairs(self) -> tuple[Pairs, Floats]:
+        """The pair that made each merge, and that merge's probability."""
+        pairs, probabilities = zip(*self._merged_pairs, strict=True)
+        return Pairs.joined(pairs), np.concatenate(probabilities)
 
     def cluster_precisions(self) -> Floats:
         """For each record, the share of its cluster's links that are expected to be true. NaN if it stands alone."""

@@ -4,17 +4,37 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pprl.core.arrays import Floats, Integers
-from pprl.linkage.classification.thresholds import LIKELY, POSSIBLE, PairClassifier
+from pprl.core.arrays import Flags, Floats, Integers
+from pprl.linkage.classification.thresholds import LIKELY, PairClassifier
 from pprl.linkage.clustering.average_linkage import probabilities_between
 from pprl.linkage.clustering.constraints import LinkConstraints
 from pprl.linkage.clustering.disjoint_sets import DisjointSets
 from pprl.linkage.clustering.graph import SimilarityGraph
 from pprl.linkage.index import RecordIndex
 from pprl.linkage.methods.registry import Method
-from pprl.linkage.numbering import InSources
+from pprl.linkage.numbering import ABSENT, InSources, Renumbering
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.scorer import ScorePairs
+from pprl.linkage.settings import POSSIBLE
+
+
+@dataclass(frozen=True)
+class Merges:
+    """Pairs of records that join their clusters, each with the probability that those are one person."""
+
+    pairs: Pairs[InSources]
+    probabilities: Floats
+
+    def __getitem__(self, which: Flags | Integers | slice) -> "Merges":
+        return Merges(self.pairs[which], self.probabilities[which])
+
+    def followed_by(self, other: "Merges") -> "Merges":
+        return Merges(Pairs.joined([self.pairs, other.pairs]), np.r_[self.probabilities, other.probabilities])
+
+    def reindex(self, renumbering: Renumbering[InSources, InSources]) -> "Merges":
+        numbers = renumbering.numbers
+        present = self[(numbers[self.pairs.left] != ABSENT) & (numbers[self.pairs.right] != ABSENT)]
+        return Merges(present.pairs.reindex(renumbering), present.probabilities)
 
 
 @dataclass(frozen=True)
@@ -34,6 +54,19 @@ class Clustering:
     possible: Pairs[InSources]
     """The possible matches: not linked, likely enough to be worth a look, and not ruled out by a better link."""
     possible_probabilities: Floats
+    merges: Merges | None = None
+    """The merges that made the clusters, where they were kept."""
+
+    def spanning_merges(self) -> Merges:
+        """If they were not kept, each record is taken to have joined the one that its cluster goes by."""
+        if self.merges is not None:
+            return self.merges
+        joined = np.flatnonzero(self.clusters != np.arange(len(self.clusters))).astype(np.int32)
+        return Merges(Pairs(joined, self.clusters[joined]), self.probabilities[joined])
+
+    def expected_true_links(self) -> float:
+        sizes = np.bincount(self.clusters)
+        return float((sizes * (sizes - 1) // 2).sum()) * self.estimated_precision()
 
     def estimated_precision(self) -> float:
         """The share of all links that are expected to be true, whether a full run or an update made them."""
@@ -75,6 +108,7 @@ def cluster_records(
 
     to_sources = to_pool.inverse()
     places = to_pool.numbers
+    merged, merge_probabilities = clusters.merged_pairs()
     return Clustering(
         clusters=to_sources.numbers[clusters.roots[places]],
         probabilities=clusters.probabilities[places],
@@ -83,4 +117,5 @@ def cluster_records(
         edges=edges.reindex(to_sources),
         possible=unlinked[is_possible].reindex(to_sources),
         possible_probabilities=probabilities[is_possible],
+        merges=Merges(merged.reindex(to_sources), merge_probabilities),
     )

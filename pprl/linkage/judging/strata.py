@@ -45,7 +45,9 @@ def draw_pairs(
 ) -> list[DrawnStratum]:
     """A simple random sample from each stratum, with up to `size` pairs in all."""
     links = _links_of(clusters)
-    bands = np.searchsorted(np.float32(list(_BANDS.values())), link_probabilities(links, probabilities), side="right")
+    bands = np.searchsorted(
+        np.array(list(_BANDS.values()), np.float32), link_probabilities(links, probabilities), side="right"
+    )
     populations = {name: links[bands == band] for band, name in enumerate(_BANDS)} | {_UNLINKED: possible}
     counts = _allocate([len(pairs) for pairs in populations.values()], size)
     return [

@@ -98,6 +98,8 @@ def _patched(
     still_possible[still_possible] = ~patch.holds[unchanged.numbers[before.possible.left[still_possible]]]
     edges_outside = edges[~patch.holds[edges.left]]
     edges_inside = within_patch.edges.reindex(patch.to_whole()).ordered().distinct()
+    merges = before.spanning_merges().reindex(unchanged)
+    merges_outside = merges[~patch.holds[merges.pairs.left]]
     return Clustering(
         clusters=combined(unchanged.numbers[before.clusters], patch.records[within_patch.clusters]),
         probabilities=combined(before.probabilities, within_patch.probabilities),
@@ -110,4 +112,5 @@ def _patched(
         possible_probabilities=np.r_[
             before.possible_probabilities[still_possible], within_patch.possible_probabilities
         ],
+        merges=merges_outside.followed_by(within_patch.spanning_merges().reindex(patch.to_whole())),
     )

@@ -5,8 +5,6 @@ const PROGRESS_POLL_MILLISECONDS = 400;
 const WORK_UNDER_WAY = 202; // the status of the progress page, which stands in for every other
 const LIVE_PARTS = "#live, [data-live]";
 const STOPPED = "This page's command has stopped. Start it again, and open the address that it prints.";
-// Keeps the label of the threshold's mark inside the chart, as Chart.mark does.
-const LABEL_INSET_PIXELS = 46;
 
 // Keep the parts of a page that follow work elsewhere up to date.
 // Each is replaced only when it has changed, so that the focus and what was typed stay where they are.
@@ -61,32 +59,6 @@ function focusOn(refusal) {
   refusal.scrollIntoView({ block: "center" });
 }
 
-// How much of a histogram over the scores 0 to 1 lies above a threshold. The threshold's own bin counts in part.
-function countAbove(bins, threshold) {
-  const shareAbove = (bin) => Math.min(1, Math.max(0, bin + 1 - threshold * bins.length));
-  return bins.reduce((sum, count, bin) => sum + count * shareAbove(bin), 0);
-}
-
-// Show what the slider's score threshold would give, and move its mark over the histogram.
-function previewThreshold(slider) {
-  const { counts, falses, left, right } = JSON.parse(slider.dataset.histogram);
-  const threshold = Number(slider.value);
-  const links = countAbove(counts, threshold);
-  const falseLinks = countAbove(falses, threshold);
-  const precision = links ? (100 - (100 * falseLinks) / links).toFixed(1) + "%" : "none";
-  document.getElementById("cut-score").textContent = threshold.toFixed(3);
-  document.getElementById("cut-links").textContent = Math.round(links).toLocaleString("en");
-  document.getElementById("cut-precision").textContent = precision;
-
-  const chart = slider.closest("section").querySelector("svg");
-  const x = left + threshold * (right - left);
-  const mark = chart.querySelector(".mark");
-  mark.setAttribute("d", mark.getAttribute("d").replace(/M[\d.]+/, "M" + x));
-  const label = chart.querySelector(".note");
-  label.setAttribute("x", Math.min(x, right - LABEL_INSET_PIXELS));
-  label.textContent = "threshold " + threshold.toFixed(3);
-}
-
 // A browser is content if the top of what has the focus is in view, but a key decides on all of a pair's evidence.
 function focusOnPair(row) {
   row.focus();
@@ -116,9 +88,6 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 const liveParts = [...document.querySelectorAll(LIVE_PARTS)];
 if (liveParts.length) keepUpToDate(liveParts);
-
-const slider = document.getElementById("cut");
-slider?.addEventListener("input", () => previewThreshold(slider));
 
 const reviewQueue = document.querySelector("[data-queue]");
 reviewQueue?.addEventListener("keydown", handleReviewKey);

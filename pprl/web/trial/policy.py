@@ -8,6 +8,7 @@ from pprl.agreement.manifest import Policy
 from pprl.agreement.studies.terms import STUDY_COLUMNS
 from pprl.core.errors import InputError
 from pprl.core.options import Inclusion
+from pprl.linkage.settings import Settings
 from pprl.records.headers import names_an_id, read_heading
 from pprl.records.mapping.config import ColumnMapping
 from pprl.web.trial.run import TrialRun
@@ -58,7 +59,7 @@ def policy_of(
     researcher: str,
     cohort: str | None,
     admit: str,
-    cut: float | None,
+    matching: Settings,
 ) -> Policy:
     """`payload` has every owner. Without a researcher's name, the study is that of whichever researcher joins."""
     if not any(payload.values()):
@@ -66,7 +67,7 @@ def policy_of(
     duplicates = run.given.duplicates or len(payload) == 1
     owners: dict[str, dict[str, object]] = {owner: {"duplicates": duplicates} for owner in payload}
     inclusion = {"admit": Inclusion.COHORT if cohort else admit, "cohort": cohort}
-    values: dict[str, object] = {"owners": owners, "matching": {"cut": cut}}
+    values: dict[str, object] = {"owners": owners, "matching": matching}
     if researcher:
         values["studies"] = {researcher: {**inclusion, "payload": payload}}
     else:

@@ -12,7 +12,6 @@ from pprl.core.progress import Progress
 from pprl.evaluation.labels import pairs_in
 from pprl.evaluation.review.rated import PAIR, with_ratings
 from pprl.evaluation.review.run import ReviewedRun, TrialJob
-from pprl.linkage.settings import Settings
 from pprl.reports.run_setup import RunSetup
 from pprl.schema.schema import Schema
 from pprl.schemes.profiles import left_open
@@ -80,7 +79,7 @@ class TrialRun:
     @property
     def setup(self) -> RunSetup:
         files = {file.source: file.name for file in self.given.files}
-        return RunSetup(self.reviewed.job.schema, Settings(cut=self.reviewed.cut), files, tuple(self._options()))
+        return RunSetup(self.reviewed.job.schema, self.reviewed.settings, files, tuple(self._options()))
 
     def _options(self) -> Iterable[str]:
         if self.given.schema_file:

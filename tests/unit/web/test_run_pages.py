@@ -91,9 +91,9 @@ def test_decisions_wait_for_a_run_that_every_page_offers(project, visit):
     assert "Publish this run" not in visit("/report").text
     forced = next(made for made in review.queue(project.unit.store, project.name)[0] if made.linked)
 
-    stale_report, stale_review = visit("/report"), visit("/review")
+    stale_report, stale_review = visit("/cuts"), visit("/review")
     visit("/review").press("Link again with my decisions")
-    assert "Nothing was done" in stale_report.press("Link again at this threshold").error
+    assert "Nothing was done" in stale_report.press("Link again at this cut", probability="0.9").error
     assert "There is no finished run" in stale_report.text
     number = link(project).number
     assert "Nothing was done" in stale_report.press("Cancel run").error

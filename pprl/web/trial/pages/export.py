@@ -7,6 +7,7 @@ from pprl.core.documents import Document
 from pprl.core.errors import InputError
 from pprl.core.files import write_file
 from pprl.core.options import Inclusion
+from pprl.linkage.settings import Settings
 from pprl.web.shown import Drafts, StaleError
 from pprl.web.site import Answer, Site
 from pprl.web.tables import download
@@ -79,5 +80,5 @@ def _policy_in(task: FormTask, run: TrialRun) -> Policy:
         payload[owner] = [column for number, column in enumerate(file.payload) if str(number) in ticked]
     admit = task.text("admit")
     cohort = task.text(f"owner-{admit.removeprefix(_COHORT_OF)}") if admit.startswith(_COHORT_OF) else None
-    cut = run.reviewed.cut if task.text("keep_threshold") else None
-    return policy_of(run, payload, task.text("researcher"), cohort, admit, cut)
+    matching = run.reviewed.settings if task.text("keep_threshold") else Settings()
+    return policy_of(run, payload, task.text("researcher"), cohort, admit, matching)

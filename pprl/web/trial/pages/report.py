@@ -1,6 +1,6 @@
-"""The run report, and linking again at another score threshold."""
+"""The run report, and linking again at another cut."""
 
-from pprl.core.errors import InputError
+from pprl.linkage.settings import checked_probability
 from pprl.reports.run_report import report_values
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask
@@ -20,7 +20,7 @@ def add_report_pages(site: Site, state: TrialState) -> None:
         state.require_shown(task)
         cut = task.number("threshold")
         with task.about("threshold"):
-            if cut is not None and not 0 < cut <= 1:
-                raise InputError("Type a number above 0 and up to 1.")
+            if cut is not None:
+                checked_probability(cut)
         state.link_again(cut, task)
         return "/report"

@@ -35,14 +35,14 @@ def test_the_menu_and_the_report_follow_the_present_state(tab, files):
 def test_a_threshold_from_an_earlier_report_is_refused_and_so_are_its_downloads(linked):
     earlier_report = linked.another()
     earlier_export = linked.another().go("/export")
-    linked.press("Link again at this threshold", threshold="0.8")
-    assert "linked from a score of 0.800" in linked.text
+    linked.press("Link again at this cut", threshold="0.8")
+    assert "linked from a probability of 0.8," in linked.text
     assert linked.values("threshold") == ["0.8"]
 
-    assert "Nothing was done" in earlier_report.press("Link again at this threshold").error
+    assert "Nothing was done" in earlier_report.press("Link again at this cut").error
     assert "the latest is run 2" in earlier_export.follow("Links as CSV").text
-    assert "above 0 and up to 1" in linked.press("Link again at this threshold", threshold="80").error
-    assert "0.800" not in linked.press("Link again at this threshold", threshold="").text
+    assert "from 0.1 to 0.9999" in linked.press("Link again at this cut", threshold="80").error
+    assert "probability of 0.8" not in linked.press("Link again at this cut", threshold="").text
 
 
 def test_a_date_in_two_spellings_is_not_marked(tab, tmp_path):
@@ -82,7 +82,7 @@ def test_a_group_is_shown_whole_and_each_record_with_its_own_probability(tab, fi
 def test_a_project_from_the_exported_schema_and_policy_releases_what_was_ticked(linked, files, unit, tmp_path):
     schema = Schema.model_validate(tomllib.loads(linked.follow("Export").follow("the schema").content.decode()))
     linked.go("/report")
-    linked.press("Link again at this threshold", threshold="0.6").follow("Export")
+    linked.press("Link again at this cut", threshold="0.6").follow("Export")
     assert "Tick at least one payload column" in linked.press("Make the policy").error
     offered = [label.text for label in linked.page.all("fieldset")[0].all("label")]
     assert "diagnosis" in offered
@@ -95,6 +95,6 @@ def test_a_project_from_the_exported_schema_and_policy_releases_what_was_ticked(
     policy = tomllib.loads(linked.follow("Download the policy").content.decode())
     project = Project(unit, tmp_path, schema=schema, terms=policy.pop("owners"), payload=(), **policy)
     study = project.complete(files)
-    assert project.summary().threshold == 0.6
+    assert project.summary().probability == 0.6
     assert sorted(study["a"]["diagnosis"]) == sorted(read(files[0])["diagnosis"])
     assert "diagnosis" not in study["b"].columns
