@@ -24,6 +24,7 @@ ALLOWED = {
         "FetchMarks",
         "Release",
         "Retract",
+        "Confirm",
         "RenewInvitation",
         "GetUpload",
         "GetAmendment",
@@ -31,7 +32,16 @@ ALLOWED = {
         "FetchReceipts",
         "Withdraw",
     },
-    "researcher": {"GetStatus", "GetStudy", "FetchKeys", "FetchSealed", "FetchChanges", "RenewInvitation", "Withdraw"},
+    "researcher": {
+        "GetStatus",
+        "GetStudy",
+        "FetchKeys",
+        "FetchPartKeys",
+        "FetchSealed",
+        "FetchChanges",
+        "RenewInvitation",
+        "Withdraw",
+    },
 }
 """What the owner "a" and the researcher may call. It is written apart from the unit's own table, which it checks."""
 
@@ -118,7 +128,8 @@ def test_bytes_that_are_no_message_are_refused(one, method):
 def test_a_revoked_party_is_refused(other, method):
     party = "a" if method.name in ALLOWED["a"] else "researcher"
     other.operate("revoke", party)
-    assert status_of_call(method, other.member(party)) == grpc.StatusCode.PERMISSION_DENIED
+    is_refused = status_of_call(method, other.member(party)) == grpc.StatusCode.PERMISSION_DENIED
+    assert is_refused == (method.name != "Withdraw")  # an owner can always take its data back
     other.operate("revoke", party, "--undo")
     assert status_of_call(method, other.member(party)) != grpc.StatusCode.PERMISSION_DENIED
 

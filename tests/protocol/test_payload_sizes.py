@@ -11,7 +11,7 @@ def sizes_at_the_unit(project, ids, lengths):
     """Release a payload of each length for the ID beside it, and return the sizes of the keys and the sealed file."""
     path = project.folder / "payload.csv"
     pl.DataFrame({"id": ids, "diagnosis": ["x" * length for length in lengths]}).write_csv(path)
-    project.release([path])
+    project.run("a", "release", path, "--confirm-removals")
     submission = project.stored().submissions[0]
     return tuple(
         project.unit.store.released(submission, "researcher", part).stat().st_size for part in ("keys", "sealed")

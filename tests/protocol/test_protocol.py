@@ -143,7 +143,7 @@ def test_after_a_restart_and_an_update_link_ids_are_fresh_and_study_ids_stay(tmp
         read(people[1]).head(590).write_csv(tmp_path / "b.csv")
         project.run("b", "submit", tmp_path / "b.csv")
         assert not set(project.links()["link_id"]) & set(links["link_id"])
-        assert "Waiting for b to run `pprl-owner release`" in project.run("researcher", "fetch", status=3).err
+        assert "Nobody is awaited" in project.run("researcher", "status").out  # the update only removed people
         assert "10 row(s) were left out" in project.run("b", "release", people[1]).out
         before, after = (set(tables["a"].select("study_id", "diagnosis").rows()) for tables in (study, project.study()))
         assert len(before & after) >= len(before) - 15

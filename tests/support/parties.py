@@ -203,6 +203,8 @@ class Project:
         program = "pprl-researcher" if party in self.researchers else "pprl-owner"
         if self.accepts_whole_filters and party not in self.researchers and arguments[0] in ("join", "amend"):
             arguments = (*arguments, "--accept-whole-filters")
+        if party in self.researchers and arguments[0] == "fetch" and "--out" not in arguments:
+            arguments = (*arguments, "--out", self.folder / party / "study")
         with remembering():
             result = run(program, *arguments, "--folder", self.folder / party, status=status)
         self.said[party] = self.said.get(party, "") + result.out + result.err
