@@ -1,6 +1,6 @@
 """`pprl-owner`."""
 
-from owner_agent.commands import governance, records
+from owner_agent.commands import governance, receiving, records
 from owner_agent.owner import Owner
 from pprl.commands.console import HERE, Browse, Folder, Port, application, run
 from pprl.commands.parties import add_party_commands
@@ -9,6 +9,7 @@ from pprl.core.extras import require
 app = application("Take part in a linkage as a data owner. Names and local IDs never leave this machine.")
 add_party_commands(app, Owner, "run `pprl-owner submit FILE`.")
 app.add_typer(records.app)
+app.add_typer(receiving.app)
 app.add_typer(governance.app)
 
 

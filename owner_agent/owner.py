@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from owner_agent.governance.opting_out import OptedOut
     from owner_agent.reading.checked import Checked
     from owner_agent.reading.intake import Intake, OptOutChoice
+    from owner_agent.receiving import ReceivedStudy
     from owner_agent.releasing.release import Released
     from owner_agent.submitting.submission import Submitted
     from pprl.agreement.wire.linkage_pb2 import Delivery
@@ -186,6 +187,30 @@ class Owner(Participant):
             reason=reason,
             by_hand=_path(by_hand),
         )
+
+    def fetch_study(
+        self,
+        study: str | None = None,
+        *,
+        wait: bool = False,
+        timeout: float | None = None,
+        sealed: Sequence[str | Path] = (),
+    ) -> "ReceivedStudy":
+        """As a study's recipient, fetch the other owners' payload under local IDs. `sealed` files came by hand."""
+        from owner_agent.receiving import as_recipient, fetch_received
+        from owner_agent.submitting.confirming import confirm_if_asked
+        from pprl.agreement.status import waiting_for_any_result, waiting_for_releases
+
+        member = self.member
+        status = member.status()
+        confirm_if_asked(member, status)
+        member = as_recipient(member.up_to_date(status), study)
+        obstacle = waiting_for_releases if wait or timeout is not None else waiting_for_any_result
+        member = self._when_ready(obstacle, wait=wait, timeout=timeout, member=member)
+        received = fetch_received(member, [Path(path) for path in sealed], self.listener.progress)
+        if not received.is_newest:
+            self.listener.warn(f"This is the last complete result, of run {received.run}. A newer one is under way.")
+        return received
 
     def look_up(self, request: str | Path, records: Any, *, mapping: _Settings = None) -> "pl.DataFrame":
         """The records that the operator's request names, for an approved review. Nothing is sent."""

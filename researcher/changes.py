@@ -8,9 +8,9 @@ import polars as pl
 
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
+from pprl.client.receiving.study_ids import study_ids_as_text, unpack_study_ids
 from pprl.core.errors import DamagedError, InputError
 from pprl.core.files import write_file
-from researcher.study_ids import study_ids_as_text, unpack_study_ids
 
 CHANGES_TABLE = "study_id.changes"
 """The name of the table of changes, beside those of the owners."""

@@ -109,9 +109,9 @@ def _write_study(
 def _write_files(
     member: "Membership", study: "Study", out: Path, format: Format, *, verbatim: bool, as_text: bool
 ) -> None:
+    from pprl.client.receiving.codebook import CODEBOOK_FILE
     from researcher.account.account import account_of
     from researcher.changes import CHANGES_TABLE
-    from researcher.codebook import CODEBOOK_FILE
     from researcher.writing import files
 
     say(study.label)

@@ -40,7 +40,8 @@ class Researcher(Participant):
     def counts(self, *, wait: bool = False, timeout: float | None = None) -> dict[str, Any]:
         """The size of the overlap, for a study of counts only. A count under ten is None."""
         from pprl.agreement.status import waiting_for_any_result, waiting_for_releases
-        from researcher.study import counts_in, fetch_listing
+        from pprl.client.receiving.fetching import fetch_listing
+        from researcher.study import counts_in
 
         member = self.member.up_to_date(self.member.status())
         if not member.manifest.studies[member.identity.name].counts_only:

@@ -19,14 +19,15 @@ from pprl.agreement.quality import Quality
 from pprl.agreement.sealing.sealed import Header, read_sealed, write_sealed
 from pprl.agreement.transfer.upload import Content
 from pprl.client.membership import Membership
+from pprl.client.receiving.codebook import codebook_of
+from pprl.client.receiving.fetching import fetch_listing
 from pprl.core.arrays import Bytes
 from pprl.core.documents import Document
 from pprl.core.errors import DamagedError, InputError, NotFoundError
 from pprl.core.files import replacing
 from pprl.core.wording import Message
 from researcher.account.rates import OwnerPair
-from researcher.codebook import codebook_of
-from researcher.study import Study, fetch_listing
+from researcher.study import Study
 
 _FILE_NAME = "study.sealed"
 

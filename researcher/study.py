@@ -12,20 +12,15 @@ from pprl.agreement.studies.overlap import OverlapCounts
 from pprl.agreement.studies.study import Study as StudyTerms
 from pprl.agreement.studies.terms import Form
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.client.connection import CALL_SECONDS, LONG_PATIENCE, SHORT_PATIENCE
 from pprl.client.membership import Membership
-from pprl.core.errors import NotReadyError, PprlError
+from pprl.client.receiving.codebook import codebook_of
+from pprl.client.receiving.downloads import parts_of
+from pprl.client.receiving.fetching import fetch_one_edition, open_releases
+from pprl.core.errors import PprlError
 from pprl.core.progress import Progress
 from researcher.account.rates import OwnerPair, owner_pairs
 from researcher.changes import fetch_changes
-from researcher.codebook import codebook_of
-from researcher.downloads import parts_of, settle_files
-from researcher.households import with_household_ids
-from researcher.opened_rows import forget_opened
-from researcher.opening import open_release
 
-_ATTEMPTS = 3  # each owner's day brings an update, a run and a release in quick succession
-_OWNER_NAME_SHOWN = 60  # characters; the name comes from the unit, and is shown before it is checked
 _TEXT_FORMS = (Form.POSTCODE_PREFIX, Form.AGE_BAND, Form.PERSON, Form.HOUSEHOLD)
 
 
@@ -83,49 +78,20 @@ class Study:
         return [name for form in _TEXT_FORMS for name in of_owner.columns_in(form)]
 
 
-def fetch_listing(member: Membership, patience: float = LONG_PATIENCE) -> wire.GetStudyResponse:
-    """Which run and which releases the unit serves."""
-    return member.call(lambda unit: unit.GetStudy(wire.GetStudyRequest(), timeout=CALL_SECONDS), patience)
-
-
 def counts_in(listing: wire.GetStudyResponse) -> OverlapCounts:
     """What a study of counts only is served."""
     return OverlapCounts.from_json(listing.counts, "What the unit sent")
 
 
 def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> Study:
-    """`by_hand` names the sealed files that did not travel through the unit.
-
-    If what is served changes meanwhile, the fetch starts again. So it mixes no two states, and has nobody whose opt-out
-    reached the unit before it ended.
-    """
-    listing = fetch_listing(member)
-    for _ in range(_ATTEMPTS):
-        try:
-            study = _fetch_listed(member, listing, by_hand, progress)
-        except PprlError:
-            earlier, listing = listing, fetch_listing(member, SHORT_PATIENCE)
-            if listing.edition == earlier.edition:
-                raise
-            continue
-        listing = fetch_listing(member)
-        if listing.edition == study.edition:
-            return replace(study, changes=fetch_changes(member, listing.run, study.tables.values()))
-    raise NotReadyError("The study kept changing while it was fetched. Try again later.")
+    """`by_hand` names the sealed files that did not travel through the unit."""
+    study = fetch_one_edition(member, lambda listing: _fetch_listed(member, listing, by_hand, progress))
+    return replace(study, changes=fetch_changes(member, study.run, study.tables.values()))
 
 
 def _fetch_listed(member: Membership, listing: wire.GetStudyResponse, by_hand: list[Path], progress: Progress) -> Study:
     """The study, so far without its changes of study ID."""
-    settle_files(member, listing, by_hand)
-    forget_opened(member, but_for=[release.owner for release in listing.releases])
-    opened = {}
-    for release in listing.releases:
-        with progress.stage(f"open {release.owner[:_OWNER_NAME_SHOWN]}") as advance:
-            opened[release.owner] = open_release(member, listing.run, release, advance)
-
-    terms = member.manifest.studies[member.identity.name]
-    households = {owner: name for owner in opened for name in terms.of(owner).columns_in(Form.HOUSEHOLD)}
-    tables = with_household_ids({owner: release.table for owner, release in opened.items()}, households)
+    opened = open_releases(member, listing, by_hand, progress)
     quality = Quality.from_json(listing.quality, "What the unit sent")
     return Study(
         name=member.identity.name,
@@ -134,7 +100,7 @@ def _fetch_listed(member: Membership, listing: wire.GetStudyResponse, by_hand: l
         linked_on=_date_of_run(listing),
         fetched_at=datetime.now(UTC),
         releases=last_parts(listing),
-        tables=tables,
+        tables={owner: release.table for owner, release in opened.items()},
         pairs=owner_pairs({owner: release.records for owner, release in opened.items()}, quality.band_means),
         quality=quality,
         changes=pl.DataFrame(),

@@ -48,6 +48,9 @@ class Succession:
 
     def check_names_ended(self, old: Manifest, policy: Policy) -> None:
         """A study that a new policy leaves out may have been forgotten, and its IDs could not be brought back."""
+        for name in self.ended:
+            if name in policy.studies and policy.studies[name].recipient:
+                raise InputError(f"The study {name} is to end, so take [studies.{name}] out of the policy.")
         for name in old.studies if old.policy.studies or policy.studies else ():
             if name not in (*policy.studies, *self.ended):
                 remedy = "Add that, or end the study" + Message(f" with `--end {name}`.", ".")

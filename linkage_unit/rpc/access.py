@@ -21,7 +21,13 @@ from linkage_unit.storage.models import Project
 from linkage_unit.storage.store import PostgresError, Store
 from pprl.agreement.identity import Card
 from pprl.agreement.transfer.codes import CODES
-from pprl.agreement.transfer.constants import PAGE_WORDING_TRAILER, PROJECT_HEADER, RETRY_TRAILER, TIME_HEADER
+from pprl.agreement.transfer.constants import (
+    PAGE_WORDING_TRAILER,
+    PROJECT_HEADER,
+    RETRY_TRAILER,
+    STUDY_HEADER,
+    TIME_HEADER,
+)
 from pprl.agreement.transfer.version import PROTOCOL_HEADER, PROTOCOL_VERSION, check_same_version, version_in
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.diagnostics import locate_fault
@@ -56,7 +62,10 @@ ROLES = {
     "FetchPartKeys": {Role.RESEARCHER},
     "FetchSealed": {Role.RESEARCHER},
     "FetchChanges": {Role.RESEARCHER},
+    "FetchOwnRecords": {Role.OWNER},
 }
+_OPEN_TO_RECIPIENTS = ("GetStudy", "FetchKeys", "FetchPartKeys", "FetchSealed")
+"""An owner may call these too, for a study whose terms name it as the recipient."""
 _OPEN_TO_REPLACED_CARDS = ("GetStatus", "RenewInvitation")
 """With these a party learns that its new card is in force, and gets the certificate for it."""
 
@@ -70,6 +79,13 @@ class Caller:
     """The caller's time in nanoseconds since 1970, if it gave one."""
     has_replaced_card: bool = False
     """Whether it called with the key of a card that an amendment has replaced."""
+    recipient_of: str = ""
+    """The study as whose recipient an owner calls."""
+
+    @property
+    def study(self) -> str:
+        """The study that a researcher or a recipient is served."""
+        return self.recipient_of or self.name
 
 
 def _certificate_uri(context: grpc.ServicerContext) -> str:
@@ -88,7 +104,8 @@ def authorise(store: Store, method: str, context: grpc.ServicerContext) -> Calle
     for card in project.manifest.cards:
         if presented == party_uri(project.fingerprint, card):
             check_same_version(card.name, at_party=version_in(metadata), at_unit=PROTOCOL_VERSION)
-            if card.role not in ROLES[method]:
+            recipient_of = _received_study(project, card, str(metadata.get(STUDY_HEADER, "")))
+            if card.role not in ROLES[method] and not (recipient_of and method in _OPEN_TO_RECIPIENTS):
                 raise DeniedError(f"The {card.role} {card.name} may not call {method}.")
             erase_expired(store, project)
             if not _outlasts_access(method, project, card.name):
@@ -96,12 +113,22 @@ def authorise(store: Store, method: str, context: grpc.ServicerContext) -> Calle
             is_replaced = _has_replaced_card(project, card, context)
             if is_replaced and method not in _OPEN_TO_REPLACED_CARDS:
                 raise DeniedError(f"An amendment has replaced this card of {card.name}.")
-            return Caller(card.name, project, _clock(str(metadata.get(TIME_HEADER, 0))), is_replaced)
+            return Caller(card.name, project, _clock(str(metadata.get(TIME_HEADER, 0))), is_replaced, recipient_of)
     for manifest in project.manifests:
         for study, card in manifest.researcher_cards.items():
             if presented == party_uri(project.fingerprint, card):
                 raise DeniedError(f"An amendment has ended the study {study}, so nothing more is served to it.")
     raise DeniedError("The certificate is not that of a party to this project.")
+
+
+def _received_study(project: Project, card: Card, name: str) -> str:
+    """The study that the call names, if it names one. Refuse any but an open one whose recipient the caller is."""
+    if name:
+        study = project.manifest.studies.get(name)
+        if study is None or study.recipient != card.name:
+            raise DeniedError(f"{card.name} is not the recipient of a study {name[:80]!r} under the terms in force.")
+        study.check_not_ended(f"The study {name}")
+    return name
 
 
 def _outlasts_access(method: str, project: Project, party: str) -> bool:

@@ -15,11 +15,11 @@ from linkage_unit.storage.store import Store
 from linkage_unit.studies import serving
 from linkage_unit.studies.study_view import StudyView
 from pprl.agreement.status import waiting_for_links
-from pprl.agreement.transfer.constants import chunks, paced
+from pprl.agreement.transfer.constants import STUDY_HEADER, chunks, paced
 from pprl.agreement.transfer.upload import Content
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Bytes
-from pprl.core.errors import DeniedError, NotFoundError, NotReadyError
+from pprl.core.errors import DeniedError, InputError, NotFoundError, NotReadyError
 from pprl.core.handles import ID_BYTES
 from pprl.core.options import OwnersLearn
 
@@ -35,7 +35,7 @@ class Service:
     def GetStatus(self, caller: Caller, request: wire.GetStatusRequest) -> wire.GetStatusResponse:
         if caller.has_replaced_card:
             return wire.GetStatusResponse(card_replaced=True)
-        return runs.status(caller.project, caller.name)
+        return runs.status(caller.project, caller.study)
 
     def RenewInvitation(self, caller: Caller, request: wire.RenewInvitationRequest) -> wire.RenewInvitationResponse:
         (card,) = (card for card in caller.project.manifest.cards if card.name == caller.name)
@@ -122,31 +122,31 @@ class Service:
             yield wire.FetchReceiptsResponse(receipts=lines[span])
 
     def GetStudy(self, caller: Caller, request: wire.GetStudyRequest) -> wire.GetStudyResponse:
-        return serving.listing(self._store, caller.project, caller.name)
+        return serving.listing(self._store, caller.project, caller.study)
 
     def FetchKeys(self, caller: Caller, request: wire.FetchKeysRequest) -> Iterator[wire.FetchKeysResponse]:
-        submission, _ = serving.requested_part(caller.project, caller.name, request.run, request.release)
-        included = serving.IncludedKeys.of(self._store, caller.project, caller.name, submission)
-        self._note(caller, "fetch keys", f"run {request.run}, of {submission.owner}")
+        submission, _ = serving.requested_part(caller.project, caller.study, request.run, request.release)
+        included = serving.IncludedKeys.of(self._store, caller.project, caller.study, submission, request.declined)
+        self._note_fetch(caller, "fetch keys", request.run, submission.owner)
         return included.to_first_part()
 
     def FetchPartKeys(self, caller: Caller, request: wire.FetchPartKeysRequest) -> Iterator[wire.FetchPartKeysResponse]:
-        submission, _ = serving.requested_part(caller.project, caller.name, request.run, request.release)
-        included = serving.IncludedKeys.of(self._store, caller.project, caller.name, submission)
-        self._note(caller, "fetch part keys", f"run {request.run}, of {submission.owner}")
+        submission, _ = serving.requested_part(caller.project, caller.study, request.run, request.release)
+        included = serving.IncludedKeys.of(self._store, caller.project, caller.study, submission, request.declined)
+        self._note_fetch(caller, "fetch part keys", request.run, submission.owner)
         return included.to_further_parts(request.parts_opened, request.lacking)
 
     def FetchSealed(self, caller: Caller, request: wire.FetchSealedRequest) -> Iterator[wire.FetchSealedResponse]:
-        submission, part = serving.requested_part(caller.project, caller.name, request.run, request.release)
+        submission, part = serving.requested_part(caller.project, caller.study, request.run, request.release)
         if part.by_hand:
             raise NotFoundError(f"{submission.owner}'s sealed file travels by hand.")
-        self._note(caller, "fetch sealed", f"run {request.run}, of {submission.owner}")
+        self._note_fetch(caller, "fetch sealed", request.run, submission.owner)
         for chunk in paced(Content(blobs.get(self._store.owners_file(submission, f"{part.digest}.sealed"))).chunks()):
             yield wire.FetchSealedResponse(content=bytes(chunk))
 
     def FetchChanges(self, caller: Caller, request: wire.FetchChangesRequest) -> Iterator[wire.FetchChangesResponse]:
-        run = serving.served_run(caller.project, caller.name, request.run)
-        changes = StudyView.of(self._store, caller.project, run, caller.name).changes()
+        run = serving.served_run(caller.project, caller.study, request.run)
+        changes = StudyView.of(self._store, caller.project, run, caller.study).changes()
         for span in chunks(len(changes), changes.itemsize):
             chunk = changes[span]
             yield wire.FetchChangesResponse(
@@ -156,6 +156,15 @@ class Service:
                 changes=chunk["kind"].tolist(),
             )
 
+    def FetchOwnRecords(
+        self, caller: Caller, request: wire.FetchOwnRecordsRequest
+    ) -> Iterator[wire.FetchOwnRecordsResponse]:
+        if not caller.recipient_of:
+            raise InputError(f"The metadata entry {STUDY_HEADER} must name the study whose recipient you are.")
+        responses = serving.own_records(self._store, caller.project, caller.study, request.run)
+        self._note(caller, "fetch own records", f"run {request.run}, in {caller.study}")
+        return responses
+
     def _outdate_parcels(self, caller: Caller) -> None:
         projects.outdate_parcels(self._store, caller.project.fingerprint, caller.name, caller.clock)
 
@@ -164,3 +173,8 @@ class Service:
 
     def _note(self, caller: Caller, action: str, details: str = "") -> None:
         audit_log.note(self._store, caller.name, action, caller.project.name, details)
+
+    def _note_fetch(self, caller: Caller, action: str, run: int, owner: str) -> None:
+        """The entry stands under the study's name, from which the owner's receipt is made."""
+        recipient = f"for {caller.name}, " if caller.recipient_of else ""
+        audit_log.note(self._store, caller.study, action, caller.project.name, f"run {run}, {recipient}of {owner}")

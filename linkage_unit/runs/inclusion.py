@@ -28,7 +28,10 @@ def included_clusters(study: Study, clusters: Mapping[str, Integers], owner_coun
         Inclusion.COHORT: 1,
         Inclusion.ALL: 1,
     }
-    return holders >= needed[study.admit]
+    included = holders >= needed[study.admit]
+    if study.recipient:
+        included &= np.isin(np.arange(len(holders)), clusters.get(study.recipient, []))
+    return included
 
 
 def ever_included(name: str, manifests: Sequence[Manifest], made_under: int, clusters: Mapping[str, Integers]) -> Flags:

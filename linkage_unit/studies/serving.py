@@ -1,6 +1,6 @@
-"""What a researcher fetches: the listing of its study, and the keys of the included records to each release."""
+"""What a study is served: the listing, and the keys of the included records to each release."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,6 +12,7 @@ from linkage_unit.storage import blobs
 from linkage_unit.storage.holders import keys_to_part, load_holders
 from linkage_unit.storage.models import Part, Project, Run, Submission
 from linkage_unit.storage.store import Store
+from linkage_unit.studies.own_people import OwnPeople, as_labels
 from linkage_unit.studies.study_view import StudyView, quality_of
 from pprl.agreement.identity import framed, sha256
 from pprl.agreement.status import waiting_for_releases
@@ -19,10 +20,12 @@ from pprl.agreement.transfer.constants import KEY_BYTES, chunks
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Integers
 from pprl.core.errors import InputError, NotFoundError, NotReadyError
-from pprl.core.handles import ID_BYTES, StudyIds
+from pprl.core.handles import ABSENT, ID_BYTES, StudyIds
 
 _KEY_ENTRY_BYTES = ID_BYTES + KEY_BYTES + 4 + 2
 """A record takes a study ID, a key, a probability as a 32-bit float, and two flags."""
+_OWN_RECORD_BYTES = ID_BYTES + 5
+"""A recipient's record takes a label, and a place of up to five bytes."""
 
 
 def served_run(project: Project, study: str, requested: int | None = None) -> Run:
@@ -64,6 +67,21 @@ def listing(store: Store, project: Project, study: str) -> wire.GetStudyResponse
     )
 
 
+def own_records(store: Store, project: Project, study: str, run: int) -> Iterator[wire.FetchOwnRecordsResponse]:
+    """The recipient's records of the people whom it is served."""
+    view = StudyView.of(store, project, served_run(project, study, run), study)
+    (submission,) = (one for one in project.submissions if one.owner == view.study.recipient)
+    people = OwnPeople.of(view, submission.owner, list(project.releases_to(study))).of_records(submission.owner)
+    places = np.flatnonzero(people != ABSENT)
+    digest = bytes.fromhex(submission.digest)
+    return (
+        wire.FetchOwnRecordsResponse(
+            submission=digest, places=places[span].tolist(), people=as_labels(people[places[span]]).tobytes()
+        )
+        for span in chunks(len(places), _OWN_RECORD_BYTES)
+    )
+
+
 def requested_part(project: Project, study: str, run: int, digest: bytes) -> tuple[Submission, Part]:
     """The part with this digest and its submission, if that part and the run are served to this study now."""
     served_run(project, study, run)
@@ -89,7 +107,9 @@ class IncludedKeys:
     study_ids: StudyIds
 
     @classmethod
-    def of(cls, store: Store, project: Project, study: str, submission: Submission) -> "IncludedKeys":
+    def of(
+        cls, store: Store, project: Project, study: str, submission: Submission, declined: Sequence[int] = ()
+    ) -> "IncludedKeys":
         view = StudyView.of(store, project, served_run(project, study), study)
         owner = submission.owner
         holders = load_holders(store, submission, study)
@@ -98,8 +118,13 @@ class IncludedKeys:
         if project.last_published and project.last_published is not view.run:
             # Whoever a later run has left out must get no new rows through an earlier one.
             is_included &= StudyView.of(store, project, project.last_published, study).includes_records(owner)
-        included = np.flatnonzero(is_included[holders["record"]])
-        study_ids = view.study_ids(view.rows[owner]["study_id"][rows[included]])
+        if view.study.recipient:
+            people = OwnPeople.of(view, view.study.recipient, [owner], declined).of_records(owner)
+            included = np.flatnonzero((is_included & (people != ABSENT))[holders["record"]])
+            study_ids = as_labels(people[holders["record"][included]])
+        else:
+            included = np.flatnonzero(is_included[holders["record"]])
+            study_ids = view.study_ids(view.rows[owner]["study_id"][rows[included]])
         # Sorted by study ID, so that the researcher does not learn the order of the handles. Records that share one
         # go by their keys, which are random, so that two studies do not get them in the same order.
         order = _order_of(study_ids, holders["key"][included])

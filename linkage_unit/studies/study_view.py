@@ -87,6 +87,11 @@ class StudyView:
         places = self.places[owner]
         return np.asarray((places != ABSENT) & self._included_groups[self._groups[owner][places]])
 
+    def groups_of_records(self, owner: str) -> Integers:
+        """For each of the owner's present records, a number that its person's records share, or `ABSENT`."""
+        places = self.places[owner]
+        return np.where(places == ABSENT, ABSENT, self._groups[owner][places])
+
     def study_ids(self, stored: np.ndarray) -> StudyIds:
         """This study's ID for each of the run's stored ones."""
         if self._key is None:

@@ -24,7 +24,7 @@ class Draft:
     def begin_terms(self, task: FormTask, form: TermsForm) -> None:
         """End the first step. What was typed in the second stays, unless another policy takes its place."""
         if self.form and self.form.base == form.base:
-            form.answers |= self.form.answers
+            form.keep_typed(self.form)
         elif self.form:
             task.messages.append("The policy is another one, so the terms below start afresh from it.")
         self.files = task.files

@@ -25,7 +25,7 @@ About = Callable[[str], AbstractContextManager[object]]
 TICKED = "yes"
 _REFUSAL = "These terms cannot be used"
 _POLICY_SETTINGS = (*Mandate.model_fields, "owners_learn", "publish")
-_STUDY_SETTINGS = (*Mandate.model_fields, "date_shift", "probability")
+_STUDY_SETTINGS = (*Mandate.model_fields, "date_shift", "probability", "recipient")
 _ROW_KINDS: dict[str, type[Part]] = {"columns": ColumnTerms, "rows": RowFilter}
 """The terms that take a row of inputs for each column that they are about."""
 
@@ -36,7 +36,9 @@ class TermsForm:
     """What the form starts from. A setting that has no input stays as it is here."""
     owners: list[str]
     studies: dict[str, Study]
-    """Each researcher's terms to start from."""
+    """Each study's terms to start from."""
+    researchers: list[str]
+    """Any other study has an owner as its recipient."""
     answers: Answers = field(default_factory=dict)
 
     @classmethod
@@ -50,22 +52,41 @@ class TermsForm:
             name: policy.studies.get(name, Study() if policy.studies or name in newcomers else unnamed)
             for name in researchers
         }
+        studies |= {name: study for name, study in policy.studies.items() if study.recipient}
         answers = _answers_of(policy, "", _POLICY_SETTINGS)
         answers |= {f"duplicates:{owner}": TICKED if policy.terms(owner).duplicates else "" for owner in owners}
         for name, study in studies.items():
             answers |= _study_answers(study, f"study:{name}:", owners)
-        return cls(policy, owners, studies, answers)
+        return cls(policy, owners, studies, researchers, answers)
 
     def take(self, posted: Mapping[str, list[str]]) -> None:
-        """Hold exactly what a page posted."""
+        """Hold exactly what a page posted. A name for a new study adds the inputs for that study."""
         self.answers = dict.fromkeys(self.answers, "") | {name: values[0].strip() for name, values in posted.items()}
+        if name := self.answers.pop("new_study", "").lower():
+            if name in (*self.studies, *self.owners) or ":" in name:
+                raise InputError("Give the new study a plain name that no party and no other study has.")
+            self.studies[name] = Study()
+            self.answers |= _study_answers(Study(), f"study:{name}:", self.owners)
+            self.answers[f"study:{name}:recipient"] = self.answers.get("new_recipient", "")
+
+    def keep_typed(self, earlier: "TermsForm") -> None:
+        """Take over what was typed into an earlier form on the same policy, with the studies that were added there."""
+        added = {name: study for name, study in earlier.studies.items() if name not in earlier.researchers}
+        self.studies |= added
+        for name, study in added.items():
+            self.answers |= _study_answers(study, f"study:{name}:", self.owners)
+        self.answers |= earlier.answers
 
     def policy(self, about: About = nullcontext) -> Policy:
-        studies = {name: self._study(name, about) for name in self.studies}
+        studies = {
+            name: self._study(name, about)
+            for name in self.studies
+            if name in self.researchers or self.answers[f"study:{name}:recipient"]
+        }
         values = dict(self.base) | self._settings("", _POLICY_SETTINGS)
         at_top = self.base.study_at_top(self.owners)
         # Terms that stand at the top of the base stay there until they change, so an untouched form amends nothing.
-        if studies and (self.base.studies or list(studies.values()) != [at_top]):
+        if self.base.studies or (studies and list(studies.values()) != [at_top]):
             at_top = Study()
             values |= {"studies": studies, "admit": at_top.admit, "cohort": at_top.cohort}
         terms = {
@@ -74,6 +95,10 @@ class TermsForm:
         }
         owners = {owner: said for owner, said in terms.items() if said != OwnerTerms() or owner in self.base.owners}
         return Policy.checked(values | {"owners": owners}, _REFUSAL)
+
+    @property
+    def owner_choices(self) -> list[tuple[str, str]]:
+        return [(owner, owner) for owner in self.owners]
 
     def filled_rows(self, prefix: str) -> int:
         """How many of these rows of inputs there are, up to the last that holds anything."""
@@ -164,8 +189,8 @@ def _check_names(policy: Policy, owners: list[str], researchers: list[str]) -> N
     ]
     problems += [
         f"it has a study '{name}', but the researchers are {', '.join(researchers) or 'none'}"
-        for name in policy.studies
-        if name not in researchers
+        for name, study in policy.studies.items()
+        if name not in researchers and not study.recipient
     ]
     if problems:
         raise InputError.listing("The policy does not fit the cards", problems)

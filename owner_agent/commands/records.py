@@ -37,10 +37,21 @@ def _next_after_submitting(member: "Membership") -> str:
         commands.append("`pprl-owner fetch`")
     if member.studies:
         commands.append("`pprl-owner release FILE`")
+    if member.received_studies:
+        commands.append("`pprl-owner fetch-study`")
     advice = "Next: the unit links once every owner has submitted."
     if commands:
         advice += f" Then run {' and '.join(commands)}."
     return advice
+
+
+def _who_fetches(member: "Membership", studies: list[str], by_hand: Path | None) -> str:
+    steps = []
+    for recipient in dict.fromkeys(member.manifest.studies[study].recipient for study in studies):
+        party = recipient or "the researcher"
+        command = "pprl-owner fetch-study" if recipient else "pprl-researcher fetch"
+        steps.append(f"carry {by_hand} to {party}, who runs `{command}`" if by_hand else f"{party} runs `{command}`")
+    return f"{' and '.join(steps)} once every owner has released."
 
 
 def _write_links(member: "Membership", links: "pl.DataFrame", out: Path, *, verbatim: bool) -> None:
@@ -171,6 +182,8 @@ def fetch(
         _write_links(owner.member, links, out, verbatim=verbatim)
     if owner.member.studies:
         say("Next: run `pprl-owner release FILE`, if you have not.")
+    elif owner.member.received_studies:
+        say("Next: run `pprl-owner fetch-study`, once the other owners have released.")
     else:
         say("Nothing is left to do.")
 
@@ -219,8 +232,7 @@ def release(
             parcel=offline,
         )
     add_json(studies=released.studies, messages=released.messages, sealed=by_hand, parcel=offline)
-    who_fetches = f"carry {by_hand} to the researcher, who runs" if by_hand else "the researcher runs"
-    last_step = f"{who_fetches} `pprl-researcher fetch` once every owner has released."
+    last_step = _who_fetches(owner.member, released.studies, by_hand)
     say(f"{next_carry_parcel(offline)} Then {last_step}" if offline else f"Next: {last_step}")
 
 

@@ -61,8 +61,9 @@ class PayloadRows:
 class Payload:
     """What one study gets."""
 
-    researcher: Card
-    """The study has this card's name."""
+    study: str
+    recipient: Card
+    """The card of the study's researcher, or of the owner who receives it."""
     submission_digest: bytes
     submitted_records: int
     column_names: list[str]
@@ -130,7 +131,8 @@ def gather_payloads(
             codes=made.codes,
         )
         payload = Payload(
-            researcher=member.manifest.researcher_cards[study],
+            study=study,
+            recipient=member.manifest.recipient_card(study),
             submission_digest=digest,
             submitted_records=submitted_records,
             column_names=column_names,

@@ -102,7 +102,7 @@ def release_payloads(
         record_overrides(member.folder, file_name, verdict.findings, reason)
     for one in guarded:
         if one.verdict.approved:
-            standing = f"Standing approval in the signed terms of {one.payload.researcher.name}"
+            standing = f"Standing approval in the signed terms of {one.payload.study}"
             record_overrides(member.folder, file_name, one.verdict.approved, standing)
 
     if transport.is_live:
@@ -111,16 +111,16 @@ def release_payloads(
     else:
         _send(transport, plans, progress, by_hand)
     for one in guarded:
-        note_release(member, one.payload.researcher.name, one.payload.column_names)
+        note_release(member, one.payload.study, one.payload.column_names)
     messages = [*_describe_releases(member, guarded), *_notes_on_changes(transport, plans)]
     for message in messages:
         listener.say(message)
-    return Released([one.payload.researcher.name for one in guarded], [*withdrawn, *messages])
+    return Released([one.payload.study for one in guarded], [*withdrawn, *messages])
 
 
 def check_one_study_by_hand(guarded: Sequence[GuardedPayload]) -> None:
     if len(guarded) > 1:
-        studies = ", ".join(one.payload.researcher.name for one in guarded)
+        studies = ", ".join(one.payload.study for one in guarded)
         remedy = Message("Name one with --study", "Tick only one")
         raise InputError("A sealed file that travels by hand is for one study. " + remedy + f": {studies}.")
 
@@ -131,7 +131,7 @@ def joint_verdict(guarded: Sequence[GuardedPayload]) -> Verdict:
     findings = defaultdict(list)
     for one in guarded:
         for key, finding in one.verdict.findings.items():
-            findings[key].append(f"{finding} for {one.payload.researcher.name}")
+            findings[key].append(f"{finding} for {one.payload.study}")
     return Verdict(list(refusals), {key: "; ".join(texts) for key, texts in findings.items()}, uniqueness="")
 
 
@@ -159,11 +159,11 @@ def _describe_releases(member: Membership, guarded: Sequence[GuardedPayload]) ->
         columns = ", ".join(one.payload.column_names) or "no column"
         messages += [*one.payload.notes, one.verdict.uniqueness]
         messages += [f"Under standing approval, and on record: {found}." for found in one.verdict.approved.values()]
-        sealed = counted(len(one.payload.rows), "sealed_rows", one.payload.researcher.name)
-        messages.append(
-            f"Sealed {sealed} rows with {columns} for {one.payload.researcher.name}. "
-            "The researcher can open only those that the policy includes."
-        )
+        sealed = counted(len(one.payload.rows), "sealed_rows", one.payload.study)
+        who_opens = "The researcher can open only those that the policy includes."
+        if recipient := member.manifest.studies[one.payload.study].recipient:
+            who_opens = f"The owner {recipient} can open only those of people whom it holds, and KNOWS WHO THEY ARE."
+        messages.append(f"Sealed {sealed} rows with {columns} for {one.payload.study}. {who_opens}")
     return messages + first.passed_over
 
 
@@ -197,7 +197,7 @@ def _send(transport: Transport, plans: Sequence[Plan], progress: Progress, by_ha
 def _notes_on_changes(transport: Transport, plans: Sequence[Plan]) -> list[str]:
     notes = []
     for plan in plans:
-        study = plan.payload.researcher.name
+        study = plan.payload.study
         if plan.is_repeated:
             notes.append(f"The last part of your release to {study} had these very rows, so they were not added again.")
         elif plan.follows:

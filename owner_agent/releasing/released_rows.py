@@ -83,13 +83,13 @@ class Plan:
         content = io.BytesIO()
         facts = {_FORMAT_NAME: self.record.facts.to_json().decode()}
         self.record.rows.write_parquet(content, compression="lz4", metadata=facts)
-        write_ledger_file(member, _path(member, self.payload.researcher.name, digest), content.getvalue())
+        write_ledger_file(member, _path(member, self.payload.study, digest), content.getvalue())
 
 
 def plan_release(transport: Transport, table: Table, payload: Payload, manner: Manner) -> Plan:
     """Refuse changes that have no release to go to, and a whole file that would take rows from many people."""
     member = transport.member
-    study = payload.researcher.name
+    study = payload.study
     if transport.is_live:
         held = transport.status.releases[study].digest if study in transport.status.releases else b""
     else:

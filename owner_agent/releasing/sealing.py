@@ -37,14 +37,14 @@ class Sealed:
 def seal(member: Membership, plan: Plan, progress: Progress) -> Sealed:
     """Every part has keys of its own, so those that a study has got open nothing of a later part or another study."""
     payload = plan.payload
-    study = payload.researcher.name
+    study = payload.study
     terms = ReleaseTerms.of(member.invitation, member.identity.name, study, plan.follows)
     stream = io.BytesIO()
     with progress.stage("seal") as advance:
         keys, locked = (_lock_further_part if plan.follows else _lock_first_part)(plan, terms.columns, advance)
         width = locked.shape[1]
         write_sealed(
-            stream, "release", Content(locked), width, member.identity, payload.researcher, member.fingerprint, terms
+            stream, "release", Content(locked), width, member.identity, payload.recipient, member.fingerprint, terms
         )
     header = wire.ReleaseHeader(
         submission=payload.submission_digest,

@@ -10,6 +10,7 @@ from owner_agent.web.opt_out_pages import add_opt_out_pages
 from owner_agent.web.reading import add_reading_pages
 from owner_agent.web.release.pages import add_release_pages
 from owner_agent.web.session import OwnerSessions
+from owner_agent.web.study_pages import add_study_pages
 from owner_agent.web.submitting import add_check_pages, add_submission_pages
 from pprl.agreement.disclosure import describe, needs_acceptance
 from pprl.core.errors import NotFoundError
@@ -29,6 +30,7 @@ def add_pages(site: Site, folder: Path) -> None:
     add_submission_pages(site, sessions)
     add_link_pages(site, sessions)
     add_release_pages(site, sessions)
+    add_study_pages(site, sessions)
     add_governance_pages(site, sessions)
 
 

@@ -115,6 +115,7 @@ def _steps(base: str, member: Membership, session: OwnerSession) -> list[tuple[s
     ]
     if member.studies:
         steps.append((f"{base}/release", "6. Release payload"))
+    steps += [(f"{base}/studies/{study}", f"Receive {study}") for study in member.received_studies]
     steps.append((f"{base}/opt-outs", "Opt-out list"))
     steps.append((f"{base}/governance", "Agreement and receipts"))
     return steps

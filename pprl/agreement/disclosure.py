@@ -69,7 +69,13 @@ def describe(manifest: Manifest) -> str:
 
 def describe_study(name: str, study: Study, owners: Sequence[str]) -> Iterator[str]:
     """Each line names the study, so that it can stand alone among an amendment's changes."""
-    yield f"Study {name}: its researcher learns {_what_a_study_learns(study)}."
+    receiver = f"its recipient, the OWNER {study.recipient}," if study.recipient else "its researcher"
+    yield f"Study {name}: {receiver} learns {_what_a_study_learns(study)}."
+    if study.recipient:
+        yield (
+            f"  In {name}, {study.recipient} KNOWS WHO THESE PEOPLE ARE, so their payload is NOT pseudonymous. It also "
+            "learns which of its people each releasing owner holds, whatever else these terms let owners learn."
+        )
     yield from (f"  {line}" for line in study.describe_mandate(f"the study {name}"))
     if study.probability:
         yield (
@@ -84,7 +90,7 @@ def describe_study(name: str, study: Study, owners: Sequence[str]) -> Iterator[s
             f"  In {name}, the researcher learns WHICH of {study.cohort}'s people have a possible match, not linked, "
             "at another of the study's owners. It does not learn with which record."
         )
-    for owner in owners:
+    for owner in (owner for owner in owners if owner != study.recipient):
         yield f"  To {name}, {owner} releases {', '.join(study.payload_of(owner)) or _without_columns(study, owner)}."
 
 
@@ -102,6 +108,12 @@ def _what_a_study_learns(study: Study) -> str:
             f"ONLY COUNTS of {included_people(study)}: in all, at each owner and at each two, rounded to ten and with "
             f"those under {SMALLEST_COUNT} suppressed, and the linkage's quality"
         )
+    if study.recipient:
+        held_by = "every other owner" if study.admit is Inclusion.LINKED_TO_ALL else "another owner"
+        return (
+            f"the payload of those of {study.recipient}'s people whom {held_by} holds, UNDER {study.recipient}'s OWN "
+            "LOCAL IDS, and the linkage's quality"
+        )
     return f"the payload of {included_people(study)}, under study IDs, and the linkage's quality"
 
 
@@ -116,10 +128,12 @@ def describe_publication(manifest: Manifest, shut_out: Collection[str]) -> Itera
         yield "The owners get nothing: the policy gives them no link IDs."
     else:
         yield f"Each owner can fetch {_OWNERS_LEARN[owners_learn]}."
-    studies = {name: study for name, study in manifest.open_studies.items() if name not in shut_out}
+    studies = {
+        name: study for name, study in manifest.open_studies.items() if (study.recipient or name) not in shut_out
+    }
     for name, study in studies.items():
         when = "At once" if study.counts_only else "Once the owners have released"
-        yield f"{when}, {name} can fetch {_what_a_study_learns(study)}."
+        yield f"{when}, {study.recipient or name} can fetch {_what_a_study_learns(study)}."
     if not studies:
         yield "No study is served, so nobody gets any payload."
     if shut_out:
@@ -171,8 +185,10 @@ def describe_amendment(old: Manifest, new: Manifest) -> str:
             lines.append(f"The study {name} ends. The unit erases its releases, but what was fetched stays.")
     lines += describe_new_keys(old, new)
     for name, study in new.studies.items():
+        if study.recipient and study != old.studies.get(name):
+            lines.append(f"Once every owner has signed, {study.recipient} gets the payload of {name} on NAMED people.")
         if name in old.studies:
-            if study.probability != old.studies[name].probability:
+            if not study.recipient and study.probability != old.studies[name].probability:
                 lines.append(f"The study {name} gets another cut, and with it new study IDs for everyone.")
             new_secret = new.secret_number != old.secret_number
             lines += describe_new_shift(name, old.studies[name], study, new_secret=new_secret)

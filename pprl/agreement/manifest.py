@@ -148,8 +148,10 @@ class Manifest(Document):
         for name, study in self.policy.studies.items():
             if not (study.payload or study.counts_only):
                 yield f"the study '{name}' lists no owner under payload, and is not counts_only"
-            if name not in researchers:
-                yield f"the study '{name}' has no researcher's card of that name"
+            if study.recipient and any(card.name == name for card in self.cards):
+                yield f"the study '{name}' has a recipient, so it needs a name that no party has"
+            if not study.recipient and name not in researchers:
+                yield f"the study '{name}' has no researcher's card of that name, and no owner as its recipient"
         for name in researchers:
             if name not in self.policy.studies:
                 yield f"the researcher '{name}' has no [studies.{name}] in the policy"
@@ -165,17 +167,26 @@ class Manifest(Document):
 
     @property
     def studies(self) -> dict[str, Study]:
-        """Each study under the name of its researcher's card, whichever way the policy writes it."""
+        """Each study by name, which is that of any researcher's card, whichever way the policy writes it."""
         return self.policy.studies or dict.fromkeys(self.researcher_cards, self.policy.study_at_top(self.owners))
 
     @property
     def open_studies(self) -> dict[str, Study]:
-        """Those whose last day has not passed."""
-        return {name: study for name, study in self.studies.items() if not study.has_ended}
+        """The studies whose last day has not passed, and whose recipient has not left."""
+        return {
+            name: study
+            for name, study in self.studies.items()
+            if not (study.has_ended or study.recipient in self.departed)
+        }
 
     @property
     def researcher_cards(self) -> dict[str, Card]:
         return {card.name: card for card in self.cards if card.role is Role.RESEARCHER}
+
+    def recipient_card(self, study: str) -> Card:
+        """The card to which the study's payload is sealed: its researcher's, or that of the owner who receives it."""
+        name = self.studies[study].recipient or study
+        return next(card for card in self.cards if card.name == name)
 
     def contributors(self, study: str) -> list[str]:
         """The owners who release to this study."""

@@ -19,6 +19,7 @@ from pprl.agreement.transfer.constants import (
     PROJECT_HEADER,
     RETRY_TRAILER,
     SERVER_NAME,
+    STUDY_HEADER,
     TIME_HEADER,
 )
 from pprl.agreement.transfer.version import PROTOCOL_HEADER, PROTOCOL_VERSION
@@ -53,12 +54,14 @@ class _ProjectHeader(grpc.AuthMetadataPlugin):
     """Names the protocol's version and the project in every call, and dates the call."""
 
     fingerprint: bytes
+    study: str
 
     def __call__(self, context: grpc.AuthMetadataContext, callback: grpc.AuthMetadataPluginCallback) -> None:
         metadata = (
             (PROTOCOL_HEADER, str(PROTOCOL_VERSION)),
             (PROJECT_HEADER, self.fingerprint.hex()),
             (TIME_HEADER, str(time.time_ns())),
+            *([(STUDY_HEADER, self.study)] if self.study else []),
         )
         callback(metadata, None)
 
@@ -84,7 +87,7 @@ def _route_to(address: str) -> str:
     return " The proxy that is set was not used, since its URL does not start with http://." if proxy else ""
 
 
-def open_channel(identity: Identity, invitation: Invitation) -> grpc.Channel:
+def open_channel(identity: Identity, invitation: Invitation, study: str = "") -> grpc.Channel:
     """Mutual TLS, trusting only the CA in the invitation."""
     proxy = proxy_for(invitation.address)
     options = {
@@ -101,7 +104,7 @@ def open_channel(identity: Identity, invitation: Invitation) -> grpc.Channel:
         private_key=private_pem(identity.tls),
         certificate_chain=invitation.certificate.encode(),
     )
-    project = grpc.metadata_call_credentials(_ProjectHeader(invitation.fingerprint))
+    project = grpc.metadata_call_credentials(_ProjectHeader(invitation.fingerprint, study))
     credentials = grpc.composite_channel_credentials(tls, project)
     return grpc.secure_channel(f"dns:///{invitation.address}", credentials, list(options.items()))
 

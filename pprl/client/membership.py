@@ -46,6 +46,8 @@ class Membership:
     invitation: Invitation
     folder: Path
     """Where the party keeps its files for this project."""
+    recipient_of: str = ""
+    """The study as whose recipient an owner makes these calls."""
 
     @property
     def manifest(self) -> Manifest:
@@ -63,6 +65,21 @@ class Membership:
     def studies(self) -> dict[str, Study]:
         """Those to which this owner releases."""
         return self.manifest.studies_of(self.identity.name)
+
+    @property
+    def received_studies(self) -> dict[str, Study]:
+        """The studies whose recipient this owner is."""
+        return {name: study for name, study in self.manifest.studies.items() if study.recipient == self.identity.name}
+
+    @property
+    def study_name(self) -> str:
+        """The study that this party fetches."""
+        return self.recipient_of or self.identity.name
+
+    @property
+    def study_folder(self) -> Path:
+        """Where the party keeps the releases to that study."""
+        return self.folder / "received" / self.recipient_of if self.recipient_of else self.folder
 
     @property
     def party_folder(self) -> Path:
@@ -87,7 +104,7 @@ class Membership:
         (self.folder / INVITATION).unlink()  # last, so that an erasure that was cut short can be repeated
 
     def channel(self) -> grpc.Channel:
-        return open_channel(self.identity, self.invitation)
+        return open_channel(self.identity, self.invitation, self.recipient_of)
 
     @contextmanager
     def unit(self) -> Iterator[LinkageServiceStub]:

@@ -117,7 +117,12 @@ class Participant:
         self.member.erase()
 
     def _when_ready(
-        self, obstacle: Callable[["GetStatusResponse"], str | None], *, wait: bool, timeout: float | None
+        self,
+        obstacle: Callable[["GetStatusResponse"], str | None],
+        *,
+        wait: bool,
+        timeout: float | None,
+        member: "Membership | None" = None,
     ) -> "Membership":
         """Poll the unit until `obstacle` gives no reason to wait, and return the member under the terms of that time.
 
@@ -131,7 +136,7 @@ class Participant:
             raise InputError("Give the timeout as a number of seconds.")
         wait = wait or timeout is not None
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        member = self.member
+        member = member or self.member
         last_reason = None
         pause = _FIRST_PAUSE_SECONDS
         while True:

@@ -6,6 +6,7 @@ from typing import Any
 from pprl.agreement.disclosure import describe
 from pprl.agreement.invitation import format_fingerprint
 from pprl.client.membership import Membership
+from pprl.client.receiving.codebook import CODEBOOK_FILE
 from pprl.core.errors import InputError, NotFoundError
 from pprl.core.files import write_file
 from pprl.core.options import Format
@@ -17,7 +18,6 @@ from pprl.web.tasks import FormTask
 from researcher.account.account import ReleasedColumn, released_columns
 from researcher.account.report import report_values, write_report
 from researcher.changes import CHANGES_TABLE
-from researcher.codebook import CODEBOOK_FILE
 from researcher.quality_note import NOTE_FILE, quality_note
 from researcher.researcher import Researcher
 from researcher.study import Study

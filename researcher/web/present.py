@@ -7,12 +7,13 @@ from pprl.agreement.status import waiting_for_any_result
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.connection import SHORT_PATIENCE
 from pprl.client.membership import Membership
+from pprl.client.receiving.downloads import lacking_by_hand
+from pprl.client.receiving.fetching import fetch_listing
 from pprl.core.diagnostics import explain_error
 from pprl.core.errors import PprlError
 from pprl.web.joining import standing
-from researcher.downloads import lacking_by_hand
 from researcher.outdated import changes_at_the_unit, known_changes
-from researcher.study import counts_in, fetch_listing
+from researcher.study import counts_in
 from researcher.web.fetched import FetchedStudies, FetchedStudy
 
 _NOT_ASKED = "The unit has not confirmed these tables, so they may be out of date."

@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 from pprl.agreement.invitation import format_fingerprint
 from pprl.client.membership import Membership
 from pprl.client.outputs import Outputs, writing
+from pprl.client.receiving.codebook import CODEBOOK_FILE, notes_on_missing_codes
 from pprl.commands.tables import marked_cells_in_words
 from pprl.core.errors import InputError
 from pprl.core.extras import require
@@ -22,7 +23,6 @@ from researcher.account import wording
 from researcher.account.account import Account
 from researcher.account.report import write_report
 from researcher.changes import CHANGES_TABLE
-from researcher.codebook import CODEBOOK_FILE, notes_on_missing_codes
 from researcher.quality_note import NOTE_FILE, quality_note
 from researcher.study import Study
 from researcher.writing.column_types import with_types

@@ -12,9 +12,9 @@ import polars as pl
 import pyreadstat
 from anyascii import anyascii
 
+from pprl.client.receiving.codebook import CODEBOOK_FILE, notes_on_missing_codes
 from pprl.core.errors import InputError
 from pprl.core.files import WRITING_PREFIX, replacing, scratch_folder
-from researcher.codebook import CODEBOOK_FILE, notes_on_missing_codes
 from researcher.writing.coded_variables import Variable, spss_variable, stata_variable
 
 _NAME_CHARACTERS = 32  # Stata's limit; SPSS takes 64

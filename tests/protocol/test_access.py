@@ -21,6 +21,7 @@ ALLOWED = {
         "SettleDeal",
         "Submit",
         "FetchLinks",
+        "FetchOwnRecords",
         "FetchMarks",
         "Release",
         "Retract",

@@ -8,8 +8,9 @@ import pytest
 
 from owner_agent import Owner
 from pprl.agreement.governance.mandate import Mandate
+from pprl.client.receiving import downloads
 from pprl.core.errors import InputError, NotReadyError
-from researcher import Researcher, downloads
+from researcher import Researcher
 from tests.support.idle_unit import confirm_all, copy_of, idle_unit, link, move_invitations
 from tests.support.parties import Project, read
 from tests.support.remembering import remembering

@@ -94,7 +94,7 @@ def test_a_rollback_voids_releases_and_keeps_amendments(unit, tmp_path, files):
     with pytest.raises(InputError, match="not made under the terms"):
         check_release_terms(sealed, "a", "researcher", member.invitation)
     project.release(files)
-    with patch("researcher.downloads._download_sealed", lambda *arguments: shutil.copy(sealed, arguments[-1])):
+    with patch("pprl.client.receiving.downloads._download_sealed", lambda *given: shutil.copy(sealed, given[-1])):
         assert "not made under the terms" in project.run("researcher", "fetch", status=2).err
 
 

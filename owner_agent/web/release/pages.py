@@ -142,7 +142,7 @@ class _ReleasePages:
                 draft.checked = CheckedPayload.of(present, draft.checked.file, draft.checked.choice, task.progress)
             return draft.checked.guarded, _accepted_findings(draft)
 
-        study = draft.checked.guarded[0].payload.researcher.name
+        study = draft.checked.guarded[0].payload.study
         path = self._site.fresh_path(f"{transport.member.identity.name}.{study}.sealed") if draft.by_hand else None
         manner = Manner(draft.changes, draft.row_key or None, bool(task.text(Control.CONFIRM_REMOVALS)))
         released = release_payloads(transport, guard, task.listener, manner=manner, reason=draft.reason, by_hand=path)

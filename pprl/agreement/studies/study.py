@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from pprl.agreement.governance.mandate import Mandate
 from pprl.agreement.identity import Name
-from pprl.agreement.studies.terms import POSSIBLE_MATCH, PayloadTerms
+from pprl.agreement.studies.terms import LOCAL_ID, POSSIBLE_MATCH, PayloadTerms
 from pprl.core.options import Inclusion
 from pprl.linkage.settings import CutProbability
 
@@ -15,8 +15,10 @@ MAX_STUDIES = 100
 
 
 class Study(PayloadTerms, Mandate):
-    """A table `[studies.NAME]` of a policy. NAME is that of the researcher's card."""
+    """A table `[studies.NAME]` of a policy. NAME is that of the researcher's card, unless there is a recipient."""
 
+    recipient: Name | None = None
+    """The owner who gets the payload in place of a researcher, under its own local IDs and only on its own people."""
     admit: Inclusion = Inclusion.LINKED
     cohort: Name | None = None
     """The owner whose people make up the study, under `admit = "cohort"`."""
@@ -48,6 +50,22 @@ class Study(PayloadTerms, Mandate):
             raise ValueError(f"{self.cohort}'s table would have two columns named '{POSSIBLE_MATCH}'")
         return self
 
+    @model_validator(mode="after")
+    def _recipient_can_be_served(self) -> Self:
+        if not self.recipient:
+            return self
+        if self.admit is Inclusion.ALL or self.cohort not in (None, self.recipient):
+            raise ValueError(f"the recipient {self.recipient} gets only people whom it holds, so admit no others")
+        if self.recipient in self.named_owners:
+            raise ValueError(f"the recipient {self.recipient} has its own rows already, so take it out of payload")
+        if self.date_shift:
+            raise ValueError("every owner knows the date shift, so a study with a recipient takes none")
+        if self.counts_only:
+            raise ValueError("a study with counts_only needs a researcher, and takes no recipient")
+        if any(column.casefold() == LOCAL_ID for columns in self.payload.values() for column in columns):
+            raise ValueError(f"the recipient's table would have two columns named '{LOCAL_ID}'")
+        return self
+
     def flags_records_of(self, owner: str) -> bool:
         return self.flag_possible_matches and owner == self.cohort
 
@@ -58,7 +76,7 @@ class Study(PayloadTerms, Mandate):
     @property
     def owners_named(self) -> list[str]:
         """Every owner whom the study's terms mention. The manifest checks that each has a card."""
-        return [*self.named_owners, self.cohort] if self.cohort else self.named_owners
+        return [*self.named_owners, *filter(None, (self.cohort, self.recipient))]
 
 
 def check_cohort(admit: Inclusion, cohort: str | None) -> None:

@@ -15,6 +15,8 @@ from pprl.schema.schema import Kind, Schema
 
 STUDY_COLUMNS = ("study_id", "link_probability")
 """The columns that stand before the payload in each of the researcher's tables."""
+LOCAL_ID = "id"
+"""The column that an owner who is the recipient has in place of the study ID."""
 HOUSEHOLD_ID = "household_id"
 """The column that the researcher's side adds where a study has households."""
 POSSIBLE_MATCH = "possible_match"

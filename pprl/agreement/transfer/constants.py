@@ -6,6 +6,9 @@ from collections.abc import Iterable, Iterator
 PROJECT_HEADER = "pprl-project"
 """The metadata in which every call gives its project's fingerprint."""
 
+STUDY_HEADER = "pprl-study"
+"""The metadata in which an owner names the study as whose recipient it calls."""
+
 TIME_HEADER = "pprl-time"
 """The metadata in which a call gives the caller's clock, which also dates its parcels: nanoseconds since 1970."""
 

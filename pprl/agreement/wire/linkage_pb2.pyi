@@ -1118,23 +1118,78 @@ class PartListing(_message.Message):
 Global___PartListing: _TypeAlias = PartListing  # noqa: Y015
 
 @_typing.final
+class FetchOwnRecordsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    run: _builtins.int
+    def __init__(
+        self,
+        *,
+        run: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchOwnRecordsRequest: _TypeAlias = FetchOwnRecordsRequest  # noqa: Y015
+
+@_typing.final
+class FetchOwnRecordsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SUBMISSION_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
+    PEOPLE_FIELD_NUMBER: _builtins.int
+    submission: _builtins.bytes
+    """The digest of the caller's submission."""
+    people: _builtins.bytes
+    """16 bytes each, which FetchKeys sends in place of a study ID: the lowest of the same person's places."""
+    @_builtins.property
+    def places(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The place of each record among that submission's handles."""
+
+    def __init__(
+        self,
+        *,
+        submission: _builtins.bytes = ...,
+        places: _abc.Iterable[_builtins.int] | None = ...,
+        people: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["people", b"people", "places", b"places", "submission", b"submission"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchOwnRecordsResponse: _TypeAlias = FetchOwnRecordsResponse  # noqa: Y015
+
+@_typing.final
 class FetchKeysRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RUN_FIELD_NUMBER: _builtins.int
     RELEASE_FIELD_NUMBER: _builtins.int
+    DECLINED_FIELD_NUMBER: _builtins.int
     run: _builtins.int
     release: _builtins.bytes
     """The digest of a listed release."""
+    @_builtins.property
+    def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """From a recipient: places of FetchOwnRecords for whose people it must get no keys."""
+
     def __init__(
         self,
         *,
         run: _builtins.int = ...,
         release: _builtins.bytes = ...,
+        declined: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["release", b"release", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined", "release", b"release", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1184,6 +1239,7 @@ class FetchPartKeysRequest(_message.Message):
     RELEASE_FIELD_NUMBER: _builtins.int
     PARTS_OPENED_FIELD_NUMBER: _builtins.int
     LACKING_FIELD_NUMBER: _builtins.int
+    DECLINED_FIELD_NUMBER: _builtins.int
     run: _builtins.int
     release: _builtins.bytes
     parts_opened: _builtins.int
@@ -1192,6 +1248,10 @@ class FetchPartKeysRequest(_message.Message):
     """A bit for each record of FetchKeys, highest first, set if the caller lacks it. Of the parts that were opened
     before, only these records' keys are sent.
     """
+    @_builtins.property
+    def declined(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """As in FetchKeys."""
+
     def __init__(
         self,
         *,
@@ -1199,10 +1259,11 @@ class FetchPartKeysRequest(_message.Message):
         release: _builtins.bytes = ...,
         parts_opened: _builtins.int = ...,
         lacking: _builtins.bytes = ...,
+        declined: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["lacking", b"lacking", "parts_opened", b"parts_opened", "release", b"release", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined", "lacking", b"lacking", "parts_opened", b"parts_opened", "release", b"release", "run", b"run"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -137,6 +137,11 @@ class LinkageServiceStub:
                 request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchChangesRequest.SerializeToString,
                 response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchChangesResponse.FromString,
                 _registered_method=True)
+        self.FetchOwnRecords = channel.unary_stream(
+                '/pprl.v1.LinkageService/FetchOwnRecords',
+                request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchOwnRecordsRequest.SerializeToString,
+                response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchOwnRecordsResponse.FromString,
+                _registered_method=True)
 
 
 class LinkageServiceServicer:
@@ -283,6 +288,14 @@ class LinkageServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FetchOwnRecords(self, request, context):
+        """An owner who is a study's recipient: which of its own records are the people whom it is served. It names the study
+        in the metadata pprl-study, and can then make the researcher's calls too, but for FetchChanges.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_LinkageServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -380,6 +393,11 @@ def add_LinkageServiceServicer_to_server(servicer, server):
                     servicer.FetchChanges,
                     request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchChangesRequest.FromString,
                     response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchChangesResponse.SerializeToString,
+            ),
+            'FetchOwnRecords': grpc.unary_stream_rpc_method_handler(
+                    servicer.FetchOwnRecords,
+                    request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchOwnRecordsRequest.FromString,
+                    response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchOwnRecordsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -903,6 +921,33 @@ class LinkageService:
             '/pprl.v1.LinkageService/FetchChanges',
             pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchChangesRequest.SerializeToString,
             pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchChangesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FetchOwnRecords(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pprl.v1.LinkageService/FetchOwnRecords',
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchOwnRecordsRequest.SerializeToString,
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchOwnRecordsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -79,6 +79,10 @@ class LinkageServiceStub:
     """The researcher: the sealed file of one part of a release."""
     FetchChanges: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchChangesRequest, _linkage_pb2.FetchChangesResponse]
     """The researcher: what has become of the study IDs of earlier runs."""
+    FetchOwnRecords: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchOwnRecordsRequest, _linkage_pb2.FetchOwnRecordsResponse]
+    """An owner who is a study's recipient: which of its own records are the people whom it is served. It names the study
+    in the metadata pprl-study, and can then make the researcher's calls too, but for FetchChanges.
+    """
 
 @_typing.type_check_only
 class LinkageServiceAsyncStub(LinkageServiceStub):
@@ -131,6 +135,10 @@ class LinkageServiceAsyncStub(LinkageServiceStub):
     """The researcher: the sealed file of one part of a release."""
     FetchChanges: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchChangesRequest, _linkage_pb2.FetchChangesResponse]  # type: ignore[assignment]
     """The researcher: what has become of the study IDs of earlier runs."""
+    FetchOwnRecords: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchOwnRecordsRequest, _linkage_pb2.FetchOwnRecordsResponse]  # type: ignore[assignment]
+    """An owner who is a study's recipient: which of its own records are the people whom it is served. It names the study
+    in the metadata pprl-study, and can then make the researcher's calls too, but for FetchChanges.
+    """
 
 class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
     """The linkage unit. Every call needs a client certificate from the unit's CA, and the project's fingerprint in
@@ -294,5 +302,15 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_linkage_pb2.FetchChangesResponse], _abc.AsyncIterator[_linkage_pb2.FetchChangesResponse]]:
         """The researcher: what has become of the study IDs of earlier runs."""
+
+    @_abc_1.abstractmethod
+    def FetchOwnRecords(
+        self,
+        request: _linkage_pb2.FetchOwnRecordsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_linkage_pb2.FetchOwnRecordsResponse], _abc.AsyncIterator[_linkage_pb2.FetchOwnRecordsResponse]]:
+        """An owner who is a study's recipient: which of its own records are the people whom it is served. It names the study
+        in the metadata pprl-study, and can then make the researcher's calls too, but for FetchChanges.
+        """
 
 def add_LinkageServiceServicer_to_server(servicer: LinkageServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,6 +1,6 @@
 import polars as pl
 
-from researcher.households import with_household_ids
+from pprl.client.receiving.households import with_household_ids
 
 
 def household_ids(**homes_by_owner):

@@ -6,9 +6,9 @@ import polars as pl
 import pyreadstat
 import pytest
 
+from pprl.client.receiving.codebook import codebook_of
 from pprl.core.errors import InputError
 from pprl.records.io.output import write_table
-from researcher.codebook import codebook_of
 from researcher.writing.column_types import typed, with_types
 from researcher.writing.statistical import write_statistical
 

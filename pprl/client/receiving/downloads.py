@@ -53,7 +53,7 @@ def settle_files(member: Membership, listing: wire.GetStudyResponse, by_hand: Se
     for digest, path in carried.items():
         with path.open("rb") as original, replacing(_path(member, digest), private=True) as copy:
             shutil.copyfileobj(original, copy)
-    for path in set(member.folder.glob(f"{_FOLDER}/*.sealed")) - {_path(member, digest) for digest in listed}:
+    for path in set(member.study_folder.glob(f"{_FOLDER}/*.sealed")) - {_path(member, digest) for digest in listed}:
         path.unlink()
 
 
@@ -67,7 +67,7 @@ def cells_of(member: Membership, run: int, owner: Card, parts: Sequence[wire.Par
             _download_sealed(member, wire.FetchSealedRequest(run=run, release=digest), path)
         cells = read_cells(path, owner, member.identity, member.fingerprint)
         follows = parts[number - 1].digest if number else b""
-        check_release_terms(path, owner.name, member.identity.name, member.invitation, follows)
+        check_release_terms(path, owner.name, member.study_name, member.invitation, follows)
         if not is_kept and file_digest(path) != digest:
             raise InputError(f"The unit sent another sealed file of {owner.name}'s than the one that it lists.")
     except PprlError:
@@ -95,4 +95,4 @@ def _why_no_release(path: Path) -> str:
 
 
 def _path(member: Membership, digest: bytes) -> Path:
-    return member.folder / _FOLDER / f"{digest.hex()}.sealed"
+    return member.study_folder / _FOLDER / f"{digest.hex()}.sealed"

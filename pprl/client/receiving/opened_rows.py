@@ -1,6 +1,6 @@
 """The rows of one owner's release that a fetch has opened. They are kept, so that the next opens only what is new.
 
-Each file is sealed to the researcher's own card, and has only the people whom the study included at the last fetch.
+Each file is sealed to the party's own card, and has only the people whom the study included at the last fetch.
 """
 
 import io
@@ -45,9 +45,9 @@ class OpenedRows:
 def load_opened(member: Membership, owner: str, parts: tuple[bytes, ...]) -> OpenedRows | None:
     """None unless what is kept is sound, and is of the first of these parts under the terms in force."""
     path = _path(member, owner)
-    researcher = member.identity
+    party = member.identity
     with suppress(FileNotFoundError, InputError):
-        header, content = read_sealed(path, str(path), "study", researcher.card(), researcher, member.fingerprint)
+        header, content = read_sealed(path, str(path), "study", party.card(), party, member.fingerprint)
         index = _Index.from_json(content[: header.unit_bytes].tobytes(), str(path))
         if index.terms == member.invitation.terms_digest and index.parts == parts[: len(index.parts)]:
             records, rows = np.split(content[header.unit_bytes :], [index.records * _START.itemsize])
@@ -59,17 +59,17 @@ def save_opened(member: Membership, owner: str, opened: OpenedRows) -> None:
     index = _Index(terms=member.invitation.terms_digest, parts=opened.parts, records=len(opened.records)).to_json()
     rows = io.BytesIO()
     opened.rows.write_parquet(rows, compression="lz4")
-    researcher = member.identity
+    party = member.identity
     with replacing(_path(member, owner), private=True) as stream:
         content = Content(index, opened.records, rows.getbuffer())
-        write_sealed(stream, "study", content, len(index), researcher, researcher.card(), member.fingerprint)
+        write_sealed(stream, "study", content, len(index), party, party.card(), member.fingerprint)
 
 
 def forget_opened(member: Membership, *, but_for: Collection[str]) -> None:
-    for path in list(member.folder.glob(f"{_FOLDER}/*.sealed")):
+    for path in list(member.study_folder.glob(f"{_FOLDER}/*.sealed")):
         if path.stem not in but_for:
             path.unlink()
 
 
 def _path(member: Membership, owner: str) -> Path:
-    return member.folder / _FOLDER / f"{owner}.sealed"
+    return member.study_folder / _FOLDER / f"{owner}.sealed"

@@ -1,6 +1,6 @@
 """Make one owner's table from the parts of its release, for the records whose keys the unit hands over."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -16,12 +16,12 @@ from pprl.agreement.studies.terms import POSSIBLE_MATCH, STUDY_COLUMNS, Form, Ow
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
 from pprl.client.membership import Membership
+from pprl.client.receiving.downloads import cells_of, parts_of
+from pprl.client.receiving.opened_rows import OpenedRows, load_opened, save_opened
+from pprl.client.receiving.study_ids import study_ids_as_text, unpack_study_ids
 from pprl.core.arrays import Flags, Integers, spans
 from pprl.core.errors import PprlError
 from pprl.core.options import Role
-from researcher.downloads import cells_of, parts_of
-from researcher.opened_rows import OpenedRows, load_opened, save_opened
-from researcher.study_ids import study_ids_as_text, unpack_study_ids
 
 _PROBABILITY_DECIMALS = 4  # further digits would show the noise of 32-bit floats
 _OPEN_BATCH = 1 << 15  # payloads held as Python objects at one time
@@ -36,18 +36,22 @@ class OpenedRelease:
 
 
 def open_release(
-    member: Membership, run: int, release: wire.ReleaseListing, advance: Callable[[float], None]
+    member: Membership,
+    run: int,
+    release: wire.ReleaseListing,
+    declined: Sequence[int],
+    advance: Callable[[float], None],
 ) -> OpenedRelease:
     owner = member.manifest.card(release.owner, Role.OWNER)
     if owner is None:
         raise PprlError("The unit lists a release by someone who is no owner in this project.")
-    study = member.manifest.studies[member.identity.name]
+    study = member.manifest.studies[member.study_name]
     terms = study.of(owner.name)
-    included = _fetch_keys(member, run, release)
+    included = _fetch_keys(member, run, release, declined)
     records = _records_of(included)
     keys = _as_keys(included.keys, records.height)
     is_latecomer = _as_flags(included.latecomers, records.height)
-    opener = _Opener(member, run, owner, terms, parts_of(release), key_starts(keys), records["study_id"])
+    opener = _Opener(member, run, owner, terms, parts_of(release), key_starts(keys), records["study_id"], declined)
 
     # A reference opens once its person is included, so rows that have any are opened afresh each time.
     digests = tuple(part.digest for part in opener.parts)
@@ -89,6 +93,7 @@ class _Opener:
     names: np.ndarray
     """For each included record, the start of its key to the first part."""
     study_ids: pl.Series
+    declined: Sequence[int]
 
     def first_part(self, keys: np.ndarray, wanted: Integers, advance: Callable[[float], None]) -> pl.DataFrame:
         cells = Cells(cells_of(self.member, self.run, self.owner, self.parts, 0))
@@ -105,7 +110,11 @@ class _Opener:
         }
         lacking = np.packbits(is_lacking).tobytes()
         request = wire.FetchPartKeysRequest(
-            run=self.run, release=self.parts[0].digest, parts_opened=parts_opened, lacking=lacking
+            run=self.run,
+            release=self.parts[0].digest,
+            parts_opened=parts_opened,
+            lacking=lacking,
+            declined=self.declined,
         )
 
         def open_each(unit: LinkageServiceStub) -> Iterator[pl.DataFrame]:
@@ -162,9 +171,11 @@ def _without_replaced(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter((rows["part"] >= last.fill_null(0)) & ~rows["mark"].str.starts_with(DELETION_MARK))
 
 
-def _fetch_keys(member: Membership, run: int, release: wire.ReleaseListing) -> wire.FetchKeysResponse:
+def _fetch_keys(
+    member: Membership, run: int, release: wire.ReleaseListing, declined: Sequence[int]
+) -> wire.FetchKeysResponse:
     """The unit's answers, joined into one."""
-    request = wire.FetchKeysRequest(run=run, release=release.digest)
+    request = wire.FetchKeysRequest(run=run, release=release.digest, declined=declined)
     batches = member.call(lambda unit: list(unit.FetchKeys(request)))
     names = wire.FetchKeysResponse.DESCRIPTOR.fields_by_name
     return wire.FetchKeysResponse(**{name: b"".join(getattr(batch, name) for batch in batches) for name in names})
