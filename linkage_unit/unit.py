@@ -7,20 +7,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from linkage_unit.projects import amendments, expiry
+from linkage_unit.projects import amendments, expiry, restoring
 from linkage_unit.projects import lifecycle as projects
 from linkage_unit.projects.epochs import start_epoch
 from linkage_unit.projects.proposals import Succession
+from linkage_unit.projects.receipts import receipts_of
 from linkage_unit.projects.standing import describe_project, project_facts
 from linkage_unit.review.sample import USUAL_SIZE, draw_sample, present_sample
 from linkage_unit.review.sheet import SHEET_NAME, sample_files
 from linkage_unit.review.verdicts import take_verdicts
 from linkage_unit.rpc.health import check_health
+from linkage_unit.rpc.offline import ImportedParcel, make_parcel, take_parcel
 from linkage_unit.runs import decisions
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.results import Results
+from linkage_unit.runs.review import queue
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.authority import FILE_NAME as AUTHORITY_FILE
+from linkage_unit.storage.backup import back_up
 from linkage_unit.storage.store import Store
 from pprl.agreement.governance.succession import signers
 from pprl.agreement.identity import Card
@@ -32,9 +36,11 @@ from pprl.core.files import write_file
 from pprl.core.options import LOOPBACK, Profile
 from pprl.core.progress import Listener
 from pprl.core.wording import Message
+from pprl.reports.text import in_words
 from pprl.schema.schema import Schema
 
 _Document = TypeVar("_Document", Card, Policy, Schema)
+_AUDIT_FIELDS = ("number", "time", "project", "actor", "action", "details")
 _TO_REPLACE = Message("Add --replace to draw another in its place.", "You can draw another in its place.")
 
 
@@ -77,6 +83,35 @@ class Unit:
     def health(self) -> str:
         """Return the address at which a process serves this unit, or raise an error if none answers."""
         return check_health(self.folder)
+
+    def backup(self, out: str | Path) -> None:
+        """Copy the whole unit, as it is at one moment, into a new folder."""
+        back_up(self.store, Path(out))
+
+    def restore(
+        self, backup: str | Path, *, replace: bool = False, database: str | None = None, keep_releases: bool = False
+    ) -> None:
+        """Make a unit in this folder from a backup, or with `replace` roll back the unit that is there."""
+        if replace and keep_releases:
+            raise InputError("Releases are kept only when a unit moves to a new folder, so leave out --replace.")
+        if replace:
+            restoring.roll_back(Path(backup), self.store)
+        else:
+            restoring.restore_as_new_unit(Path(backup), self.folder, database, keep_releases=keep_releases)
+            self.listener.warn(
+                "Revocations and closures that came after the backup are lost. Repeat each before you serve."
+            )
+
+    def audit(self, project: str | None = None) -> list[dict[str, Any]]:
+        """Read the audit log of this project, or of the whole unit."""
+        entries = audit_log.entries(self.store, self.store.project(project).name if project else None)
+        for entry in entries:
+            self.listener.say(audit_log.describe_entry(entry))
+        return [{field: getattr(entry, field) for field in _AUDIT_FIELDS} for entry in entries]
+
+    def verify_audit(self, noted: str | None = None) -> tuple[int, str]:
+        """Check the log's chain, and return its length and last digest. `noted` is a digest from an earlier check."""
+        return audit_log.verify(self.store, noted)
 
     def create(
         self,
@@ -143,6 +178,37 @@ class Unit:
                 warn(f"{signer.name} is revoked, and cannot sign. Add `--remove {signer.name}`, or --replace its card.")
         return {"fingerprint": format_fingerprint(digest), "manifest": manifest}
 
+    def import_parcel(self, parcel: str | Path) -> ImportedParcel:
+        """Take in the parcel of an owner who has no network path."""
+        return take_parcel(self.store, Path(parcel))
+
+    def export_parcel(self, project: str, owner: str, out: str | Path) -> bool:
+        """Write such an owner a parcel, and return whether it holds link IDs."""
+        return make_parcel(self.store, project, owner, Path(out))
+
+    def receipts(self, project: str, owner: str, out: str | Path) -> int:
+        """Write such an owner's signed receipts, and return their number."""
+        lines = [receipt.to_line() for receipt in receipts_of(self.store, self.store.project(project), owner.lower())]
+        write_file(Path(out), b"".join(lines))
+        return len(lines)
+
+    def report(
+        self, project: str, *, out: str | Path | None = None, summary: str | Path | None = None
+    ) -> dict[str, Any]:
+        """Read the report on the present run. Its page is copied to `out`, and its figures are written to `summary`."""
+        run = runs.finished_run(self.store.project(project))
+        figures = Results(self.store.results(run)).summary()
+        page = Path(out or self.store.report(run))
+        if out:
+            write_file(page, self.store.report(run).read_bytes())
+        if summary:
+            figures.save(Path(summary))
+        self.listener.say(f"Run {run.number}\n{in_words(figures)}\nThe full report is {page}.")
+        if clerical := present_sample(self.store, project):
+            self.listener.say(clerical.headline())
+        facts = {"run": run.number, "state": run.state, "summary": figures, "report": page}
+        return facts | {"clerical_sample": clerical.facts() if clerical else None}
+
     def publish(self, project: str, *, run: int | None = None) -> int:
         """Publish the run that waits for review, and return its number. `run` is the one whose report was read."""
         runs.publish(self.store, project, run)
@@ -178,6 +244,30 @@ class Unit:
         """Stop the run that is queued, linking or in review, and return its number."""
         runs.cancel(self.store, project)
         return self.store.project(project).last_run_number
+
+    def review(self, project: str, *, limit: int = 50) -> dict[str, Any]:
+        """List the decisions so far, and of the undecided pairs up to `limit` possible matches and weakest links."""
+        say, short = self.listener.say, decisions.short
+        decided, listed = queue(self.store, project)
+        possible_matches = [pair for pair in listed if not pair.linked]
+        weakest_links = [pair for pair in listed if pair.linked][:limit]
+        for line in decisions.describe_lapsed(self.store.project(project)):
+            say(line)
+        for made in decided:
+            say(f"Decision {made.id}: {'force' if made.linked else 'forbid'} {short(made.one)} {short(made.other)}")
+        for match in [*possible_matches[:limit], *weakest_links]:
+            pair = f"{short(match.one)} {short(match.other)}"
+            fields = "".join(f", {name} {level}" for name, level in match.fields.items())
+            state = "Linked: " if match.linked else ""
+            say(f"{state}{pair} probability {match.probability:.2f}, Dice {match.dice:.3f}{fields}")
+        return {
+            "decisions": [
+                {"number": made.id, "one": made.one, "other": made.other, "linked": made.linked} for made in decided
+            ],
+            "possible_matches": possible_matches[:limit],
+            "weakest_links": weakest_links,
+            "open": len(possible_matches),
+        }
 
     def decide(self, project: str, one: str, other: str, *, linked: bool, reason: str = "") -> int:
         """Link two records in every later run, or keep them apart. Returns the decision's number."""

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from owner_agent.receiving import ReceivedStudy
     from owner_agent.releasing.release import Released
     from owner_agent.submitting.submission import Submitted
+    from pprl.agreement.governance.receipts import Receipt
     from pprl.agreement.wire.linkage_pb2 import Delivery
     from pprl.client.membership import Membership
     from pprl.client.party import Party
@@ -243,6 +244,23 @@ class Owner(Participant):
         from owner_agent.transport import open_transport
 
         return Proposal.of(open_transport(self.member, _path(parcel)))
+
+    def agreement(self, out: str | Path, *, invitation: _File = None, audit: _File = None) -> str:
+        """Write the page for the privacy officer, and return the project's name. `invitation` serves before joining."""
+        from owner_agent.governance.agreement import write_agreement
+        from pprl.agreement.invitation import Invitation
+        from pprl.schemes.audit.findings import Audit
+
+        refuse_overwrite([_path(invitation), _path(audit)], Path(out))
+        member = self.party.invited(Invitation.load(Path(invitation))) if invitation else self.member
+        write_agreement(Path(out), member, Audit.load(Path(audit)) if audit else None)
+        return member.manifest.name
+
+    def receipts(self, file: _File = None) -> "list[Receipt]":
+        """Check and keep the unit's receipts, which are fetched unless they came in a file. Returns all so far."""
+        from owner_agent.governance.receipts import fetch_receipts, take_receipts
+
+        return take_receipts(self.member, Path(file)) if file else fetch_receipts(self.member)
 
     def retract(self, study: str | None = None, *, parcel: _File = None) -> dict[str, Any]:
         """Have the unit erase the release to one study."""

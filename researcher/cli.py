@@ -1,7 +1,7 @@
 """`pprl-researcher`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,12 +22,8 @@ from pprl.commands.console import (
 from pprl.commands.parties import Project, Timeout, Wait, add_party_commands, erase_own_side, in_terminal
 from pprl.core.extras import require
 from pprl.core.options import Format
-from pprl.core.wording import counted
+from pprl.core.progress import Listener
 from researcher.researcher import Researcher
-
-if TYPE_CHECKING:
-    from pprl.client.membership import Membership
-    from researcher.study import Study
 
 app = application("Receive linked payload under study IDs, with no identities.")
 add_party_commands(app, Researcher, "the owners submit and release; then run `pprl-researcher fetch`.")
@@ -58,7 +54,7 @@ def fetch(
         files.check_folder(researcher.member, out, files.table_paths(researcher.member, out, format))
         study = researcher.fetch(wait=wait, timeout=timeout, sealed=sealed or [])
     add_json(messages=notes_on_a_new_shift(researcher.member), is_newest=study.is_newest, awaited=list(study.awaited))
-    _write_study(researcher.member, study, out, format, verbatim=verbatim, as_text=as_text)
+    _say_written(researcher.export(out, format=format, verbatim=verbatim, as_text=as_text, study=study))
 
 
 @app.command()
@@ -81,67 +77,13 @@ def export(
     folder: Folder = HERE,
 ) -> None:
     """Write what was last fetched again, in any format. This works without the unit."""
-    member = Researcher(folder, project).member
-    _write_study(member, _reopened(member), out, format, verbatim=verbatim, as_text=as_text)
+    researcher = Researcher(folder, project, listener=Listener(say, warn))
+    _say_written(researcher.export(out, format=format, verbatim=verbatim, as_text=as_text))
 
 
-def _reopened(member: "Membership") -> "Study":
-    from researcher.outdated import known_changes
-    from researcher.saved_study import load_study
-
-    study = load_study(member)
-    changes = known_changes(study, member)
-    add_json(outdated=changes)
-    for sentence in changes:
-        warn(sentence)
-    return study
-
-
-def _write_study(
-    member: "Membership", study: "Study", out: Path, format: Format, *, verbatim: bool, as_text: bool
-) -> None:
-    from researcher.writing import files
-
-    with files.writing_into(member, out, files.table_paths(member, out, format)):
-        _write_files(member, study, out, format, verbatim=verbatim, as_text=as_text)
-
-
-def _write_files(
-    member: "Membership", study: "Study", out: Path, format: Format, *, verbatim: bool, as_text: bool
-) -> None:
-    from pprl.client.receiving.codebook import CODEBOOK_FILE
-    from researcher.account.account import account_of
-    from researcher.changes import CHANGES_TABLE
-    from researcher.writing import files
-
-    say(study.label)
-    written = {}
-    for name in (*study.tables, CHANGES_TABLE):
-        path = out / f"{name}.{format}"
-        table = files.table_named(study, name)
-        for note in files.save_table(study, name, path, as_text=as_text, verbatim=verbatim):
-            warn(note)
-        written[name] = {"file": path, "rows": table.height}
-        if name != CHANGES_TABLE:
-            say(f"Wrote {table.height:,} rows to {path}.")
-        elif table.height:
-            say(f"{table.height:,} change(s) to earlier study IDs are in {path}.")
-    fresh_files = [entry["file"] for entry in written.values()]
-    if study.codebook.height:
-        for note in files.save_codebook(study, out / CODEBOOK_FILE, verbatim=verbatim):
-            warn(note)
-        fresh_files.append(out / CODEBOOK_FILE)
-        add_json(codebook=out / CODEBOOK_FILE)
-        say(f"The labels of {counted(study.codebook.height, 'labelled_codes')} code(s) are in {out / CODEBOOK_FILE}.")
-    for path in files.earlier_tables(study, out):
-        if path not in fresh_files:  # a file system's clock may lag
-            warn(f"{path} is from an earlier fetch, and was left as it is.")
-
-    account = account_of(study)
-    files.write_account(member, study, account, out)
-    changes = written.pop(CHANGES_TABLE)
-    add_json(**files.account_facts(study, account), tables=written, changes=changes, report=out / files.REPORT_FILE)
-    say(f"Next: read {out / files.REPORT_FILE}, and join the tables on study_id.")
+def _say_written(facts: dict[str, Any]) -> None:
+    add_json(**facts)
+    say(f"Next: read {facts['report']}, and join the tables on study_id.")
 
 
 @app.command()
@@ -155,18 +97,9 @@ def report(
     folder: Folder = HERE,
 ) -> None:
     """Give an account of linkage error in what was last fetched. This works without the unit."""
-    from researcher.account.account import account_of, columns_named, released_columns
-    from researcher.account.wording import account_in_words
-    from researcher.writing import files
-
-    member = Researcher(folder, project).member
-    study = _reopened(member)
-    account = account_of(study, columns_named(by, study) if by else released_columns(study))
-    with files.writing_into(member, out, tables=[]):
-        files.write_account(member, study, account, out)
-    add_json(**files.account_facts(study, account), report=out / files.REPORT_FILE)
-    say(account_in_words(study, account))
-    say(f"Next: read {out / files.REPORT_FILE}, which has any plots and a paragraph for a methods section.")
+    facts = Researcher(folder, project, listener=Listener(say, warn)).report(out, by=by or [])
+    add_json(**facts)
+    say(f"Next: read {facts['report']}, which has any plots and a paragraph for a methods section.")
 
 
 @app.command()

@@ -1,12 +1,12 @@
 """The researcher's public class, which the commands and the pages call too. `docs/python.md` describes it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pprl.client.participant import Participant
 from pprl.core.errors import InputError
-from pprl.core.options import Role
+from pprl.core.options import Format, Role
 from pprl.core.wording import Message
 
 if TYPE_CHECKING:
@@ -56,3 +56,48 @@ class Researcher(Participant):
         for caption, count in counts.in_words():
             self.listener.say(f"  {caption}: {count}")
         return {"run": listing.run, "people": counts.people, "held_by": [held.model_dump() for held in counts.held_by]}
+
+    def export(
+        self,
+        out: str | Path,
+        *,
+        format: str = Format.CSV,
+        verbatim: bool = False,
+        as_text: bool = False,
+        study: "Study | None" = None,
+    ) -> dict[str, Any]:
+        """Write the tables and the report into a folder. Without `study` they are those of the last fetch."""
+        from researcher.writing import files
+
+        if format not in list(Format):
+            raise InputError(f"The format is one of {', '.join(Format)}.")
+        member, kind = self.member, Format(format)
+        study, facts = (study, {}) if study else self._reopened()
+        with files.writing_into(member, Path(out), files.table_paths(member, Path(out), kind)):
+            return facts | files.write_study(
+                member, study, Path(out), kind, self.listener, verbatim=verbatim, as_text=as_text
+            )
+
+    def report(self, out: str | Path, *, by: Sequence[str] = ()) -> dict[str, Any]:
+        """Write an account of linkage error in the last fetch, with rates `by` these columns or else by each."""
+        from researcher.account.account import account_of, columns_named, released_columns
+        from researcher.account.wording import account_in_words
+        from researcher.writing import files
+
+        study, facts = self._reopened()
+        account = account_of(study, columns_named(list(by), study) if by else released_columns(study))
+        with files.writing_into(self.member, Path(out), tables=[]):
+            files.write_account(self.member, study, account, Path(out))
+        self.listener.say(account_in_words(study, account))
+        return facts | files.account_facts(study, account) | {"report": Path(out) / files.REPORT_FILE}
+
+    def _reopened(self) -> "tuple[Study, dict[str, Any]]":
+        """The last fetch, and under `outdated` what the folder shows to have happened since."""
+        from researcher.outdated import known_changes
+        from researcher.saved_study import load_study
+
+        study = load_study(self.member)
+        changes = known_changes(study, self.member)
+        for sentence in changes:
+            self.listener.warn(sentence)
+        return study, {"outdated": changes}

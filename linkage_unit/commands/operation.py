@@ -24,7 +24,6 @@ from pprl.commands.console import (
     warn,
 )
 from pprl.commands.parties import Protect, Unprotect, protected
-from pprl.core.errors import InputError
 from pprl.core.extras import require
 from pprl.core.options import LOOPBACK
 from pprl.core.progress import Listener
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
     from linkage_unit.unit import Unit
 
 app = typer.Typer()
-_AUDIT_FIELDS = ("number", "time", "project", "actor", "action", "details")
 _Database = Annotated[
     str | None, typer.Option(metavar="URL", envvar="PPRL_UNIT_DATABASE", help="PostgreSQL, in place of SQLite.")
 ]
@@ -124,9 +122,7 @@ def set_passphrase(remove: Unprotect = False, folder: Folder = HERE) -> None:
 @offers_json
 def backup(out: Annotated[Path, typer.Argument(help="A new folder.")], folder: Folder = HERE) -> None:
     """Copy the whole unit as it is at one moment. It may go on serving."""
-    from linkage_unit.storage.backup import back_up
-
-    back_up(unit_in(folder).store, out)
+    unit_in(folder).backup(out)
     add_json(backup=out)
     say(f"Wrote and checked {out}. It holds the unit's key and every submission. Next: keep it as safe as the unit.")
 
@@ -143,15 +139,7 @@ def restore(
     folder: Folder = HERE,
 ) -> None:
     """Make a unit from a backup, or roll the backup's projects back in the unit that it came from."""
-    from linkage_unit.projects.restoring import restore_as_new_unit, roll_back
-
-    if replace and keep_releases:
-        raise InputError("--keep-releases is for moving a unit to a new --folder, and does not go with --replace.")
-    if replace:
-        roll_back(backup, unit_in(folder).store)
-    else:
-        restore_as_new_unit(backup, folder, database, keep_releases=keep_releases)
-        warn("Revocations and closures that came after the backup are lost. Repeat each before you serve.")
+    unit_in(folder).restore(backup, replace=replace, database=database, keep_releases=keep_releases)
     add_json(folder=folder.resolve(), keeps_releases=keep_releases)
     say("Restored. No study is served until every owner has confirmed what the unit holds.")
     if keep_releases:
@@ -169,20 +157,13 @@ def audit(
     folder: Folder = HERE,
 ) -> None:
     """Read the audit log of who did what, or verify it."""
-    from linkage_unit.storage import audit_log
-
-    store = unit_in(folder).store
     if verify or noted:
-        count, digest = audit_log.verify(store, noted)
+        count, digest = unit_in(folder).verify_audit(noted)
         add_json(count=count, digest=digest)
         say(f"The chain of {count:,} entries holds. Its last digest is {digest}")
         say("Next: keep that digest away from this machine, and give it as --noted next time.")
         return
-    name = store.project(project).name if project else None
-    entries = list(audit_log.entries(store, name))
-    add_json(entries=[{field: getattr(entry, field) for field in _AUDIT_FIELDS} for entry in entries])
-    for entry in entries:
-        say(audit_log.describe_entry(entry))
+    add_json(entries=unit_in(folder).audit(project))
 
 
 @app.command()

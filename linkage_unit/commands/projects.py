@@ -180,24 +180,17 @@ def receipts(
     project: str, owner: str, out: Annotated[Path, typer.Option(help="The file to write.")], folder: Folder = HERE
 ) -> None:
     """Write the signed receipts of an owner who has no network path. This works after it has left, too."""
-    from linkage_unit.projects.receipts import receipts_of
-    from pprl.core.files import write_file
-
     refuse_overwrite([], out)
-    store = unit_in(folder).store
-    lines = [receipt.to_line() for receipt in receipts_of(store, store.project(project), owner.lower())]
-    write_file(out, b"".join(lines))
-    add_json(file=out, receipts=len(lines))
-    say(f"Wrote {len(lines):,} receipt(s) to {out}. Next: {owner} runs `pprl-owner receipts` on it.")
+    count = unit_in(folder).receipts(project, owner, out)
+    add_json(file=out, receipts=count)
+    say(f"Wrote {count:,} receipt(s) to {out}. Next: {owner} runs `pprl-owner receipts` on it.")
 
 
 @app.command("import")
 @offers_json
 def import_parcel(parcel: Path, folder: Folder = HERE) -> None:
     """Take in the parcel of an owner who has no network path."""
-    from linkage_unit.rpc.offline import take_parcel
-
-    taken = take_parcel(unit_in(folder).store, parcel)
+    taken = unit_in(folder).import_parcel(parcel)
     contents = "proposal of a shared secret" if taken.kind == "deal" else taken.kind
     add_json(project=taken.project, owner=taken.owner, contents=taken.kind)
     if taken.kind == "withdrawal":
@@ -215,9 +208,7 @@ def export(
     project: str, owner: str, out: Annotated[Path, typer.Option(help="The parcel to write.")], folder: Folder = HERE
 ) -> None:
     """Write such an owner a parcel: the sealed shared secret, amendments, and its link IDs once they are published."""
-    from linkage_unit.rpc.offline import make_parcel
-
     refuse_overwrite([], out)
-    has_links = make_parcel(unit_in(folder).store, project, owner, out)
+    has_links = unit_in(folder).export_parcel(project, owner, out)
     add_json(parcel=out, has_links=has_links)
     say(f"Wrote {out}, {'with' if has_links else 'without'} link IDs. Next: {owner} runs `pprl-owner receive` on it.")

@@ -22,29 +22,12 @@ def report(
     folder: Folder = HERE,
 ) -> None:
     """Read the report on a project's present run."""
-    from linkage_unit.review.sample import present_sample
-    from linkage_unit.runs import lifecycle as runs
-    from linkage_unit.runs.results import Results
     from linkage_unit.storage.models import State
-    from pprl.core.files import write_file
-    from pprl.reports.text import in_words
 
-    store = unit_in(folder).store
-    present = runs.finished_run(store.project(project))
-    figures = Results(store.results(present)).summary()
-    page = store.report(present)
-    if out:
-        write_file(out, page.read_bytes())
-    add_json(run=present.number, state=present.state, summary=figures, report=out or page)
-    say(f"Run {present.number}\n{in_words(figures)}\nThe full report is {out or page}.")
-    clerical = present_sample(store, project)
-    add_json(clerical_sample=clerical.facts() if clerical else None)
-    if clerical:
-        say(clerical.headline())
-    if summary:
-        figures.save(summary)
-    if present.state == State.IN_REVIEW:
-        say(f"Next: if it is sound, run `pprl-unit publish {project} --run {present.number}`.")
+    facts = unit_in(folder).report(project, out=out, summary=summary)
+    add_json(**facts)
+    if facts["state"] == State.IN_REVIEW:
+        say(f"Next: if it is sound, run `pprl-unit publish {project} --run {facts['run']}`.")
     else:
         say("It is published. Next: the owners fetch and release.")
 
@@ -116,33 +99,9 @@ def epoch(project: str, folder: Folder = HERE) -> None:
 @offers_json
 def review(project: str, limit: Annotated[int, typer.Option(min=1)] = 50, folder: Folder = HERE) -> None:
     """List the decisions so far, and the likeliest possible matches and the weakest links that have none."""
-    from linkage_unit.runs.decisions import describe_lapsed, short
-    from linkage_unit.runs.review import queue
-
-    store = unit_in(folder).store
-    decided, listed = queue(store, project)
-    possible_matches = [pair for pair in listed if not pair.linked]
-    weakest_links = [pair for pair in listed if pair.linked][:limit]
-    for line in describe_lapsed(store.project(project)):
-        say(line)
-    add_json(
-        decisions=[
-            {"number": made.id, "one": made.one, "other": made.other, "linked": made.linked} for made in decided
-        ],
-        possible_matches=possible_matches[:limit],
-        weakest_links=weakest_links,
-        open=len(possible_matches),
-    )
-    for decision in decided:
-        verb = "force" if decision.linked else "forbid"
-        say(f"Decision {decision.id}: {verb} {short(decision.one)} {short(decision.other)}")
-    for match in [*possible_matches[:limit], *weakest_links]:
-        pair = f"{short(match.one)} {short(match.other)}"
-        fields = "".join(f", {name} {level}" for name, level in match.fields.items())
-        state = "Linked: " if match.linked else ""
-        say(f"{state}{pair} probability {match.probability:.2f}, Dice {match.dice:.3f}{fields}")
-    count = len(possible_matches)
-    say(f"{count:,} possible match(es) are open. Next: `pprl-unit force` or `forbid` a pair, then `rerun`.")
+    facts = unit_in(folder).review(project, limit=limit)
+    add_json(**facts)
+    say(f"{facts['open']:,} possible match(es) are open. Next: `pprl-unit force` or `forbid` a pair, then `rerun`.")
 
 
 @app.command()

@@ -58,15 +58,7 @@ def agreement(
     folder: Folder = HERE,
 ) -> None:
     """Write the parties, the terms, your privacy audit and your overrides on one page to sign. It calls nobody."""
-    from owner_agent.governance.agreement import write_agreement
-    from pprl.agreement.invitation import Invitation
-    from pprl.schemes.audit.findings import Audit
-
-    refuse_overwrite([invitation, audit], out)
-    party = Owner(folder).party
-    member = party.invited(Invitation.load(invitation)) if invitation else party.membership(project)
-    write_agreement(out, member, Audit.load(audit) if audit else None)
-    add_json(project=member.manifest.name, agreement=out)
+    add_json(project=Owner(folder, project).agreement(out, invitation=invitation, audit=audit), agreement=out)
     if not audit:
         warn("The page has no privacy audit. Run `pprl audit FILE --summary SUMMARY`, and give that as --audit.")
     say(f"Next: give {out} to your privacy officer.")
@@ -80,10 +72,10 @@ def receipts(
     folder: Folder = HERE,
 ) -> None:
     """Show when your data was linked, which study fetched it and what was erased, as the unit has signed it."""
-    from owner_agent.governance.receipts import RECEIPTS_FILE, describe_receipt, fetch_receipts, take_receipts
+    from owner_agent.governance.receipts import RECEIPTS_FILE, describe_receipt
 
-    member = Owner(folder, project).member
-    kept = take_receipts(member, file) if file else fetch_receipts(member)
+    owner = Owner(folder, project)
+    member, kept = owner.member, owner.receipts(file)
     add_json(project=member.manifest.name, receipts=kept, file=member.folder / RECEIPTS_FILE)
     for receipt in kept:
         say(describe_receipt(receipt))
@@ -147,7 +139,7 @@ def retract(
 @offers_json
 def withdraw(yes: Yes = False, offline: Offline = None, project: Project = None, folder: Folder = HERE) -> None:
     """Leave a project for good. The unit erases your submission and releases, and links the rest again."""
-    from owner_agent.governance.receipts import RECEIPTS_FILE, fetch_receipts
+    from owner_agent.governance.receipts import RECEIPTS_FILE
 
     owner = Owner(folder, project)
     refuse_overwrite([], offline)
@@ -159,6 +151,6 @@ def withdraw(yes: Yes = False, offline: Offline = None, project: Project = None,
         say(f"Nothing is erased until the unit has the parcel. {next_carry_parcel(offline)}")
     else:
         say(f"Withdrew from {name}. The other parties are told when they next call the unit.")
-        fetch_receipts(owner.member)
+        owner.receipts()
         say(f"The unit's signed receipt is in {owner.member.folder / RECEIPTS_FILE}.")
     say("What a researcher has already fetched cannot be called back. `pprl-owner erase` erases your own side.")

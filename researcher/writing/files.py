@@ -18,9 +18,11 @@ from pprl.core.errors import InputError
 from pprl.core.extras import require
 from pprl.core.files import write_file
 from pprl.core.options import Format
+from pprl.core.progress import Listener
+from pprl.core.wording import counted
 from pprl.records.io.output import write_table
 from researcher.account import wording
-from researcher.account.account import Account
+from researcher.account.account import Account, account_of
 from researcher.account.report import write_report
 from researcher.changes import CHANGES_TABLE
 from researcher.quality_note import NOTE_FILE, quality_note
@@ -129,3 +131,42 @@ def earlier_tables(study: Study, folder: Path) -> list[Path]:
     paths = [folder / f"{name}.{kind}" for name in (*study.manifest.owners, CHANGES_TABLE) for kind in Format]
     paths.append(folder / CODEBOOK_FILE)
     return [path for path in paths if path.exists() and path.stat().st_mtime < study.fetched_at.timestamp()]
+
+
+def write_study(
+    member: Membership, study: Study, out: Path, format: Format, listener: Listener, *, verbatim: bool, as_text: bool
+) -> dict[str, object]:
+    """Write the tables, the codebook and the account into a folder, and return the facts on them."""
+    listener.say(study.label)
+    written = {}
+    for name in (*study.tables, CHANGES_TABLE):
+        path = out / f"{name}.{format}"
+        rows = table_named(study, name).height
+        for note in save_table(study, name, path, as_text=as_text, verbatim=verbatim):
+            listener.warn(note)
+        written[name] = {"file": path, "rows": rows}
+        if name != CHANGES_TABLE:
+            listener.say(f"Wrote {rows:,} rows to {path}.")
+        elif rows:
+            listener.say(f"{rows:,} change(s) to earlier study IDs are in {path}.")
+    codebook = {}
+    if study.codebook.height:
+        codebook["codebook"] = path = out / CODEBOOK_FILE
+        for note in save_codebook(study, path, verbatim=verbatim):
+            listener.warn(note)
+        listener.say(f"The labels of {counted(study.codebook.height, 'labelled_codes')} code(s) are in {path}.")
+    fresh_files = [*(entry["file"] for entry in written.values()), *codebook.values()]
+    for path in earlier_tables(study, out):
+        if path not in fresh_files:  # a file system's clock may lag
+            listener.warn(f"{path} is from an earlier fetch, and was left as it is.")
+
+    account = account_of(study)
+    write_account(member, study, account, out)
+    changes = written.pop(CHANGES_TABLE)
+    return {
+        **account_facts(study, account),
+        **codebook,
+        "tables": written,
+        "changes": changes,
+        "report": out / REPORT_FILE,
+    }

@@ -24,7 +24,15 @@ def test_the_manuals_example_takes_a_project_from_the_cards_to_the_tables(tmp_pa
     assert tables["a"]["diagnosis"].count() > 50
     assert unit.status("cohort")[0]["records"] == {"a": 300, "b": 300}
 
+    assert names["parties"]["heart"].export("tables", format="parquet")["tables"]["a"]["rows"] == tables["a"].height
+    assert names["parties"]["heart"].report("tables")["outdated"] == []
+    assert unit.report("cohort", out="run.html")["report"].exists()
+    assert unit.review("cohort")["decisions"] == []
+    assert len(unit.audit()) == unit.verify_audit()[0]
+
     owner = Owner("a")
+    assert owner.agreement("agreement.html") == "cohort"
+    assert unit.receipts("cohort", "a", "receipts.jsonl") == len(owner.receipts("receipts.jsonl")) > 0
     with unit.serving(names["address"]):
         assert owner.status()["phase"] == "published"
         for same_records in (pd.read_csv("people/a.csv", dtype=str), "people/a.csv"):
