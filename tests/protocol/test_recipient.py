@@ -7,10 +7,8 @@ import polars as pl
 import pytest
 import tomli_w
 
-from linkage_unit.web.terms_form import TermsForm
 from owner_agent import Owner, ledger
 from owner_agent.reading.opt_outs import OptOuts
-from pprl.agreement.manifest import Policy
 from pprl.agreement.studies.study import Study
 from pprl.client.receiving import opening
 from pprl.client.receiving.fetching import fetch_listing
@@ -128,15 +126,25 @@ def test_the_page_takes_a_file_that_came_by_hand_and_gives_the_table(project):
         assert read(tab.content)["id"].to_list() == [f"a-{number}" for number in SHARED]
 
 
-def test_the_form_of_terms_adds_such_a_study_and_keeps_it(original):
-    manifest = original.stored().manifest
-    form = TermsForm.of(manifest.policy, manifest.cards)
-    assert form.policy() == manifest.policy
-    form.take({name: [text] for name, text in (form.answers | {"new_study": "Lung", "new_recipient": "b"}).items()})
-    form.answers["study:lung:a:payload"] = "pulse"
-    assert form.policy().studies["lung"] == Study(recipient="b", payload={"a": ("pulse",)})
-    with pytest.raises(InputError, match="no researcher's card"):
-        type(manifest).checked(dict(manifest) | {"policy": Policy(studies={"lung": Study(payload={"a": ()})})}, "No")
+def test_the_units_form_adds_such_a_study_and_keeps_the_other(project):
+    with serving_pages() as start:
+        tab = start("unit", project.unit.folder).follow(project.name).follow("Amendment").follow("Propose")
+        tab.press("Continue")
+        assert "plain name" in tab.another().press("Add this study", new_study="b").error
+        tab.press("Add this study", new_study="Lung", new_recipient="b")
+        tab.press("Propose", {"study:lung:a:payload": "pulse"})
+    studies = project.stored().history.proposed.manifest.studies
+    assert studies == project.stored().manifest.studies | {"lung": Study(recipient="b", payload={"a": ("pulse",)})}
+
+
+def test_rows_that_are_added_later_reach_the_recipient_but_for_those_it_declines(project):
+    read(project.folder / "b.csv").with_columns(pulse=pl.lit("later")).write_csv(project.folder / "later.csv")
+    project.run("b", "release", project.folder / "later.csv", "--changes")
+    with patch.object(OptOuts, "ids", lambda _: pl.Series(["a-10"])):
+        table = Owner(project.folder / "a").fetch_study("Outcomes").tables["b"]
+    assert table.select("id", "pulse").rows() == [
+        (f"a-{n}", cell) for n in SHARED[1:] for cell in (f"pulse-{n}", "later")
+    ]
 
 
 @pytest.mark.parametrize(
