@@ -5,6 +5,7 @@ Each step imports what it needs when it runs, so that no command waits for the e
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from pprl.commands.console import refuse_overwrite
 from pprl.commands.tables import Reading
 from pprl.core.errors import DeniedError, InputError, NoRowsError
 from pprl.core.options import OwnersLearn, Role
+from pprl.core.wording import Message
 
 if TYPE_CHECKING:
     import polars as pl
@@ -65,15 +67,20 @@ class Owner(Participant):
 
     def check(
         self,
-        records: Any,
+        records: Any = None,
         *,
+        changes: bool = False,
+        remove: _File | Sequence[str] = None,
         mapping: _Settings = None,
         opt_out: _File = None,
         confirm_opt_out: bool = False,
         schema: _File = None,
         outputs: Sequence[Path | None] = (),
     ) -> "Checked":
-        """Clean and check the records, and send nothing. `outputs` are files that the caller means to write."""
+        """Clean and check the records, and send nothing. `outputs` are files that the caller means to write.
+
+        With `changes` or `remove`, this checks the whole extract that `submit` would make with them.
+        """
         from owner_agent.reading.checked import clean_and_check
         from pprl.schema.schema import Schema
 
@@ -81,7 +88,11 @@ class Owner(Participant):
         refuse_overwrite([_path(records), _path(schema), choice.file], *outputs)
         member = self.member if self.project or self.has_joined else None
         given = Schema.load_toml(Path(schema)) if schema else None
-        return clean_and_check(self._take_in(records, mapping, member, choice, given), member, self.listener, given)
+        if changes or remove is not None:
+            intake = self._take_in_feed(records, mapping, choice, changes=changes, remove=remove)
+        else:
+            intake = self._take_in(records, mapping, member, choice, given)
+        return clean_and_check(intake, member, self.listener, given)
 
     def submit(
         self,
@@ -102,8 +113,6 @@ class Owner(Participant):
         With `changes`, the records add to or replace those of the last extract. `remove` lists local IDs to take out.
         """
         from owner_agent.reading.checked import clean_and_check
-        from owner_agent.reading.feed import Feed
-        from owner_agent.reading.intake import take_in
         from owner_agent.submitting.held import Held
         from owner_agent.submitting.removals import Removals
         from owner_agent.submitting.rows import prepare_submission
@@ -112,14 +121,9 @@ class Owner(Participant):
 
         choice = self._announce(opt_out, confirmed=confirm_opt_out)
         refuse_overwrite([_path(records), choice.file, _path(remove)], _path(parcel))
-        if records is None and remove is None:
-            raise InputError("Give the records to submit, or the IDs to remove.")
-        feed = Feed(self.member, self.listener.warn, changes or records is None, _path(remove) or remove)
-        with self.listener.progress.stage("read"):
-            table, given = self._read_changes(records, mapping) if feed.are_changes else self._read(records, mapping)
-            intake = take_in(*feed.whole_extract(table, given), self.member, choice)
+        intake = self._take_in_feed(records, mapping, choice, changes=changes, remove=remove)
         held = Held.of(open_transport(self.member, _path(parcel)))
-        if feed.are_changes:
+        if changes or records is None:
             held.check_folder_is_current()
         checked = clean_and_check(intake, held.transport.member, self.listener, measure_keys=False)
         checked.enforce(despite_check=despite_check)
@@ -155,6 +159,7 @@ class Owner(Participant):
         changes: bool = False,
         row_key: str | None = None,
         confirm_removals: bool = False,
+        payload_columns: Mapping[str, str] | None = None,
         studies: Sequence[str] = (),
         withhold: Sequence[str] = (),
         override: Sequence[str] = (),
@@ -165,6 +170,7 @@ class Owner(Participant):
         """Release the payload columns that the terms approve, sealed to each study's researcher.
 
         With `changes` the rows are added to the last release, in place of any that have the same `row_key`.
+        `payload_columns` has the records' header for each column that the terms call otherwise.
         """
         from owner_agent.releasing.release import Released, guard_payloads, release_payloads
         from owner_agent.releasing.released_rows import Manner
@@ -180,6 +186,9 @@ class Owner(Participant):
             nothing = f"{error} The last release stays as it is."
             self.listener.say(nothing)
             return Released([], [nothing])
+        if payload_columns:
+            headers = {**intake.mapping.payload, **payload_columns}
+            intake = replace(intake, mapping=intake.mapping.model_copy(update={"payload": headers}))
         return release_payloads(
             open_transport(self.member, _path(parcel)),
             lambda transport: (guard_payloads(transport, intake, studies, withhold, self.listener.progress), override),
@@ -247,13 +256,17 @@ class Owner(Participant):
 
     def agreement(self, out: str | Path, *, invitation: _File = None, audit: _File = None) -> str:
         """Write the page for the privacy officer, and return the project's name. `invitation` serves before joining."""
-        from owner_agent.governance.agreement import write_agreement
+        from owner_agent.governance.agreement import kept_audit, write_agreement
         from pprl.agreement.invitation import Invitation
         from pprl.schemes.audit.findings import Audit
 
         refuse_overwrite([_path(invitation), _path(audit)], Path(out))
         member = self.party.invited(Invitation.load(Path(invitation))) if invitation else self.member
-        write_agreement(Path(out), member, Audit.load(Path(audit)) if audit else None)
+        findings = Audit.load(Path(audit)) if audit else kept_audit(member)
+        write_agreement(Path(out), member, findings)
+        if not findings:
+            remedy = Message("Run `pprl audit FILE --summary SUMMARY`, and give that as --audit.", "Run one first.")
+            self.listener.warn("The page has no privacy audit. " + remedy)
         return member.manifest.name
 
     def receipts(self, file: _File = None) -> "list[Receipt]":
@@ -324,6 +337,20 @@ class Owner(Participant):
             table, mapping = self._read(records, settings)
             saved = saved_mapping_for(table, member.folder if member else None)
             return take_in(table, mapping.over(saved), member, choice, schema)
+
+    def _take_in_feed(
+        self, records: Any, settings: _Settings, choice: "OptOutChoice", *, changes: bool, remove: _File | Sequence[str]
+    ) -> "Intake":
+        """Make the whole extract from the records, which may be only its changes, and from the IDs to remove."""
+        from owner_agent.reading.feed import Feed
+        from owner_agent.reading.intake import take_in
+
+        if records is None and remove is None:
+            raise InputError("Give the records to submit, or the IDs to remove.")
+        feed = Feed(self.member, self.listener.warn, changes or records is None, _path(remove) or remove)
+        with self.listener.progress.stage("read"):
+            table, given = self._read_changes(records, settings) if feed.are_changes else self._read(records, settings)
+            return take_in(*feed.whole_extract(table, given), self.member, choice)
 
     def _read(self, records: Any, settings: _Settings) -> "tuple[Table, ColumnMapping]":
         from pprl.records.frames import read_records

@@ -58,9 +58,8 @@ def agreement(
     folder: Folder = HERE,
 ) -> None:
     """Write the parties, the terms, your privacy audit and your overrides on one page to sign. It calls nobody."""
-    add_json(project=Owner(folder, project).agreement(out, invitation=invitation, audit=audit), agreement=out)
-    if not audit:
-        warn("The page has no privacy audit. Run `pprl audit FILE --summary SUMMARY`, and give that as --audit.")
+    owner = Owner(folder, project, listener=Listener(say, warn))
+    add_json(project=owner.agreement(out, invitation=invitation, audit=audit), agreement=out)
     say(f"Next: give {out} to your privacy officer.")
 
 

@@ -194,6 +194,9 @@ def fetch(
 def release(
     reading: tables.Reading,
     file: Annotated[Path, typer.Argument(help="The ID column and the payload. An ID may have several rows.")],
+    payload_column: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=HEADER", help="Your header for a column that the terms name.")
+    ] = None,
     changes: Annotated[bool, typer.Option("--changes", help="Add these rows to the last release.")] = False,
     row_key: _RowKey = None,
     confirm_removals: Annotated[
@@ -215,6 +218,8 @@ def release(
     folder: Folder = HERE,
 ) -> None:
     """Release the payload columns that the manifest approves, sealed to each study's researcher."""
+    from pprl.records.mapping.typed import typed_payload_columns
+
     with in_terminal(Owner, folder, project) as owner:
         released = owner.release(
             file,
@@ -222,6 +227,7 @@ def release(
             opt_out=opt_out,
             confirm_opt_out=confirm_opt_out,
             changes=changes,
+            payload_columns=typed_payload_columns(payload_column or []),
             row_key=row_key,
             confirm_removals=confirm_removals,
             studies=study or [],

@@ -17,6 +17,8 @@ from pprl.reports.html import write_page
 from pprl.schemes.audit.findings import Audit
 from pprl.schemes.profiles import describe_encoding
 
+_AUDIT_FILE = "privacy-audit.json"
+
 
 class _Override(Document):
     """A line of the record of overrides, of which only these keys are shown."""
@@ -28,6 +30,18 @@ class _Override(Document):
     file: str
     findings: dict[str, str]
     reason: str | None
+
+
+def keep_audit(member: Membership, audit: Audit) -> None:
+    """Keep a privacy audit for the agreement. It holds no record's values."""
+    audit.save(member.folder / _AUDIT_FILE)
+
+
+def kept_audit(member: Membership) -> Audit | None:
+    """The privacy audit that was last kept, unless an amendment has since changed how records are encoded."""
+    path = member.folder / _AUDIT_FILE
+    audit = Audit.load(path) if path.exists() else None
+    return audit if audit and audit.encoding == describe_encoding(member.manifest.encoding) else None
 
 
 def write_agreement(path: Path, member: Membership, audit: Audit | None) -> None:

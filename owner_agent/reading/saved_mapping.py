@@ -11,8 +11,8 @@ _NO_COLUMN = "-"
 
 
 def save_mapping(folder: Path, mapping: ColumnMapping) -> None:
-    """The sheet, the encoding and the layout are left out, since they belong to one file."""
-    lasting = mapping.model_copy(update={"sheet": None, "encoding": None, "layout": {}})
+    """The sheet, the encoding, the layout and the payload's headers are left out, since they belong to one file."""
+    lasting = mapping.model_copy(update={"sheet": None, "encoding": None, "layout": {}, "payload": {}})
     write_file(folder / _FILE_NAME, lasting.to_toml())
 
 

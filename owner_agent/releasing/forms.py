@@ -23,7 +23,7 @@ def column_terms(name: str, terms: OwnerPayloadTerms, source: SourceTable) -> Co
     sex_fields = [fold(entry.name) for entry in source.schema.fields if entry.kind is Kind.SEX]
     if sex_fields and (fold(name) in sex_fields or meaning(name) is Kind.SEX):
         return ColumnTerms(form=Form.SEX)
-    if terms.date_shift and source.table.find(name) and is_column_of_dates(source[name]):
+    if terms.date_shift and source.find(name) and is_column_of_dates(source[name]):
         return ColumnTerms(form=Form.DATE)
     return None
 
@@ -32,13 +32,13 @@ def lacking_for(name: str, terms: ColumnTerms | None, source: SourceTable) -> li
     """The columns that the file lacks to make this one."""
     if terms is None or terms.form not in FIELD_OF_FORM:
         header = (terms and terms.source) or name
-        return [] if source.table.find(header) else [header]
+        return [] if source.find(header) else [header]
     kind = FIELD_OF_FORM[terms.form]
     lacking = []
-    can_do_without = kind is Kind.SEX and (_submitted_sex_column(source) or source.table.find(name))
+    can_do_without = kind is Kind.SEX and (_submitted_sex_column(source) or source.find(name))
     if not can_do_without and not source.has_field(kind):
         lacking.append(kind.value)
-    if isinstance(terms.on, str) and not source.table.find(terms.on):
+    if isinstance(terms.on, str) and not source.find(terms.on):
         lacking.append(terms.on)
     return lacking
 
@@ -61,7 +61,7 @@ class ColumnMaker:
         """What a column is made from, once `lacking_for` has found nothing."""
         if terms.form not in FIELD_OF_FORM:
             return self.source[terms.source or name]
-        if terms.form is Form.SEX and self.source.table.find(name):
+        if terms.form is Form.SEX and self.source.find(name):
             return self.source[name]
         cells = self.source.field(FIELD_OF_FORM[terms.form])
         if cells is None:

@@ -52,6 +52,8 @@ class PayloadRows:
     """Each `id`, `kind` and `value` of the names of people who opted out."""
     codes: dict[str, pl.DataFrame] = field(default_factory=dict)
     """For each of the columns that hold codes, every row's `code`, `label` and `missing`. The labels leave too."""
+    approved_names: dict[str, str] = field(default_factory=dict)
+    """For each of the columns, the name under which it reaches the researcher."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -129,6 +131,7 @@ def gather_payloads(
             sources=made.sources,
             opted_out_names=names_left_out,
             codes=made.codes,
+            approved_names={column.name: name for column, name in zip(made.columns, column_names, strict=True)},
         )
         payload = Payload(
             study=study,
@@ -138,12 +141,17 @@ def gather_payloads(
             column_names=column_names,
             rows=rows,
             unsubmitted_rows=len(table) - people.height,
-            notes=made.notes,
+            notes=[*_notes_on_own_headers(terms, source), *made.notes],
         )
         refuse_too_many_references(list(payload.references.values()), submitted_records, table.name)
         return payload
 
     return [payload_for(study) for study in studies]
+
+
+def _notes_on_own_headers(terms: OwnerPayloadTerms, source: SourceTable) -> list[str]:
+    headers = {name: source.find(name) or name for name in terms.columns_read}
+    return [f"'{name}' is read from '{header}'." for name, header in headers.items() if fold(header) != fold(name)]
 
 
 def _refuse_if_few_match(
@@ -176,7 +184,7 @@ def lacking_columns(member: Membership, intake: Intake, study: str, withheld: Se
     """What the file would need to have for a release to this study."""
     terms = member.studies[study].of(member.identity.name)
     source = SourceTable(intake.table, intake.mapping, member.manifest.encoding)
-    lacking = [name for name in terms.rows if not intake.table.find(name)]
+    lacking = [name for name in terms.rows if not source.find(name)]
     for name in _columns_to_release(terms, withheld):
         lacking += lacking_for(name, column_terms(name, terms, source), source)
     return list(dict.fromkeys(lacking))

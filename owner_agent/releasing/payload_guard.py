@@ -104,7 +104,7 @@ def _verdict(rows: PayloadRows, columns: list[_InspectedColumn], schema: Schema)
             findings[UNIQUENESS] = finding
 
     standing = {fold(name) for name in rows.terms.standing_approval}
-    approved = {key: finding for key, finding in findings.items() if fold(key) in standing}
+    approved = {key: finding for key, finding in findings.items() if fold(rows.approved_names.get(key, key)) in standing}
     unapproved = {key: finding for key, finding in findings.items() if key not in approved}
     return Verdict(list(dict.fromkeys(refusals)), unapproved, uniqueness, approved)
 
@@ -138,7 +138,8 @@ def _quasi_identifiers(rows: PayloadRows) -> list[pl.Series]:
     for column in rows.columns:
         form = rows.forms.get(column.name)
         is_pseudonym = form in (Form.PERSON, Form.HOUSEHOLD)
-        if form in FIELD_OF_FORM or (_is_quasi_identifier(column.name) and not is_pseudonym):
+        names = (column.name, rows.approved_names.get(column.name, column.name))
+        if form in FIELD_OF_FORM or (any(map(_is_quasi_identifier, names)) and not is_pseudonym):
             found.append(column)
     is_sex_alone = len(found) == 1 and rows.forms.get(found[0].name) is Form.SEX
     return [] if is_sex_alone else found

@@ -169,7 +169,8 @@ def _describe_releases(member: Membership, guarded: Sequence[GuardedPayload]) ->
 
 def _on_unreleased_columns(guarded: Sequence[GuardedPayload]) -> list[str]:
     table = guarded[0].intake.table
-    released = {table.find(name) for one in guarded for name in one.payload.column_names}
+    mapping = guarded[0].intake.mapping
+    released = {table.find(mapping.payload_header(name)) for one in guarded for name in one.payload.column_names}
     left_out = [header for header in table.columns if header not in {*released, guarded[0].payload.rows.id_column}]
     if not left_out:
         return []

@@ -29,7 +29,11 @@ class SourceTable:
 
     def __getitem__(self, name: str) -> pl.Series:
         """The column that the terms call so, under the header that it has in the file."""
-        return self.table[self.table.find(name) or name]
+        return self.table[self.find(name) or name]
+
+    def find(self, name: str) -> str | None:
+        """The header of the column that the terms call so, or None if the file lacks it."""
+        return self.table.find(self.mapping.payload_header(name))
 
     def dates(self, cells: pl.Series) -> pl.DataFrame:
         subject = f"{self.table.name}: the column '{cells.name}'"

@@ -8,6 +8,7 @@ from owner_agent.releasing.held_back import HeldBack
 from owner_agent.releasing.payload import lacking_columns
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError
+from pprl.core.wording import Control, Message, Need
 from pprl.records.headers import fold
 
 
@@ -34,13 +35,16 @@ def choose_studies(member: Membership, intake: Intake, named: Sequence[str], wit
     if not candidates:
         raise InputError(" ".join([f"No study of this project gets anything from {member.identity.name}.", *left_out]))
     _check_withheld(member, candidates, withheld)
+    _check_own_headers(member, intake)
 
     lacking = {name: lacking_columns(member, intake, name, withheld) for name in candidates}
     served = [name for name in candidates if not lacking[name]]
     passed_over = [name for name in candidates if lacking[name]]
     if passed_over and (named or not served):
+        mappable = set(map(fold, mappable_columns(member)))
         problems = [
             f"there is no column '{column}', which is needed for the approved payload for {name}"
+            + (_how_to_map(column) if fold(column) in mappable else "")
             for name in passed_over
             for column in lacking[name]
         ]
@@ -50,6 +54,38 @@ def choose_studies(member: Membership, intake: Intake, named: Sequence[str], wit
         for name in passed_over
     ]
     return ChosenStudies(served, notes if named else notes + left_out)
+
+
+def mappable_columns(member: Membership) -> list[str]:
+    """The columns that the terms read from this owner's file, each once, although two studies may spell it apart."""
+    names: dict[str, str] = {}
+    for study in member.studies.values():
+        for name in study.of(member.identity.name).columns_read:
+            names.setdefault(fold(name), name)
+    return list(names.values())
+
+
+def _how_to_map(column: str) -> str:
+    how = Message(f"add --payload-column '{column}=HEADER'", "choose that", Need(Control.PAYLOAD_COLUMN, column))
+    return " (if it has another header, " + how + ")"
+
+
+def _check_own_headers(member: Membership, intake: Intake) -> None:
+    """A column may go by one name only. Otherwise the guard could take it for another, and leave it unsearched."""
+    mappable = mappable_columns(member)
+    approved = [name for study in member.studies.values() for name in study.payload_of(member.identity.name)]
+    taken = set(map(fold, [*mappable, *approved]))
+    for name, header in intake.mapping.payload.items():
+        if fold(name) not in map(fold, mappable):
+            raise InputError(f"The terms read no column '{name}'. They read: {', '.join(mappable) or 'none'}.")
+        if not intake.table.find(header):
+            raise InputError(f"{intake.table.name} has no column '{header}', from which '{name}' was to be read.")
+        if fold(header) != fold(name) and fold(header) in taken:
+            raise InputError(
+                f"The column '{header}' cannot be read as '{name}', because it stands for another column of the terms. "
+                "Choose another, or rename it in the file."
+            )
+        taken.add(fold(header))
 
 
 def _notes_on_ended_studies(member: Membership) -> list[str]:

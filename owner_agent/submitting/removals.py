@@ -40,10 +40,9 @@ class Removals:
         opt_outs = checked.intake.opt_outs
         if held.ledger is None:
             return cls._by_handles(held, ids, opt_outs, held.owner_keys)
-        submitted = held.ledger["id"].drop_nulls().str.strip_chars().unique()
+        submitted = _submitted_ids(held)
         ids = ids.str.strip_chars()
-        leaving = _without(submitted, ids)
-        leaving = leaving.filter(~is_among(leaving, opt_outs))
+        leaving = _leaving(submitted, ids, opt_outs)
         removals = cls(len(submitted), len(leaving))
         if not removals.are_many:
             return removals
@@ -74,6 +73,23 @@ class Removals:
         if self.are_many and not confirmed:
             remedy = Message("add --confirm-removals.", "confirm the removals.", Control.CONFIRM_REMOVALS)
             raise InputError(f"Nothing was sent. {self.describe()} If the file is right, " + remedy)
+
+
+def leaving_ids(held: Held, checked: Checked) -> pl.Series:
+    """The local IDs that `Removals` counts, for the owner's own eyes. Without a ledger none can be named."""
+    ids = checked.extract.persons().ids.str.strip_chars()
+    return _leaving(_submitted_ids(held), ids, checked.intake.opt_outs).sort()
+
+
+def _submitted_ids(held: Held) -> pl.Series:
+    if held.ledger is None:
+        return pl.Series("id", dtype=pl.String)
+    return held.ledger["id"].drop_nulls().str.strip_chars().unique()
+
+
+def _leaving(submitted: pl.Series, ids: pl.Series, opt_outs: pl.Series) -> pl.Series:
+    lacking = _without(submitted, ids)
+    return lacking.filter(~is_among(lacking, opt_outs))
 
 
 def _without(ids: pl.Series, others: pl.Series) -> pl.Series:

@@ -1,13 +1,14 @@
 """An owner's page for the agreement and the receipts, and for retracting, withdrawing and erasing."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from owner_agent.governance import leaving
-from owner_agent.governance.agreement import write_agreement
+from owner_agent.governance.agreement import kept_audit
 from owner_agent.governance.receipts import RECEIPTS_FILE, fetch_receipts, kept_receipts
 from owner_agent.web.session import OwnerSessions
 from pprl.client.membership import Membership
-from pprl.core.errors import PprlError
+from pprl.core.errors import PprlError, UnreachableError
 from pprl.web.site import Answer, Site
 from pprl.web.tasks import FormTask
 
@@ -26,19 +27,21 @@ def _add_accounting_pages(site: Site, sessions: OwnerSessions) -> None:
             "governance.html",
             "Agreement, receipts and leaving",
             receipts=kept_receipts(member)[::-1],
-            is_party=leaving.is_still_a_party(member),
+            audit=kept_audit(member),
         )
 
     @site.page("/projects/{project}/agreement")
     def download_agreement(project: str) -> Answer:
         member = leaving.with_latest_terms(sessions.member(project))
         path = site.fresh_path(f"{member.manifest.name}.agreement.html")
-        write_agreement(path, member, sessions.session(project).privacy_audit)
+        sessions.owner(project).agreement(path)
         return path
 
     @site.action("/projects/{project}/receipts")
     def fetch(task: FormTask) -> None:
-        receipts = fetch_receipts(leaving.with_latest_terms(sessions.member(task.route["project"])))
+        owner = sessions.owner(task.route["project"], task)
+        leaving.with_latest_terms(owner.member)
+        receipts = owner.receipts()
         task.messages.append(f"The unit has issued {len(receipts):,} receipt(s) so far, and each signature holds.")
 
     @site.page("/projects/{project}/receipts")
@@ -52,7 +55,8 @@ def _add_leaving_actions(site: Site, sessions: OwnerSessions) -> None:
     @site.action("/projects/{project}/retract")
     def retract(task: FormTask) -> None:
         owner = sessions.owner(task.route["project"], task)
-        owner.retract(task.text("study"))
+        with _needing_the_unit("Your release is not retracted yet."):
+            owner.retract(task.text("study"))
         _refresh_receipts(owner.member)
 
     @site.action("/projects/{project}/withdraw")
@@ -60,7 +64,8 @@ def _add_leaving_actions(site: Site, sessions: OwnerSessions) -> None:
         owner = sessions.owner(task.route["project"])
         member = owner.member
         task.require_typed("confirm_withdrawal", member.manifest.name)
-        owner.withdraw()
+        with _needing_the_unit("You have not withdrawn yet."):
+            owner.withdraw()
         sessions.forget(member)
         task.messages.append(f"You have withdrawn from {member.manifest.name}, and the unit has erased what you sent.")
         _refresh_receipts(owner.member)
@@ -76,6 +81,15 @@ def _add_leaving_actions(site: Site, sessions: OwnerSessions) -> None:
             "downloaded, and your backups."
         )
         return "/"
+
+
+@contextmanager
+def _needing_the_unit(consequence: str) -> Iterator[None]:
+    """An owner must not take an erasure for done when the unit has not confirmed it."""
+    try:
+        yield
+    except UnreachableError as error:
+        raise UnreachableError(f"{consequence} Try again once the unit answers. " + str(error)) from None
 
 
 def _refresh_receipts(member: Membership) -> None:

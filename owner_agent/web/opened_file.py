@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from owner_agent import ledger
 from owner_agent.reading.checked import Checked, clean_and_check
 from owner_agent.reading.intake import OptOutChoice, take_in
 from owner_agent.reading.opt_outs import OptOuts
@@ -17,10 +18,14 @@ class CheckedFile(Checked):
     notes: list[str]
     """On the columns that were used and left out, and on unusable cells."""
     terms_digest: bytes
+    changed_submission: bytes | None = None
+    """For a day's changes, the digest of the submission to whose extract they were applied."""
     stamp: str = field(default_factory=new_stamp)
 
     def is_current(self, member: Membership) -> bool:
-        """Whether the terms and the opt-out list are still those that it was checked under."""
+        """Whether the terms, the opt-out list and any changed submission are those that it was checked under."""
+        if self.changed_submission and self.changed_submission != ledger.latest_digest(member):
+            return False
         has_same_list = self.intake.opt_outs.equals(OptOuts.of(member).ids())
         return has_same_list and self.terms_digest == member.invitation.terms_digest
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from owner_agent.governance.leaving import is_still_a_party
 from owner_agent.owner import Owner
 from owner_agent.web.governance import add_governance_pages
 from owner_agent.web.link_pages import add_link_pages
+from owner_agent.web.look_up import add_look_up_pages
 from owner_agent.web.opt_out_pages import add_opt_out_pages
 from owner_agent.web.reading import add_reading_pages
 from owner_agent.web.release.pages import add_release_pages
@@ -13,7 +13,7 @@ from owner_agent.web.session import OwnerSessions
 from owner_agent.web.study_pages import add_study_pages
 from owner_agent.web.submitting import add_check_pages, add_submission_pages
 from pprl.agreement.disclosure import describe, needs_acceptance
-from pprl.core.errors import NotFoundError
+from pprl.core.errors import BusyError, DeniedError, NotFoundError, UnreachableError
 from pprl.core.options import Role
 from pprl.core.wording import Control
 from pprl.web.joining import Joining
@@ -31,6 +31,7 @@ def add_pages(site: Site, folder: Path) -> None:
     add_link_pages(site, sessions)
     add_release_pages(site, sessions)
     add_study_pages(site, sessions)
+    add_look_up_pages(site, sessions)
     add_governance_pages(site, sessions)
 
 
@@ -45,19 +46,26 @@ def _add_project_pages(site: Site, sessions: OwnerSessions) -> None:
             status=status,
             status_text=status_text,
             terms=describe(member.manifest),
-            is_party=is_still_a_party(member),
         )
 
     @site.page("/projects/{project}/amendment")
     def show_amendment(project: str) -> Answer:
+        session = sessions.session(project)
+        problem = None
         try:
-            proposal = sessions.owner(project).amendment()
-        except NotFoundError:  # it has come into force, or was withdrawn
+            session.proposal = sessions.owner(project).amendment()
+        except (NotFoundError, DeniedError):  # the overview says how the project stands
+            session.proposal = None
+        except (UnreachableError, BusyError) as error:
+            problem = str(error)
+        proposal = session.proposal
+        if proposal is None:
             return f"/projects/{project}"
         return sessions.page(
             project,
             "amendment.html",
             "A proposed amendment",
+            problem=problem,
             terms=proposal.terms,
             needs_acceptance=needs_acceptance(proposal.amendment.manifest, Role.OWNER),
             fingerprint=proposal.fingerprint,
@@ -71,5 +79,6 @@ def _add_project_pages(site: Site, sessions: OwnerSessions) -> None:
         task.require_shown(proposal.fingerprint, "the amendment")
         with task.about("fingerprint"):
             proposal.sign(task.text("fingerprint"), accept_whole_filters=bool(task.text(Control.ACCEPT_WHOLE_FILTERS)))
+        sessions.session(project).proposal = None
         task.messages.append(f"Signed. {proposal.next_step}")
         return f"/projects/{project}"

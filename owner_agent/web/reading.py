@@ -2,12 +2,16 @@
 
 import shutil
 
+from owner_agent import ledger
 from owner_agent.reading.saved_mapping import saved_mapping_for
+from owner_agent.web.opened_file import CheckedFile
 from owner_agent.web.opt_out_pages import StoredList
 from owner_agent.web.session import OwnerSessions
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError
+from pprl.core.wording import Control
 from pprl.records.mapping.config import ColumnMapping
+from pprl.records.mapping.typed import typed_mapping
 from pprl.web.mapped_file import MappedFile
 from pprl.web.mapping_form import MappingView, mapping_from_form
 from pprl.web.shown import StaleError
@@ -18,7 +22,9 @@ from pprl.web.tasks import FormTask
 def add_reading_pages(site: Site, sessions: OwnerSessions) -> None:
     @site.page("/projects/{project}/file")
     def show_file_form(project: str) -> Answer:
-        return sessions.page(project, "file.html", "Choose a file", stored=StoredList.of(sessions.member(project)))
+        member = sessions.member(project)
+        values = {"stored": StoredList.of(member), "has_submitted": ledger.has_submitted(member)}
+        return sessions.page(project, "file.html", "Choose a file", **values)
 
     @site.action("/projects/{project}/file")
     def read_file(task: FormTask) -> str:
@@ -26,6 +32,29 @@ def add_reading_pages(site: Site, sessions: OwnerSessions) -> None:
         member = sessions.member(project)
         sessions.session(project).open(uploaded_file(member, task), member, task.progress)
         return f"/projects/{project}/columns"
+
+    @site.action("/projects/{project}/changes")
+    def read_changes(task: FormTask) -> str:
+        project = task.route["project"]
+        owner = sessions.owner(project, task)
+        rows, removed = task.file("changes"), task.file("remove")
+        with task.about("changes"):
+            if not (rows or removed):
+                raise InputError("Choose a file of changed rows, a list of IDs to remove, or both.")
+        last_submission = ledger.latest_digest(owner.member)
+        way_to_read = typed_mapping(
+            sheet=task.as_typed(Control.SHEET) or None,
+            encoding=task.text(Control.ENCODING) or None,
+            layout=task.text(Control.LAYOUT),
+        )
+        read = owner.check(rows, changes=True, remove=removed, mapping=way_to_read.model_dump(exclude_defaults=True))
+        for upload in filter(None, [rows, removed]):
+            shutil.rmtree(upload.parent)
+        session = sessions.session(project)
+        session.close()
+        terms = owner.member.invitation.terms_digest
+        session.changed = CheckedFile(read.intake, read.extract, read.check, [], terms, last_submission)
+        return f"/projects/{project}/check"
 
     @site.page("/projects/{project}/columns")
     def show_columns(project: str) -> Answer:

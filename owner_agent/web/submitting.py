@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
+from owner_agent.governance.agreement import keep_audit
+from owner_agent.submitting.changes import Changes
 from owner_agent.submitting.held import Held
 from owner_agent.submitting.padding import last_total
-from owner_agent.submitting.removals import Removals
-from owner_agent.submitting.rows import prepare_submission
+from owner_agent.submitting.removals import Removals, leaving_ids
+from owner_agent.submitting.rows import Submission, prepare_submission
 from owner_agent.submitting.submission import send_checked
 from owner_agent.transport import open_transport
 from owner_agent.web.opened_file import CheckedFile
@@ -17,6 +19,7 @@ from pprl.reports.html import write_page
 from pprl.schemes.audit.findings import Adversary, run_audit
 from pprl.web.shown import StaleError
 from pprl.web.site import Answer, Site
+from pprl.web.tables import download
 from pprl.web.tasks import FormTask
 
 _PREVIEW_RECORDS = 3
@@ -48,6 +51,7 @@ def add_check_pages(site: Site, sessions: OwnerSessions) -> None:
         asked = {"sample": task.text("sample")} if task.text("sample") else {}
         adversary = Adversary.checked(asked, "Cannot run the privacy audit")
         session.privacy_audit = run_audit(extract, adversary, None, task.progress)
+        keep_audit(sessions.member(task.route["project"]), session.privacy_audit)
 
     @site.page("/projects/{project}/audit")
     def download_privacy_audit(project: str) -> Answer:
@@ -72,8 +76,10 @@ def add_submission_pages(site: Site, sessions: OwnerSessions) -> None:
         pad_to = _new_total(task)
         checked.enforce(despite_check=bool(task.text(Control.DESPITE_CHECK)))
         held = Held.of(transport)
+        if checked.changed_submission:
+            held.check_folder_is_current()
         submission = prepare_submission(held, checked.extract, pad_to, task.progress)
-        session.encoded = EncodedFile(submission, Removals.of(held, checked))
+        session.encoded = _compared_with(held, checked, submission)
         return f"/projects/{project}/send"
 
     @site.page("/projects/{project}/send")
@@ -84,6 +90,13 @@ def add_submission_pages(site: Site, sessions: OwnerSessions) -> None:
         rows = [(handle.hex(), row.hex()) for handle, row in encoded.submission.preview(_PREVIEW_RECORDS)]
         return sessions.page(project, "send.html", "See what will be sent", encoded=encoded, rows=rows)
 
+    @site.page("/projects/{project}/send/{stamp}/removed/{kind}")
+    def download_leaving_ids(project: str, stamp: str, kind: str) -> Answer:
+        encoded = sessions.session(project).encoded
+        if encoded is None or encoded.stamp != stamp:
+            raise StaleError("Nothing was downloaded, because that page no longer shows what is to be sent.")
+        return download(site, encoded.leaving.to_frame("id"), "ids-to-remove", kind)
+
     @site.action("/projects/{project}/send")
     def send(task: FormTask) -> str:
         project = task.route["project"]
@@ -93,28 +106,38 @@ def add_submission_pages(site: Site, sessions: OwnerSessions) -> None:
         if session.encoded is None:
             raise StaleError(
                 "Nothing was sent. What that page showed has been sent already, or the file, its columns, "
-                "the opt-out list or the terms have changed since."
+                "the opt-out list, your last submission or the terms have changed since."
             )
         task.require_shown(session.encoded.stamp, "what is to be sent")
         checked = _require_checked(session)
         held = Held.of(transport)
-        shown = session.encoded.removals
-        session.encoded = replace(session.encoded, removals=Removals.of(held, checked))
-        is_confirmed = bool(task.text(Control.CONFIRM_REMOVALS)) and session.encoded.removals == shown
-        session.encoded.removals.enforce(confirmed=is_confirmed)
+        if checked.changed_submission:
+            held.check_folder_is_current()
+        shown = session.encoded
+        session.encoded = replace(_compared_with(held, checked, shown.submission), stamp=shown.stamp)
+        are_as_shown = session.encoded.removals == shown.removals and session.encoded.leaving.equals(shown.leaving)
+        session.encoded.removals.enforce(confirmed=are_as_shown and bool(task.text(Control.CONFIRM_REMOVALS)))
         try:
-            sent = send_checked(held, checked, session.encoded.submission, task.progress).sent
+            sent = send_checked(held, checked, session.encoded.submission, task.progress)
         except NotReadyError:  # as after a new epoch: only a new encoding can be sent
             session.encoded = None
             raise
-        task.messages.append(sent.describe())
+        task.messages += sent.messages
         session.encoded = None
+        session.changed = None
         return f"/projects/{project}/links"
+
+
+def _compared_with(held: Held, checked: CheckedFile, submission: Submission) -> EncodedFile:
+    return EncodedFile(submission, Changes.of(held, submission), Removals.of(held, checked), leaving_ids(held, checked))
 
 
 def _require_checked(session: OwnerSession) -> CheckedFile:
     if session.checked is None:
-        raise StaleError("Nothing was done, because the file must first be read with no problem left.")
+        raise StaleError(
+            "Nothing was done, because no checked file is open. Choose your file, and settle any problem with it. "
+            "A day's changes must be given again after another submission, a new opt-out list or an amendment."
+        )
     return session.checked
 
 

@@ -3,7 +3,9 @@
 import os
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
@@ -37,6 +39,7 @@ LONG_PATIENCE = 60
 """Seconds of retrying for a unit that has answered before: long enough to restart it."""
 
 _PATIENCE_WHILE_BUSY = 120
+_WATCHED_PATIENCE_WHILE_BUSY = 5  # about as long as anyone looks at a page that says nothing
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 10
 _PAUSE_GROWTH = 1.6
@@ -47,6 +50,7 @@ _CONNECT_MILLISECONDS = 5_000
 _BROKEN_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
 
 _Answer = TypeVar("_Answer")
+_is_watched = ContextVar("is_watched", default=False)
 
 
 @dataclass(frozen=True)
@@ -132,8 +136,19 @@ def _printable(text: str) -> str:
     return "".join(filter(str.isprintable, text))
 
 
+@contextmanager
+def answering_at_once() -> Iterator[None]:
+    """Report a unit that is away at the first failure, since someone is watching and can try again."""
+    token = _is_watched.set(True)
+    try:
+        yield
+    finally:
+        _is_watched.reset(token)
+
+
 def with_retries(attempt: Callable[[], _Answer], patience: float) -> _Answer:
     """Try again, with growing pauses, while the unit is busy, or for `patience` seconds while it is away."""
+    while_away, while_busy = (0, _WATCHED_PATIENCE_WHILE_BUSY) if _is_watched.get() else (patience, _PATIENCE_WHILE_BUSY)
     first_failure = None
     pause = _FIRST_PAUSE_SECONDS
     while True:
@@ -141,7 +156,7 @@ def with_retries(attempt: Callable[[], _Answer], patience: float) -> _Answer:
             return attempt()
         except (UnreachableError, BusyError) as error:
             first_failure = time.monotonic() if first_failure is None else first_failure
-            limit = _PATIENCE_WHILE_BUSY if isinstance(error, BusyError) else patience
+            limit = while_busy if isinstance(error, BusyError) else while_away
             seconds_left = first_failure + limit - time.monotonic()
             if seconds_left <= 0:
                 raise

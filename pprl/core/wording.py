@@ -32,6 +32,7 @@ class Control(StrEnum):
     DESPITE_CHECK = auto()
     PAD_TO = auto()
     CONFIRM_REMOVALS = auto()
+    PAYLOAD_COLUMN = auto()
     OVERRIDE = auto()
     REASON = auto()
     SEALED = auto()

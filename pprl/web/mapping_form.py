@@ -108,6 +108,7 @@ def mapping_from_form(task: FormTask, file: MappedFile, fields: Sequence[Field])
         "sex_codes": sex_codes,
         "repeated_ids": bool(task.text(Control.REPEATED_IDS)),
         "roles": roles,
+        "payload": file.mapping.payload,
         "columns": {name: headers for name, headers in columns.items() if headers},
         "further_columns": {name: headers for name, headers in further.items() if headers},
     }

@@ -22,6 +22,7 @@ from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import URL, FormData, UploadFile
 
+from pprl.client.connection import answering_at_once
 from pprl.core.diagnostics import explain_error
 from pprl.core.errors import NotFoundError, PprlError
 from pprl.core.files import scratch_folder, write_file
@@ -77,7 +78,8 @@ class Site:
                 if running := self._work.running():
                     return self._progress_page(request, running)
                 try:
-                    return self._respond(request, view(**request.path_params))
+                    with answering_at_once():
+                        return self._respond(request, view(**request.path_params))
                 except Exception as error:
                     return self._error_page(request, error)
 

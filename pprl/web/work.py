@@ -4,6 +4,7 @@ import queue
 import threading
 import time
 
+from pprl.client.connection import answering_at_once
 from pprl.web.tasks import Action, FormTask
 
 _UNCLAIMED_SECONDS = 5  # an open progress page asks for its outcome several times a second
@@ -46,4 +47,5 @@ class Work:
     def _perform_in_turn(self) -> None:
         while True:
             task, action = self._waiting.get()
-            task.perform(action)
+            with answering_at_once():
+                task.perform(action)

@@ -5,6 +5,7 @@ import shutil
 from owner_agent.releasing.payload_guard import enforce_verdict
 from owner_agent.releasing.release import GuardedPayload, check_one_study_by_hand, release_payloads
 from owner_agent.releasing.released_rows import Manner
+from owner_agent.releasing.study_choice import mappable_columns
 from owner_agent.transport import Transport, open_transport
 from owner_agent.web.opt_out_pages import StoredList
 from owner_agent.web.reading import remapped_file, uploaded_file
@@ -99,6 +100,7 @@ class _ReleasePages:
             draft=drafts[draft],
             stored=StoredList.of(member),
             columns=approved_columns(checked.member, checked.member.studies),
+            mappable=mappable_columns(checked.member),
             is_outdated=status is not None and not checked.is_current(member, status),
         )
 
@@ -115,8 +117,9 @@ class _ReleasePages:
         transport = open_transport(self._sessions.member(project))
         choice = Choice.of(task.values.get("studies", []), task.values.get("columns", [])) if shown.choice else None
         is_current = shown.is_current(transport.member, transport.status)
-        if choice != shown.choice or not is_current or shown.problem:
-            draft.checked = CheckedPayload.of(transport, shown.file, choice, task.progress)
+        file = _under_chosen_headers(task, shown)
+        if choice != shown.choice or file is not shown.file or not is_current or shown.problem:
+            draft.checked = CheckedPayload.of(transport, file, choice, task.progress)
         if not task.text("release"):
             task.messages.append("Checked again. Nothing has been released.")
             return _DRAFT.format_map(task.route)
@@ -126,6 +129,8 @@ class _ReleasePages:
                 "Nothing was released, because the terms, your submission or the opt-out list changed after the "
                 "check. Read this page, which is up to date, and try again."
             )
+        if file is not shown.file:
+            raise StaleError("Nothing was released, because you chose other headers. Read the new findings.")
         if not (choice and shown.choice and choice.is_within(shown.choice)):
             raise InputError("Nothing was released, because you ticked more than was checked. Read the new findings.")
         self._release(task, transport, draft)
@@ -182,6 +187,16 @@ class _ReleasePages:
 
     def _draft(self, task: FormTask) -> ReleaseDraft:
         return self._releasing(task.route["project"]).drafts[task.route["draft"]]
+
+
+def _under_chosen_headers(task: FormTask, shown: CheckedPayload) -> MappedFile:
+    """The very file that was shown, unless the form chooses other headers for the columns that the terms name."""
+    chosen = {name: task.as_typed(f"header-{place}") for place, name in enumerate(mappable_columns(shown.member))}
+    headers = {name: header for name, header in chosen.items() if header}
+    mapping = shown.file.mapping
+    if headers == mapping.payload:
+        return shown.file
+    return shown.file.remapped(mapping.model_copy(update={"payload": headers}))
 
 
 def _accepted_findings(draft: ReleaseDraft) -> list[str]:

@@ -129,6 +129,18 @@ class OwnerPayloadTerms:
     standing_approval: tuple[str, ...] = ()
     date_shift: int | None = None
 
+    @property
+    def columns_read(self) -> list[str]:
+        """The columns that the owner's file must have. The identifying fields behind coarse forms are not listed."""
+        names = []
+        for name in self.payload:
+            terms = self.columns.get(name)
+            if terms is None or terms.form not in FIELD_OF_FORM:
+                names.append((terms and terms.source) or name)
+            elif isinstance(terms.on, str):
+                names.append(terms.on)
+        return [*names, *self.rows]
+
     def columns_in(self, form: Form) -> list[str]:
         return [name for name, terms in self.columns.items() if terms.form is form]
 

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from pprl.core.documents import Document
 from pprl.core.options import DateOrder, NameOrder
 from pprl.records.cleaning.lookups import SEXES
+from pprl.records.headers import fold
 
 ABSENT = "-"
 """In place of a header, says that the file lacks the field."""
@@ -34,6 +35,8 @@ class ColumnMapping(Document):
     """Where a row holds several people, the word that marks the columns of each one to read, such as `mother`."""
     name_order: NameOrder | None = None
     """For full names. Without it, each column's values decide."""
+    payload: dict[str, str] = Field(default_factory=dict)
+    """For a column that a study's terms name, the header that it has in a payload file."""
 
     @field_validator("sex_codes")
     @classmethod
@@ -56,6 +59,10 @@ class ColumnMapping(Document):
     def absent(self) -> list[str]:
         """The fields that the owner says the file lacks."""
         return [name for name, given in self.columns.items() if given == ABSENT]
+
+    def payload_header(self, name: str) -> str:
+        """The header under which the file has the column that the terms call so."""
+        return next((header for approved, header in self.payload.items() if fold(approved) == fold(name)), name)
 
     def over(self, fallback: "ColumnMapping") -> "ColumnMapping":
         """These settings, and those of `fallback` where these say nothing."""

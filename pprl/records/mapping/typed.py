@@ -8,6 +8,7 @@ from pprl.core.wording import Control, Message
 from pprl.records.mapping.config import ColumnMapping
 
 _COLUMN_USAGE = Message("Write this option as --column FIELD=HEADER.", "Choose a column.", Control.COLUMN)
+_PAYLOAD_USAGE = Message("Write this option as --payload-column NAME=HEADER.", "Choose a column.")
 _SEX_CODES_USAGE = Message(
     "Write this option as --sex-codes 1=m,2=f.", "Write the sex codes as 1=m,2=f.", Control.SEX_CODES
 )
@@ -46,6 +47,11 @@ def typed_mapping(
         "roles": tuple(roles),
     }
     return ColumnMapping.checked(settings, "Cannot use the options")
+
+
+def typed_payload_columns(assignments: Iterable[str]) -> dict[str, str]:
+    """Each assignment reads NAME=HEADER."""
+    return _parse_settings(assignments, _PAYLOAD_USAGE)
 
 
 def _parse_settings(assignments: Iterable[str], usage: str) -> dict[str, str]:

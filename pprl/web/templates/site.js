@@ -4,10 +4,17 @@ const POLL_MILLISECONDS = 1000;
 const PROGRESS_POLL_MILLISECONDS = 400;
 const WORK_UNDER_WAY = 202; // the status of the progress page, which stands in for every other
 const LIVE_PARTS = "#live, [data-live]";
+const TYPED_FORM = "form[data-typed]:has(input:not([type=hidden]), select, textarea)";
+const CHANGED_ELSEWHERE = "Something has changed since this page was shown. It was not reloaded, so that your entries stay.";
 const STOPPED = "This page's command has stopped. Start it again, and open the address that it prints.";
 
+// A reload would cut off the answer to a form that is on its way, although the form's work is done.
+let isSendingForm = false;
+addEventListener("submit", () => (isSendingForm = true));
+addEventListener("input", (event) => event.target.form?.setAttribute("data-typed", ""));
+
 // Keep the parts of a page that follow work elsewhere up to date.
-// Each is replaced only when it has changed, so that the focus and what was typed stay where they are.
+// Each is replaced only when it has changed, and never while it holds a form with the user's entries.
 async function keepUpToDate(parts) {
   const isProgressPage = Boolean(document.getElementById("working"));
   const refusal = document.getElementById("refusal");
@@ -21,14 +28,18 @@ async function keepUpToDate(parts) {
       response = await fetch(location.pathname, { redirect: "manual", headers: { "pprl-poll": "yes" } });
       page = new DOMParser().parseFromString(await response.text(), "text/html");
     } catch {
-      return showStopped();
+      if (!isSendingForm) showBelowHeading("error", STOPPED);
+      return;
     }
+    if (isSendingForm) return;
     const isWorking = response.status === WORK_UNDER_WAY;
     if (isProgressPage && !isWorking) return location.reload();
     if (isWorking && !isProgressPage) continue;
     for (const part of parts) {
       const latest = page.getElementById(part.id);
+      if (!latest && document.querySelector(TYPED_FORM)) return showBelowHeading("warning", CHANGED_ELSEWHERE);
       if (!latest) return location.reload();
+      if (shown.has(part) && part.querySelector(TYPED_FORM)) continue;
       if (shown.has(part) && shown.get(part) !== latest.innerHTML) {
         part.innerHTML = latest.innerHTML;
         if (refusal?.parentElement.id === "main" && part.closest("main")) markAsEarlier(refusal);
@@ -45,9 +56,8 @@ function markAsEarlier(refusal) {
   refusal.prepend("Earlier, before this page changed: ");
 }
 
-function showStopped() {
-  const message = Object.assign(document.createElement("p"), { className: "error", role: "alert" });
-  message.textContent = STOPPED;
+function showBelowHeading(className, textContent) {
+  const message = Object.assign(document.createElement("p"), { className, textContent, role: "alert" });
   document.querySelector("h1").after(message);
 }
 
