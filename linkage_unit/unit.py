@@ -26,7 +26,6 @@ from linkage_unit.storage import audit_log
 from linkage_unit.storage.authority import FILE_NAME as AUTHORITY_FILE
 from linkage_unit.storage.backup import back_up
 from linkage_unit.storage.store import Store
-from pprl.agreement.governance.succession import signers
 from pprl.agreement.identity import Card
 from pprl.agreement.invitation import format_fingerprint
 from pprl.agreement.manifest import Policy
@@ -149,33 +148,29 @@ class Unit:
         self,
         project: str,
         *,
-        add: Sequence[str | Path] = (),
+        add: Sequence[str | Path | Card] = (),
         end: Sequence[str] = (),
-        policy: str | Path | None = None,
-        schema: str | Path | None = None,
+        policy: str | Path | Policy | None = None,
+        schema: str | Path | Schema | None = None,
         profile: str | None = None,
-        replace: Sequence[str | Path] = (),
+        replace: Sequence[str | Path | Card] = (),
         remove: Sequence[str] = (),
         new_secret: bool = False,
     ) -> dict[str, Any]:
         """Propose an amendment, in place of any earlier one. It takes every owner's signature."""
         cards = [_loaded(card, Card.load) for card in add]
-        terms = Policy.load_toml(Path(policy)) if policy else None
+        terms = _loaded(policy, Policy.load_toml) if policy else None
         new_cards = [_loaded(card, Card.load) for card in replace]
         ended = [study.lower() for study in end]
         succession = Succession(new_cards, [owner.lower() for owner in remove], new_secret, ended)
         present = self.store.project(project)
-        given = Schema.load_toml(Path(schema)) if schema else None
+        given = _loaded(schema, Schema.load_toml) if schema else None
         encoding = amendments.amended_schema(
             present.manifest, given, Profile.named(profile), terms or present.manifest.policy
         )
         manifest, digest = amendments.propose(self.store, project, cards, terms, succession, encoding)
-        warn = self.listener.warn
         if present.moved_cut and not amendments.keeps_threshold(present.manifest, manifest):
-            warn(f"Under the new terms, your {present.moved_cut} will no longer apply.")
-        for signer in signers(present.manifest, manifest):
-            if present.is_revoked(signer.name):
-                warn(f"{signer.name} is revoked, and cannot sign. Add `--remove {signer.name}`, or --replace its card.")
+            self.listener.warn(f"Under the new terms, your {present.moved_cut} will no longer apply.")
         return {"fingerprint": format_fingerprint(digest), "manifest": manifest}
 
     def import_parcel(self, parcel: str | Path) -> ImportedParcel:

@@ -58,6 +58,7 @@ def propose(
         new = Manifest.checked(values, "Cannot amend")
         check_unit_can_link(store, new)
         check_releasable(new, old)
+        _check_cohorts_remain(old, new)
         if new == old.model_copy(update={"lost_keys": ()}):
             remedy = Message(
                 "Give a new --policy, --schema or --profile, or --add or --replace a card.",
@@ -75,6 +76,14 @@ def propose(
             project.history = History(in_force=history.in_force, proposed=amendment)
             audit_log.record(session, audit_log.OPERATOR, "propose amendment", project.name, digest.hex())
     return new, digest
+
+
+def _check_cohorts_remain(old: Manifest, new: Manifest) -> None:
+    """A study may keep a cohort whose owner leaves, so that the departure need not wait for new terms."""
+    for name, study in new.studies.items():
+        had_it = name in old.studies and old.studies[name].cohort == study.cohort
+        if study.cohort in new.departed and not had_it:
+            raise InputError(f"{study.cohort} has left the project, so its people cannot be the cohort of {name}.")
 
 
 def amended_schema(old: Manifest, given: Schema | None, profile: Profile | None, policy: Policy) -> Schema | None:

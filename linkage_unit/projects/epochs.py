@@ -7,6 +7,7 @@ from linkage_unit.runs.lifecycle import stop_present_run
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import AuditEntry, Project
 from linkage_unit.storage.store import Store, find_project
+from pprl.core.errors import InputError
 
 _ACTION = "epoch"
 
@@ -15,6 +16,11 @@ def start_epoch(store: Store, name: str) -> int:
     """Returns the new epoch. The decisions and the last published run's study IDs stay."""
     with store.transaction() as session:
         project = find_project(session, name)
+        if revoked := ", ".join(filter(project.is_revoked, project.owners)):
+            raise InputError(
+                f"Nothing was erased. A new epoch needs every owner to submit again, which {revoked} cannot do while "
+                "revoked. First let it in again, or remove it by an amendment."
+            )
         submit_afresh(session, project, audit_log.OPERATOR)
     store.sweep(project.fingerprint)
     return project.epoch

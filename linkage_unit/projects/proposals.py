@@ -76,3 +76,10 @@ class Succession:
                 raise InputError(f"The project has no owner {owner[:80]!r}.")
             if project.is_served(owner):
                 raise InputError(f"{owner} can still withdraw by itself. To remove it all the same, revoke it first.")
+        for owner in filter(project.is_revoked, project.owners):
+            if owner not in (*self.removed, *(card.name for card in self.new_cards)):
+                remedy = Message(
+                    f"Add `--remove {owner}`, or --replace its card, or let it in again with `revoke --undo`.",
+                    "Go on without it, or give its new card, or let it in again on the overview.",
+                )
+                raise InputError(f"{owner} is revoked and cannot sign, so nothing was proposed. " + remedy)

@@ -8,11 +8,13 @@ from linkage_unit.runs import lifecycle as runs
 from linkage_unit.storage.models import Project
 from linkage_unit.web.context import UnitContext
 from linkage_unit.web.drafting import Draft, detour, read_cards, read_policy
+from linkage_unit.web.next_steps import next_steps
 from linkage_unit.web.terms_form import TermsForm, notes_on_commas
 from pprl.agreement.disclosure import describe_amendment
 from pprl.agreement.governance.succession import signers
 from pprl.agreement.identity import Card
 from pprl.agreement.invitation import format_fingerprint
+from pprl.core.errors import NotFoundError
 from pprl.core.options import Profile
 from pprl.schema.schema import Schema
 from pprl.web.shown import Drafts, StaleError
@@ -38,7 +40,25 @@ def _add_proposal_pages(site: Site, unit: UnitContext) -> None:
     @site.page("/projects/{name}/amendment")
     def show_proposal(name: str) -> Answer:
         project = unit.open_project(name)
-        return unit.page(project, "amendment.html", "Amendment", state=_state(project), **_proposal_values(project))
+        values = {"state": _state(project), "next_steps": next_steps(unit.store, project), **_proposal_values(project)}
+        return unit.page(project, "amendment.html", "Amendment", **values)
+
+    @site.page("/projects/{name}/amendments/{number:int}")
+    def show_past_amendment(name: str, number: int) -> Answer:
+        project = unit.open_project(name)
+        in_force = project.history.in_force
+        if not 1 <= number <= len(in_force):
+            raise NotFoundError("The project has no such amendment in force.")
+        amendment = in_force[number - 1]
+        digest = amendment.digest(bytes.fromhex(project.fingerprint), in_force[: number - 1])
+        return unit.page(
+            project,
+            "past_amendment.html",
+            f"Amendment {number}",
+            fingerprint=format_fingerprint(digest),
+            signers=list(amendment.signatures),
+            changes=describe_amendment(project.manifests[number - 1], amendment.manifest),
+        )
 
     @site.action("/projects/{name}/amendment/withdraw")
     def withdraw(task: FormTask) -> None:
@@ -58,6 +78,8 @@ def _add_drafting_pages(site: Site, unit: UnitContext) -> None:
     @site.page("/projects/{name}/amend/{key}")
     def parties_form(name: str, key: str) -> Answer:
         project = unit.open_project(name)
+        if key not in drafts:
+            return f"/projects/{project.name}/amendment"
         return unit.page(project, "amend.html", "Amend the parties", draft=drafts[key], state=_state(project))
 
     @site.action("/projects/{name}/amend/{key}")
@@ -70,7 +92,7 @@ def _add_drafting_pages(site: Site, unit: UnitContext) -> None:
     @site.page("/projects/{name}/amend/{key}/terms")
     def terms_form(name: str, key: str) -> Answer:
         project = unit.open_project(name)
-        if drafts[key].form is None or drafts[key].drawn_from != _state(project):
+        if key not in drafts or drafts[key].form is None or drafts[key].drawn_from != _state(project):
             return f"/projects/{project.name}/amend/{key}"
         return unit.page(project, "amend_terms.html", "Amend the terms", draft=drafts[key])
 
@@ -87,7 +109,16 @@ def _add_drafting_pages(site: Site, unit: UnitContext) -> None:
                 "since you began. Check this page, and continue."
             )
         policy = form.policy(task.about)
-        amendments.propose(unit.store, project.name, draft.added, policy, draft.succession, draft.schema)
+        unit.amend(
+            project.name,
+            add=draft.added,
+            end=draft.succession.ended,
+            policy=policy,
+            schema=draft.schema,
+            replace=draft.succession.new_cards,
+            remove=draft.succession.removed,
+            new_secret=draft.succession.new_secret,
+        )
         drafts.discard(task.route["key"])
         task.messages += ["The amendment is proposed. Ask the owners to read and sign it.", *notes_on_commas(policy)]
         return f"/projects/{project.name}/amendment"
@@ -129,11 +160,13 @@ def _read_parties(task: FormTask, draft: _AmendmentDraft, project: Project) -> N
         ended=task.values.get("ended", []),
     )
     with task.about("replacing"):
-        cards = [*succession.applied_to(project)["cards"], *added]
+        parties = succession.applied_to(project)
     policy = read_policy(task) or succession.without_ended(old.policy)
     with task.about("policy"):
         succession.check_names_ended(old, policy)
-        form = TermsForm.of(policy, cards, [] if task.file("policy") else [card.name for card in added])
+        newcomers = [] if task.file("policy") else [card.name for card in added]
+        form = TermsForm.of(policy, [*parties["cards"], *added], newcomers)
+    form.departed = list(parties["departed"])
     with task.about("schema"):
         path = task.file("schema")
         profile = Profile.named(task.text("profile"))

@@ -6,16 +6,18 @@ from pathlib import Path
 
 from linkage_unit.projects import lifecycle as projects
 from linkage_unit.runs import lifecycle as runs
+from linkage_unit.storage.models import Project
 from linkage_unit.storage.store import Store, holds_unit
 from linkage_unit.web.amendments import add_amendment_pages
 from linkage_unit.web.context import UnitContext
 from linkage_unit.web.log import add_log_pages
+from linkage_unit.web.next_steps import next_steps
 from linkage_unit.web.parties import add_party_pages
 from linkage_unit.web.projects import add_new_project_pages
 from linkage_unit.web.review import add_review_pages
 from linkage_unit.web.runs import add_run_pages
 from linkage_unit.web.sample import add_sample_pages
-from linkage_unit.web.service import is_local
+from linkage_unit.web.service import ServiceState, is_local
 from pprl.agreement.disclosure import describe
 from pprl.agreement.invitation import format_fingerprint
 from pprl.web.passphrases import chosen_passphrase, required_passphrase
@@ -51,7 +53,8 @@ def _add_unit_pages(site: Site, unit: UnitContext) -> None:
             place = {"folder": unit.folder.resolve(), "listen": service.wanted}
             return Page("setup.html", "Set up a linkage unit", place)
         listed = [(project, runs.status_in_words(project)) for project in unit.store.projects()]
-        values = {"projects": listed, "service": service, "is_protected": unit.is_protected}
+        values: dict[str, object] = {"projects": listed, "service": service, "is_protected": unit.is_protected}
+        values["misdirected"] = [project for project, _ in listed if _is_misdirected(project, service)]
         return Page("projects.html", "Projects", values)
 
     @site.action("/setup")
@@ -75,15 +78,23 @@ def _add_unit_pages(site: Site, unit: UnitContext) -> None:
             unit.service.move(unit.store, projects.usable_address(task.text("listen")))
 
 
+def _is_misdirected(project: Project, service: ServiceState) -> bool:
+    return not project.closed and service.has_left(project.address)
+
+
 def _add_project_pages(site: Site, unit: UnitContext) -> None:
     @site.page("/projects/{name}")
     def overview(name: str) -> Answer:
         project = unit.store.project(name)
+        service = unit.service_state()
         return unit.page(
             project,
             "project.html",
             "Overview",
-            service=unit.service_state(),
+            service=service,
+            misdirected=[project] if _is_misdirected(project, service) else [],
+            next_steps=next_steps(unit.store, project),
+            revoked=list(filter(project.is_revoked, project.owners)),
             is_local=is_local(project.address),
             status=runs.status_in_words(project),
             terms=describe(project.manifest),

@@ -19,6 +19,14 @@ class ServiceState:
     is_elsewhere: bool
     problem: str
     """Why they could not begin."""
+    ports: frozenset[str]
+    """Every port on which they have served."""
+
+    def has_left(self, address: str) -> bool:
+        """Whether a call to this address misses the unit. A port of another host may be forwarded to the right one."""
+        if self.address is None or _port(address) == _port(self.address):
+            return False
+        return is_local(address) or _port(address) in self.ports
 
 
 class Service:
@@ -26,13 +34,14 @@ class Service:
         self._wanted = listen
         self._address: str | None = None
         self._problem = ""
+        self._ports: frozenset[str] = frozenset()
         self._server = ExitStack()
         self._probing = threading.Lock()  # a probe holds the unit's lock, and a second would take it for a server
 
     def state(self, store: Store | None) -> ServiceState:
         with self._probing:
             is_elsewhere = store is not None and self._address is None and is_served(store)
-        return ServiceState(self._wanted, self._address, is_elsewhere, self._problem)
+        return ServiceState(self._wanted, self._address, is_elsewhere, self._problem, self._ports)
 
     def start(self, store: Store, listen: str | None = None) -> None:
         """If it cannot, `state` says why."""
@@ -60,8 +69,13 @@ class Service:
     def _serve_on(self, store: Store, listen: str) -> None:
         with self._probing:
             self._address = self._server.enter_context(serving(store, listen))
+            self._ports |= {_port(self._address)}
         self._wanted = listen
         self._problem = ""
+
+
+def _port(address: str) -> str:
+    return address.rpartition(":")[2]
 
 
 def is_local(address: str) -> bool:

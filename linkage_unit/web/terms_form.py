@@ -40,6 +40,8 @@ class TermsForm:
     researchers: list[str]
     """Any other study has an owner as its recipient."""
     answers: Answers = field(default_factory=dict)
+    departed: list[str] = field(default_factory=list)
+    """The owners who have left, or leave by this amendment. Their terms stay as they are, and are not shown."""
 
     @classmethod
     def of(cls, policy: Policy, cards: Sequence[Card], newcomers: Sequence[str] = ()) -> "TermsForm":

@@ -12,6 +12,7 @@ from pprl.core.wording import Control, needs_of
 from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.cleaning.shape import SEVERAL_FIELDS, Shape
 from pprl.records.extract import Extract
+from pprl.records.header_words import words_of
 from pprl.records.headers import Piece, fold
 from pprl.records.mapping.config import ABSENT, ColumnMapping
 from pprl.records.mapping.origins import Origin, candidates, mapped_origin
@@ -25,6 +26,9 @@ _SAMPLE_VALUES = 3
 _SAMPLE_ROWS = 200
 """Samples come from the first rows, so that a page of a large file is quick."""
 _WHOLE_LINES = {Piece.FULL_NAME: NAMES, Piece.FULL_ADDRESS: ADDRESS}
+_CALENDAR_PARTS = ("year", "month", "day")
+_AGE_PARTS = ("age", "on")
+"""The two ways to join columns into a birth date, each in the order that a mapping has."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,6 +44,11 @@ class MappingRow:
     found: str | None
     samples: list[tuple[str, str | None]]
     """As typed and as understood. The second is None while the file cannot be cleaned."""
+
+    @property
+    def date_parts(self) -> dict[str, str]:
+        """The header that is chosen for each part, if this is a date in several columns."""
+        return _date_parts(self.chosen) if self.is_date else {}
 
 
 @dataclass(frozen=True, repr=False)
@@ -99,7 +108,8 @@ def mapping_from_form(task: FormTask, file: MappedFile, fields: Sequence[Field])
         return file.mapping.model_copy(update=reading)
 
     names = [name for name, _ in _entries(fields)]
-    columns = {name: _joined_headers(task, name) for name in names}
+    dates = {entry.name for entry in fields if entry.kind is Kind.DATE_OF_BIRTH}
+    columns = {name: _date_headers(task, name) if name in dates else _joined_headers(task, name) for name in names}
     further = {name: tuple(filter(None, task.values.get(f"further-{name}", []))) for name in names}
     settings = {
         "id_column": task.text(Control.ID_COLUMN) or None,
@@ -133,6 +143,28 @@ def _joined_headers(task: FormTask, name: str) -> str:
     return "+".join(headers)
 
 
+def _date_headers(task: FormTask, name: str) -> str:
+    whole = task.text(f"column-{name}")
+    parts = {part: header for part in (*_CALENDAR_PARTS, *_AGE_PARTS) if (header := task.text(f"{part}-{name}"))}
+    with task.about(f"column-{name}"):
+        if whole and parts:
+            raise InputError("Choose either one column with the whole date, or the columns of its parts, not both.")
+        if parts and parts != _date_parts(list(parts.values())):
+            raise InputError(
+                "Choose the columns of the year, the month and, if there is one, the day. Or choose a column with "
+                "'age' in its header, and the date of that age."
+            )
+    return whole or "+".join(parts.values())
+
+
+def _date_parts(headers: Sequence[str]) -> dict[str, str]:
+    """What a mapping takes each of a date's several columns for. One column is a whole date, and has no parts."""
+    if len(headers) <= 1:
+        return {}
+    is_age = len(headers) == len(_AGE_PARTS) and "age" in words_of(headers[0])
+    return dict(zip(_AGE_PARTS if is_age else _CALENDAR_PARTS, headers, strict=False))
+
+
 def _row(name: str, entry: Field | None, head: Table, mapping: ColumnMapping, extract: Extract | None) -> MappingRow:
     given = next((headers for key, headers in mapping.columns.items() if fold(key) == fold(name)), "")
     chosen = [given] if given in head.columns else [part.strip() for part in given.split("+") if part]
@@ -148,6 +180,8 @@ def _row(name: str, entry: Field | None, head: Table, mapping: ColumnMapping, ex
         verdict = "(not linked on)" if entry and extract else None
         samples = [(typed, verdict) for typed in _samples(origin.read(head))] if origin else []
     found = " + ".join(origin.headers) if origin and not chosen else None
+    if found and origin and is_date:
+        found = ", ".join(f"{part}: {header}" for part, header in _date_parts(origin.headers).items()) or found
     return MappingRow(name, is_date, entry is None, chosen, further, found, samples)
 
 

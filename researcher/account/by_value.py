@@ -4,7 +4,8 @@ Each person is in one group, and groups are pooled until every one has enough li
 So no small count is left over when the groups are taken from their total.
 """
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import polars as pl
@@ -18,6 +19,7 @@ _FIFTHS = (0.2, 0.4, 0.6, 0.8)
 _NO_VALUE = "(no value)"
 _SEVERAL = "(several values)"
 _POOLED = "(all others)"
+_AGE_BAND = re.compile(r"(?P<youngest>\d+)(?: to (?P<oldest>\d+)| or more)?")
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ def rates_by_value(study_ids: pl.Series, cells: pl.Series, linked_ids: pl.Series
         linked=pl.col("study_id").is_in(linked_ids.implode()),
     )
     groups = people.group_by("value").agg(people=pl.len(), linked=pl.sum("linked"), order=pl.min("order"))
-    return _pooled(groups)
+    values = groups.drop_nulls("order")["value"]
+    are_age_bands = all(map(_AGE_BAND.fullmatch, values)) and values.str.contains(" ").any()
+    return _joined_age_bands(groups) if are_age_bands else _pooled(groups)
 
 
 def _grouped(cells: pl.Series) -> pl.Series:
@@ -69,6 +73,54 @@ def _grouped(cells: pl.Series) -> pl.Series:
     labels.append(f"over {edges[-1]}")
     bands = pl.Series(labels).gather(edges.search_sorted(cells.fill_null(edges[0]), side="left"))
     return pl.select(pl.when(cells.is_not_null()).then(bands)).to_series()
+
+
+@dataclass
+class _Pool:
+    values: list[str] = field(default_factory=list)
+    people: int = 0
+    linked: int = 0
+
+    def add(self, values: list[str], people: int, linked: int) -> None:
+        self.values += values
+        self.people += people
+        self.linked += linked
+
+    @property
+    def is_large(self) -> bool:
+        return min(self.linked, self.people - self.linked) >= SMALLEST_COUNT
+
+
+def _joined_age_bands(groups: pl.DataFrame) -> list[Group]:
+    """A small band is joined with its neighbours, so that every group is still a range of ages."""
+    youngest = pl.col("value").str.extract(r"^\d+", 0).cast(pl.Float64)
+    ordered = groups.sort(youngest, "value", nulls_last=True).select("value", "people", "linked")
+    fewest_people = ordered["people"].sum() / _MOST_GROUPS
+    pools = [_Pool()]
+    for value, people, linked in ordered.rows():
+        if pools[-1].is_large and pools[-1].people >= fewest_people:
+            pools.append(_Pool())
+        pools[-1].add([value], people, linked)
+    if len(pools) > 1 and not pools[-1].is_large:
+        last = pools.pop()
+        pools[-1].add(last.values, last.people, last.linked)
+    if len(pools) == 1:
+        return []
+    oldest_pool = next(pool for pool in reversed(pools) if _AGE_BAND.fullmatch(pool.values[0]))
+    names = [_ages_in_words(pool.values, is_first=pool is pools[0], is_last=pool is oldest_pool) for pool in pools]
+    return [Group(name, Rate.of(pool.people, pool.linked)) for name, pool in zip(names, pools, strict=True)]
+
+
+def _ages_in_words(values: list[str], *, is_first: bool, is_last: bool) -> str:
+    """The outer ranges are open, since the youngest or the oldest band may be one person's."""
+    bands = [band for band in map(_AGE_BAND.fullmatch, values) if band]
+    if len(values) == 1:
+        return values[0]
+    if not bands:
+        return _POOLED
+    youngest, oldest = bands[0]["youngest"], bands[-1]["oldest"] or bands[-1]["youngest"]
+    ages = f"{youngest} or more" if is_last else f"up to {oldest}" if is_first else f"{youngest} to {oldest}"
+    return ages if len(bands) == len(values) else f"{ages}, or no single age"
 
 
 def _pooled(groups: pl.DataFrame) -> list[Group]:

@@ -11,6 +11,7 @@ from itertools import permutations
 import polars as pl
 
 from pprl.agreement.quality import PROBABILITY_BANDS, SMALLEST_COUNT, rounded_count
+from pprl.linkage.judging.shares import MeasuredShare
 
 _PEOPLE_FOR_A_DECIMAL = 5000
 """With fewer people, a tenth of a percent would tell their count more exactly than the rounding does."""
@@ -28,6 +29,13 @@ class Rate:
     @classmethod
     def of(cls, people: int, linked: int) -> "Rate":
         return cls(rounded_count(people), rounded_count(linked), _share(people, linked))
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The rate's 95% confidence interval. It is made from the rounded figures, so it tells no more than they do."""
+        if self.rate is None or self.people is None:
+            return None
+        return MeasuredShare.of(self.rate, self.people).interval
 
 
 @dataclass(frozen=True)

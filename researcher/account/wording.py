@@ -11,7 +11,7 @@ from researcher.account.by_value import RatesByValue
 from researcher.account.rates import OwnerPair, Rate
 from researcher.study import Study
 
-TOO_FEW_TO_COMPARE = f"No two groups each have {SMALLEST_COUNT} linked and {SMALLEST_COUNT} unlinked people."
+_TOO_FEW_TO_COMPARE = f"No two groups each have {SMALLEST_COUNT} linked and {SMALLEST_COUNT} unlinked people."
 
 _ONLY_LINKED_PEOPLE = (
     "The study includes only people who were linked, so its linkage rates say nothing of missed links, and those "
@@ -39,6 +39,33 @@ def rate_in_words(linkage: Rate) -> str:
     return "suppressed" if linkage.linked is None else f"all but fewer than {SMALLEST_COUNT}"
 
 
+def interval_in_words(linkage: Rate) -> str:
+    """Empty if the rate is suppressed."""
+    return " to ".join(f"{100 * end:.1f}%" for end in linkage.interval or ())
+
+
+def _with_interval(linkage: Rate) -> str:
+    interval = interval_in_words(linkage)
+    return rate_in_words(linkage) + (f", 95% interval {interval}" if interval else "")
+
+
+def shown_pairs(study: Study, account: Account) -> list[OwnerPair]:
+    """All of a cohort study's people are the cohort's, so a rate towards the cohort would say nothing."""
+    return [pair for pair in account.pairs if pair.other != study.terms.cohort]
+
+
+def all_are_linked_by_the_terms(study: Study) -> bool:
+    """Whether the study includes only people whom every owner holds, so that no rate was measured."""
+    admit = study.terms.admit
+    return admit is Inclusion.LINKED_TO_ALL or (admit is Inclusion.LINKED and len(study.quality.owners) == 2)
+
+
+def why_no_groups(study: Study, rates: RatesByValue) -> str:
+    if rates.other == study.terms.cohort and not rates.other_is_filtered:
+        return f"The study includes only {rates.other}'s people, so there is no rate to compare."
+    return _TOO_FEW_TO_COMPARE
+
+
 def linked_in_words(linkage: Rate) -> str:
     return f"{count_in_words(linkage.linked)} of {count_in_words(linkage.people)}"
 
@@ -62,18 +89,19 @@ def _warnings_and_caveats(study: Study) -> list[str]:
 
 
 def account_in_words(study: Study, account: Account) -> str:
-    lines = [study.label, *(f"  {_pair_in_words(pair)}" for pair in account.pairs)]
+    lines = [study.label, *(f"  {_pair_in_words(study, pair)}" for pair in shown_pairs(study, account))]
     lines += [f"  {sentence}" for sentence in flags_in_words(study, account)]
     for rates in account.by_value:
         lines.append(f"From {rates.owner} to {rates.other}, by {rates.column}")
         lines += [
-            f"  {group.value!r}: {rate_in_words(group.linkage)} of {count_in_words(group.linkage.people)}"
+            f"  {group.value!r}: {rate_in_words(group.linkage)} of {count_in_words(group.linkage.people)} "
+            f"(95% interval {interval_in_words(group.linkage)})"
             for group in rates.groups
         ]
         if rates.other_is_filtered:
             lines.append(f"  {filter_in_words(rates)}")
         if not rates.groups:
-            lines.append(f"  {TOO_FEW_TO_COMPARE}")
+            lines.append(f"  {why_no_groups(study, rates)}")
     return "\n".join([*lines, *_warnings_and_caveats(study)])
 
 
@@ -95,7 +123,7 @@ def methods_paragraph(study: Study, account: Account) -> str:
         f"Each data owner encoded {fields} as {encoded_as} (the {manifest.encoding.profile} profile), and a linkage "
         "unit matched these without seeing identifiers or study variables (Kelman, Bass and Holman 2002).",
         f"The study includes {included}, under study IDs that are its own.",
-        *map(_pair_in_words, _one_side_of_each(account.pairs, study)),
+        *(_pair_in_words(study, pair) for pair in _one_side_of_each(account.pairs, study)),
         *flags_in_words(study, account),
         *_warnings_and_caveats(study),
     ]
@@ -108,13 +136,15 @@ def _one_side_of_each(pairs: Sequence[OwnerPair], study: Study) -> list[OwnerPai
     return [pair for pair in pairs if owners.index(pair.owner) < owners.index(pair.other)]
 
 
-def _pair_in_words(pair: OwnerPair) -> str:
+def _pair_in_words(study: Study, pair: OwnerPair) -> str:
     people = f"Of {count_in_words(pair.linkage.people)} included people in {pair.owner}'s data"
     if pair.linkage.linked is None:
         return f"{people}, {count_in_words(None)} were linked to {pair.other}'s."
     linked = rate_in_words(pair.linkage)
-    if pair.linkage.rate is not None:
-        linked = f"{pair.linkage.linked:,} ({linked})"
+    if pair.linkage.rate == 1 and all_are_linked_by_the_terms(study):
+        linked = "all, as the terms require,"
+    elif pair.linkage.rate is not None:
+        linked = f"{pair.linkage.linked:,} ({_with_interval(pair.linkage)})"
     return (
         f"{people}, {linked} were linked to {pair.other}'s, with an estimated precision of "
         f"{pair.estimated_precision:.3f} and {pair.expected_false_links:,.1f} false links expected."

@@ -135,7 +135,7 @@ class _StudyPages:
         with task.about("understood"):
             if not task.text("understood"):
                 raise InputError("Nothing was erased. Tick the box to go on.")
-        member.erase()
+        self._joining.acting(task.route["project"], task).erase()
         self._studies.of(member)  # lets go of the tables in memory
         task.messages.append(f"Erased {member.manifest.name} from your folder. Delete your downloads and backups too.")
         return "/"

@@ -124,7 +124,7 @@ def test_a_revoked_owner_is_not_served_and_can_be_removed(unit, tmp_path, files)
     project.owners.remove("c")
     listing = project.member("researcher").call(lambda stub: stub.GetStudy(wire.GetStudyRequest()))
     assert [release.owner for release in listing.releases] == ["a", "b"]
-    assert "cannot sign" in project.operate("amend", "--new-secret").err
+    assert "cannot sign" in project.operate("amend", "--new-secret", status=2).err
 
     digest = propose(project, "--remove", "c")
     for owner in "ab":

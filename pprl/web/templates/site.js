@@ -64,6 +64,7 @@ function showBelowHeading(className, textContent) {
 // Bring an error into view. The focus goes to its input if that is beside it, and else to the error itself.
 function focusOn(refusal) {
   for (const faulty of document.querySelectorAll("details [aria-invalid]")) faulty.closest("details").open = true;
+  refusal.closest(".mapped")?.querySelector("details").setAttribute("open", "");
   const input = refusal.closest(".field")?.querySelector("[aria-invalid]");
   (input ?? refusal).focus({ preventScroll: true });
   refusal.scrollIntoView({ block: "center" });

@@ -55,6 +55,8 @@ class TrialFile:
             yield f"{self.name} has fixed widths"
         if mapping.date_order:
             yield f"{self.name} has its dates {_FIRST_IN_A_DATE[mapping.date_order]} first"
+        if mapping.name_order:
+            yield f"{self.name} has its full names in the order {mapping.name_order}"
         if mapping.sex_codes:
             yield f"{self.name} has the sex codes {', '.join(map('='.join, mapping.sex_codes.items()))}"
         if mapping.roles:

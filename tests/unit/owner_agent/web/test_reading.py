@@ -66,9 +66,16 @@ def test_an_error_marks_its_control_and_stands_beside_samples(read_file, extract
 def test_a_name_can_be_in_one_column_and_a_date_in_three(read_file, extract):
     lacking = dict.fromkeys(["given_name", "middle_name", "surname", "date_of_birth"])
     tab = read_file(extract(**lacking, who=["Lee, Ann", "Ray, Bob"], p=["1980", "1975"], q=["3", "11"], r=["25", "30"]))
-    tab.press("Apply", {"column-full_name": "who", "column-date_of_birth": "p", "joined-date_of_birth": ["", "r"]})
-    assert "choose each of them in turn" in tab.error
-    tab.press("These are right", {"joined-date_of_birth": ["q", "r"]})
+    tab.press("Apply", {"column-full_name": "who", "year-date_of_birth": "p", "day-date_of_birth": "r"})
+    assert "the year, the month and" in tab.error
+    assert "not both" in tab.press("Apply", {"month-date_of_birth": "q", "column-date_of_birth": "p"}).error
+    tab.press("These are right", {"column-date_of_birth": ""})
+    labels = [label for label in tab.page.all("label") if label.text.split()[0] in ("Day", "Month", "Year")]
+    assert [(label.text.split()[0], *label.values().values()) for label in labels] == [
+        ("Day", ["r"]),
+        ("Month", ["q"]),
+        ("Year", ["p"]),
+    ]
     assert tab.address.endswith("/columns")
     for understood in ("Lee, Ann → ann", "Lee, Ann → lee", "year 80, month 03, day 25"):
         assert understood in tab.text

@@ -39,7 +39,7 @@ def test_a_full_name_and_a_date_in_three_columns_are_mapped_beside_samples(tab, 
     assert marked_inputs(tab) == ["id_column"]
     assert "who Ada Quist · Li Wong" in tab.text
 
-    date = {"column-date_of_birth": "c3", "joined-date_of_birth": ["c2", "c1"]}
+    date = {"day-date_of_birth": "c1", "month-date_of_birth": "c2", "year-date_of_birth": "c3"}
     tab.press("Apply my changes", date | {"id_column": "k", "column-full_name": "who"})
 
     assert tab.error is None
