@@ -100,7 +100,9 @@ class TermsForm:
 
     @property
     def owner_choices(self) -> list[tuple[str, str]]:
-        return [(owner, owner) for owner in self.owners]
+        """An owner who has left is listed only while a study still names it as the recipient."""
+        recipients = {study.recipient for study in self.studies.values()}
+        return [(owner, owner) for owner in self.owners if owner not in self.departed or owner in recipients]
 
     def filled_rows(self, prefix: str) -> int:
         """How many of these rows of inputs there are, up to the last that holds anything."""

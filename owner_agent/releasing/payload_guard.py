@@ -104,7 +104,9 @@ def _verdict(rows: PayloadRows, columns: list[_InspectedColumn], schema: Schema)
             findings[UNIQUENESS] = finding
 
     standing = {fold(name) for name in rows.terms.standing_approval}
-    approved = {key: finding for key, finding in findings.items() if fold(rows.approved_names.get(key, key)) in standing}
+    approved = {
+        key: finding for key, finding in findings.items() if fold(rows.approved_names.get(key, key)) in standing
+    }
     unapproved = {key: finding for key, finding in findings.items() if key not in approved}
     return Verdict(list(dict.fromkeys(refusals)), unapproved, uniqueness, approved)
 

@@ -148,7 +148,9 @@ def answering_at_once() -> Iterator[None]:
 
 def with_retries(attempt: Callable[[], _Answer], patience: float) -> _Answer:
     """Try again, with growing pauses, while the unit is busy, or for `patience` seconds while it is away."""
-    while_away, while_busy = (0, _WATCHED_PATIENCE_WHILE_BUSY) if _is_watched.get() else (patience, _PATIENCE_WHILE_BUSY)
+    while_away, while_busy = (
+        (0, _WATCHED_PATIENCE_WHILE_BUSY) if _is_watched.get() else (patience, _PATIENCE_WHILE_BUSY)
+    )
     first_failure = None
     pause = _FIRST_PAUSE_SECONDS
     while True:

@@ -20,6 +20,10 @@ LONG_PAGE = """{% extends "layout.html" %}{% import "forms.html" as f with conte
 <p id="live">Runs: {{ runs }}</p>{{ ("<p>A line</p>" * 60)|safe }}
 {% call(failure) f.form("/run") %}{{ f.text(failure, "size", "Size") }}<button>Run</button>{% endcall %}
 {% endblock %}"""
+LIVE_FORM = """{% extends "layout.html" %}{% import "forms.html" as f with context %}{% block content %}
+<p id="live">Runs: {{ runs }}</p>{% if not is_gone %}<div id="terms" data-live><p>After {{ runs }} runs</p>
+{% call(failure) f.form("/propose") %}{{ f.text(failure, "purpose", "Purpose") }}<button>Propose</button>{% endcall %}
+</div>{% endif %}{% endblock %}"""
 MARKUP = "\"'><img src=x id=planted>"
 
 
@@ -108,6 +112,39 @@ def test_an_error_comes_into_view_and_an_open_page_follows_a_run_in_another_tab(
             other.press("Run")
             expect(page.get_by_role("link", name="Report")).to_be_visible()
             expect(page.get_by_role("alert")).to_contain_text("Earlier, before this page changed")
+
+
+def test_a_page_is_never_reloaded_over_a_form(journey):
+    state = SimpleNamespace(runs=0, is_gone=False)
+    with site_for("Test", "pprl.web", 0) as site:
+        site._templates.loader = ChoiceLoader([DictLoader({"form.html": LIVE_FORM}), site._templates.loader])
+        site.page("/")(lambda: Page("form.html", "Terms", vars(state)))
+
+        @site.action("/propose")
+        def propose(task):
+            state.is_gone = True
+            task.messages.append(f"Proposed {task.text('purpose')}.")
+
+        with first_tab(site), journey.owner.page.context.new_page() as page:
+            page.goto(site._auth.launch_address)
+            page.get_by_label("Purpose").fill("hearts")
+            state.runs = 1
+            expect(page.locator("#live")).to_have_text("Runs: 1")
+            state.is_gone = True
+            expect(page.get_by_role("alert")).to_contain_text("It was not reloaded")
+            expect(page.get_by_label("Purpose")).to_have_value("hearts")
+
+            # The form is held back until after the page's next poll, which finds that the form has gone.
+            state.is_gone = False
+            page.reload()
+            page.evaluate("addEventListener('submit', (event) => event.preventDefault(), { once: true })")
+            page.evaluate("window.isSamePage = true")
+            page.get_by_role("button").click()
+            state.is_gone = True
+            page.wait_for_timeout(1500)
+            assert page.evaluate("window.isSamePage")
+            page.get_by_role("button").click()
+            expect(page.get_by_role("status")).to_contain_text("Proposed")
 
 
 def test_only_the_pages_own_requests_get_in(journey):

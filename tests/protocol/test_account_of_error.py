@@ -80,6 +80,11 @@ def test_each_pair_is_near_the_truth_whatever_rows_were_filtered(served):
 
     said = served.run("researcher", "report", "--by", "diagnosis", "--out", served.folder / "report").out
     assert said.count("c releases only some of its rows") == 1
+    assert "linked to a's" not in said
+    report = (served.folder / "report" / "report.html").read_text()
+    assert "a to b" in report
+    assert "b to a" not in report
+    assert "%, 95% interval " in served.facts["methods"]
 
 
 def test_the_flag_marks_the_cohort_members_who_are_in_the_review_queue(served):

@@ -95,7 +95,7 @@ def test_verdicts_can_be_corrected_and_decide_nothing_about_a_changed_record(pro
     assert "no pair of the present" in project.operate("verdicts", filled(sheet, pl.lit("same")), status=2).err
 
 
-def test_the_pages_draw_a_sample_take_its_verdicts_and_list_the_weakest_links(project, pages, tmp_path):
+def test_the_pages_draw_a_sample_take_its_verdicts_and_list_the_weakest_links(project, pages, few_people, tmp_path):
     tab = pages("unit", project.unit.folder).go(f"/projects/{project.name}/sample")
     stale = tab.another()
     tab.press("Draw from run 1", size="10")
@@ -103,6 +103,11 @@ def test_the_pages_draw_a_sample_take_its_verdicts_and_list_the_weakest_links(pr
     assert len(present_sample(project.unit.store, project.name).pairs) == 10
     assert tab.another().follow("a.request.json").status == 200
     project.operate("sample", "--out", tmp_path / "s")
+    owner = pages("owner", project.folder / "a").follow(project.name).follow("Clerical sample")
+    assert owner.press("Look up", request=tmp_path / "s/b.request.json", file=few_people[0]).error
+    owner.press("Look up", request=tmp_path / "s/a.request.json")
+    project.run("a", "look-up", tmp_path / "s/a.request.json", few_people[0], "--out", tmp_path / "found.csv")
+    assert owner.follow("The records as CSV").content == (tmp_path / "found.csv").read_bytes()
     tab.press("Take the verdicts", sheet=filled(tmp_path / "s/verdicts.csv", pl.lit("same")))
     assert "measured precision of 1.000" in tab.go(f"/projects/{project.name}/report").text
     assert "linked Dice" in tab.go(f"/projects/{project.name}/review").follow("the weakest links").text

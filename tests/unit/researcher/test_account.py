@@ -48,6 +48,20 @@ def test_a_small_group_is_pooled_with_the_next_smallest():
     assert by_value({"x": (60, 40), "rare": (2, 1)}) == {}
 
 
+def test_small_age_bands_are_joined_with_their_neighbours_in_the_order_of_age():
+    large, small = (20, 20), (2, 1)
+    counts = {"0 to 4": small, "5 to 9": large, "10 to 14": large, "80 to 84": large, "90 or more": small}
+    assert list(by_value(counts)) == ["up to 9", "10 to 14", "80 or more"]
+    assert list(by_value(counts | {None: large}))[-1] == "90 or more, or no single age"
+    assert by_value({"0 to 4": small, "5 to 9": large}) == {}
+
+
+def test_a_rate_has_an_interval_that_tells_no_more_than_its_rounded_figures():
+    assert Rate.of(100, 50).interval == pytest.approx((0.404, 0.596), abs=0.001)
+    assert Rate.of(102, 51).interval == Rate.of(100, 50).interval
+    assert Rate.of(100, 97).interval is None
+
+
 @given(st.lists(st.tuples(st.integers(1, 40), st.integers(0, 40)), min_size=1, max_size=5))
 def test_neither_a_group_nor_what_is_left_over_is_small(counts):
     counts = {f"v{number}": both for number, both in enumerate(counts)}

@@ -236,7 +236,9 @@ def test_an_amendment_is_proposed_seen_withdrawn_and_put_in_force(office):
     assert "repeats the card of heart" in drafted(added=office.cards("heart")).error
     assert "is not new" in drafted(replacing=office.cards("heart")).error
     first, late = drafted(), drafted()
+    reloaded = first.another()
     first.press("Propose the amendment", ethics="HREC 9")
+    assert "Proposed, and not yet in force" in reloaded.reload().text
     assert "new Ethics reference of the project: HREC 9" in first.text
     assert "Nothing was proposed" in late.press("Propose the amendment", purpose="Late").error
     office.sign(first, "amended", "north")
@@ -248,6 +250,12 @@ def test_an_amendment_is_proposed_seen_withdrawn_and_put_in_force(office):
     assert "the amendment changed" in first.press("Withdraw the amendment").error
     office.sign(second, "amended", "north", "south")
     assert "To lung, south releases breath" in overview.reload().text
+    assert "invitation for heart, lung, and send it" in second.reload().text
+    overview.follow("Invitation for lung")
+    assert "invitation for heart, and send it" in overview.reload().text
+    past = second.follow("Read amendment 1").text
+    assert "signed by north, south" in past
+    assert "new To lung, south releases breath" in past
     assert "To heart, north releases pulse" in overview.page.all(id="terms", **{"data-live": None})[0].text
 
     ending = drafted(ended="heart").press("Propose the amendment")
@@ -278,3 +286,34 @@ def test_the_schema_and_the_profile_are_amended(office):
     assert "goes The unit learns filters" in tab.text
     office.sign(tab, "refitted", "north", "south")
     assert encoding() == ("blind", 3)
+
+
+def test_what_a_revoked_owner_would_block_is_refused_and_a_removed_one_is_no_cohort(office):
+    overview = office.create("blocked", "north", "south", "east", "heart")
+    earlier = overview.another()
+    overview.follow("Revoke east").press("Revoke east")
+    assert "east is revoked. Let it in again, or propose" in overview.reload().text
+    assert "No epoch can start" in overview.text
+    assert "east cannot do while revoked" in earlier.press("Start a new epoch", confirm_epoch="blocked").error
+
+    tab = overview.another().follow("Amendment").follow("Propose")
+    assert "east is revoked and cannot sign" in tab.press("Continue").error
+    tab.press("Continue", removed="east")
+    assert "All of north's people" in tab.text
+    assert "All of east's people" not in tab.text
+    assert "cannot be the cohort" in tab.press("Propose the amendment", {"study:heart:admit": "cohort:east"}).error
+    office.sign(tab.press("Propose the amendment", {"study:heart:admit": "linked"}), "blocked", "north", "south")
+    assert "All of east's people" not in tab.reload().follow("Propose").press("Continue").text
+
+
+def test_moving_to_another_port_says_that_the_invitations_are_wrong(office):
+    tab = office.begin().press("Create the project", name="left-behind")
+    (first,) = tab.values("listen")
+    assert "are wrong now" not in tab.text
+    assert "invitations of left-behind are wrong now" in tab.press("Serve there", listen="127.0.0.1:0").text
+    assert "invitations of left-behind are wrong now" in tab.another().go("/").text
+    tab.follow("Invitation for north")
+    tab.press("Change the address", address=tab.values("listen")[0])
+    assert "are wrong now" not in tab.text
+    assert "invitation for north, south, heart, and send it" in tab.reload().text
+    tab.press("Serve there", listen=first)

@@ -216,3 +216,25 @@ def test_checking_sends_nothing_and_releasing_withdraws_who_opted_out(branch, ch
     assert "Withdrew 2 record(s)" in earlier.press("Seal and release").text
     link(branch)
     assert branch.received("heart").height == PEOPLE - 2
+
+
+def test_payload_is_read_from_the_owners_own_headers_and_still_guarded(branch, check):
+    own = {"diagnosis": None, "seen": None, "DX": pl.lit("own"), "Day": pl.lit("2020-03-25"), "kin": pl.col("surname")}
+    tab = check("own", **own)
+    assert "if it has another header, choose that" in tab.error
+    assert "can never be released" in tab.press("Check again", {"header-0": "kin", "header-2": "Day"}).text
+    assert "stands for another column" in tab.press("Check again", {"header-0": "notes"}).error
+    other = tab.press("Check again", {"header-0": "Day", "header-2": "Day"}).another()
+    assert "stands for another column" in tab.error
+    assert "'diagnosis' is read from 'DX'" in tab.press("Check again", {"header-0": "DX"}).text
+    assert "changed after that page was shown" in other.press("Check again").error
+    assert "chose other headers" in other.press("Seal and release", {"header-1": "kin"}).error
+    assert not branch.releases()
+    other.press("Check again", {"header-1": ""}).press("Seal and release")
+    assert branch.received("heart").select("Diagnosis", "seen").unique().rows() == [("own", "2020-03")]
+
+    release = ["a", "release", branch.payload("own", **own | {"DX": pl.lit("by command")})]
+    assert "--payload-column 'diagnosis=HEADER'" in branch.run(*release, status=2).err
+    assert "read no column 'pulse'" in branch.run(*release, "--payload-column", "pulse=DX", status=2).err
+    assert "Left out the columns" in branch.run(*release, "--payload-column", "diagnosis=dx").out
+    assert values(branch.received("researcher")["diagnosis"]) == {"by command"}

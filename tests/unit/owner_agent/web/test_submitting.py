@@ -161,6 +161,9 @@ def test_a_mass_removal_is_shown_with_its_cause_and_needs_its_tick(pages, projec
     tab.press("Read", file=tmp_path / "part.csv").press("These are right").press("Encode")
     assert "would remove 50 of the 110 IDs" in tab.text
     assert "only a part of the extract" in tab.text
+    leaving = sorted(read(extract)["id"][60:])
+    assert ", ".join(leaving) in tab.text
+    assert tab.follow("The IDs to remove as CSV").content.decode("utf-8-sig").split() == ["id", *leaving]
     assert "confirm the removals" in tab.press("Submit").error
 
     # The tick confirms only the removals that the page showed.
@@ -170,3 +173,28 @@ def test_a_mass_removal_is_shown_with_its_cause_and_needs_its_tick(pages, projec
     assert project.stored().submission("a").records == 100
     assert "removed 40 record(s)" in tab.press("Submit", confirm_removals="yes").text
     assert project.stored().submission("a").records == 60
+
+
+def test_a_days_changes_and_removals_apply_only_to_the_submission_that_they_were_checked_on(pages, project, extract):
+    rows = read(extract)
+    first, day, leavers = (project.folder / name for name in ("first.csv", "day.csv", "leavers.txt"))
+    rows.head(100).write_csv(first)
+    rows.slice(99, 3).with_columns(surname=pl.lit("Quist")).write_csv(day)
+    leavers.write_text(rows["id"][0])
+    project.run("a", "submit", first)
+    tab = pages("owner", project.folder / "a").follow(project.name).follow("Choose a file")
+    assert "Choose a file of changed rows" in tab.press("Check the changes").error
+    tab.press("Check the changes", changes=day, remove=leavers).press("Encode")
+    assert "2 are added, 1 changed, 1 removed and 98 unchanged" in tab.text
+    assert f"They are: {rows['id'][0]}" in tab.text
+    assert "2. Confirm columns" not in tab.steps
+    second = tab.another()
+    tab.press("Submit")
+    assert set(submitted_ids(project)) == set(rows["id"][1:102])
+    assert "Nothing was sent" in second.press("Submit").error
+
+    leavers.write_text(rows["id"][1])
+    tab.follow("Choose a file").press("Check the changes", remove=leavers).press("Encode")
+    project.run("a", "submit", extract)
+    assert "Nothing was sent" in tab.press("Submit").error
+    assert project.stored().submission("a").records == ROWS

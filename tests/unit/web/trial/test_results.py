@@ -98,3 +98,33 @@ def test_a_project_from_the_exported_schema_and_policy_releases_what_was_ticked(
     assert project.summary().probability == 0.6
     assert sorted(study["a"]["diagnosis"]) == sorted(read(files[0])["diagnosis"])
     assert "diagnosis" not in study["b"].columns
+
+
+def test_sex_and_coarse_forms_are_offered_and_names_under_any_header_are_not(tab, files, unit, tmp_path):
+    north = tmp_path / "a.csv"
+    read(files[0]).with_columns(visitor=pl.col("surname").shift(), ward_name=pl.lit("North")).write_csv(north)
+    tab.press("Link the files", files=[north, files[1]]).follow("Export")
+    offered = [label.text for label in tab.page.all("fieldset")[0].all("label")]
+    assert "ward_name" in offered
+    assert "visitor" not in offered
+    assert offered[-4:-1] == ["Sex", "Year of birth", "Age in bands of 10 years"]
+
+    ticks = {"payload-0": [str(place) for place in range(len(offered) - 4, len(offered))]}
+    assert "the age is taken" in tab.press("Make the policy", ticks).error
+    assert "needs a named study" in tab.press("Make the policy", age_on="2020-12-31").error
+    tab.press("Make the policy", researcher="researcher")
+    studies = tomllib.loads(tab.follow("Download the policy").content.decode())["studies"]
+    project = Project(unit, tmp_path, payload=(), studies=studies)
+    project.run("a", "submit", north)
+    released = project.run("a", "release", north, "--override", "uniqueness", "--reason", "Agreed.").out
+    assert "rows with sex, birth_year, age_band, postcode_area for researcher" in released
+
+
+def test_the_links_are_beside_the_report_and_the_cleaned_and_blended_tables_under_export(linked, files):
+    links = pl.read_csv(linked.follow("Links as CSV").content)
+    assert links.equals(pl.read_csv(linked.go("/links/1").follow("Links as CSV").content))
+    blended = pl.read_csv(linked.follow("More tables").follow("The blended table as CSV").content)
+    assert dict(blended.select("link_id", "records").rows()) == dict(links["link_id"].value_counts().rows())
+    cleaned = pl.read_csv(linked.follow("b.csv, cleaned, as CSV").content, infer_schema=False)
+    assert cleaned["id"].equals(read(files[1])["id"])
+    assert cleaned["surname"].equals(cleaned["surname"].str.to_lowercase())
