@@ -101,7 +101,8 @@ def test_a_choice_for_a_field_that_is_not_linked_on_is_noted_and_stops_nothing(t
     assert "5550100 → (not linked on)" in tab.text
     assert tab.values("column-postcode") == ["-"]
     assert "a column is chosen for 'phone', but that is not" in tab.go("/").press("Link the files").text
-    assert "payload-1" not in tab.follow("Export").page.values()
+    offered = {label.text for label in tab.follow("Export").page.all("fieldset")[1].all("label")}
+    assert offered.isdisjoint(south.read_text().splitlines()[0].split(","))
 
 
 def test_files_without_a_common_field_are_mended_on_their_pages(tab, write):
