@@ -99,7 +99,7 @@ def test_a_typed_table_comes_back_equal_in_every_format(cohort, tmp_path, monkey
 def release_codes(project, path, frame, status=0, **options):
     write_statistics(frame, path, **options)
     withheld = [word for name in COLUMNS if name not in frame.columns for word in ("--withhold", name)]
-    return project.run("a", "release", path, *withheld, status=status)
+    return project.run("a", "release", path, *withheld, "--confirm-removals", status=status)
 
 
 def test_codes_keep_their_labels_and_no_other_label_arrives(cohort, tmp_path):
