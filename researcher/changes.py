@@ -35,6 +35,9 @@ def fetch_changes(member: Membership, run: int, tables: Iterable[pl.DataFrame]) 
     seen_ids = _load_seen_ids(seen_path)
     present_ids = pl.concat([seen_ids.clear(), *(table["study_id"] for table in tables)])
     _save_seen_ids(seen_path, pl.concat([seen_ids, present_ids]))
+    # Few IDs have changed, and looking for the many among those is far quicker than the other way round.
+    changed = changes["old_study_id"].implode()
+    seen_ids, present_ids = (ids.filter(ids.is_in(changed)) for ids in (seen_ids, present_ids))
     return _without_returns(_changes_from(seen_ids, changes), present_ids)
 
 
@@ -87,5 +90,6 @@ def _load_seen_ids(path: Path) -> pl.Series:
 
 def _save_seen_ids(path: Path, study_ids: pl.Series) -> None:
     content = io.BytesIO()  # Polars would turn a failed write into an error of its own
-    study_ids.unique().to_frame("study_id").write_parquet(content, metadata={_FORMAT_NAME: _FORMAT_VERSION})
+    distinct = study_ids.unique().to_frame("study_id")
+    distinct.write_parquet(content, compression="uncompressed", metadata={_FORMAT_NAME: _FORMAT_VERSION})
     write_file(path, content.getvalue(), private=True)
