@@ -119,8 +119,8 @@ def translate_error(error: grpc.RpcError, address: str) -> PprlError:
     if error.code() in _BROKEN_OFF:
         return UnreachableError(
             f"Cannot reach the linkage unit at {address}. Ask its operator whether it is "
-            f"serving there, and for a new invitation if it has moved."
-            f"{_route_to(address)} ({details})"
+            f"serving there, and for a new invitation if it has moved.{_route_to(address)}"
+            + Message(f" ({details})", "")
         )
     trailers = dict(error.trailing_metadata() or ())  # type: ignore[arg-type,var-annotated]
     refusal = details

@@ -75,7 +75,8 @@ def test_a_restart_keeps_the_study_and_every_format_names_its_run(tab, tmp_path)
 
 
 def test_the_account_gives_pairs_and_rates_by_a_column(tab):
-    assert "a to b 300 of 600 50%" in tab.follow("Linkage error").text
+    assert "a to b 300 of 600 50% (46.0% to 54.0%)" in tab.follow("Linkage error").text
+    assert "b to a" not in tab.text
     assert "From a to c, by diagnosis" in tab.press("Show the rates", by="0").text
     assert "asthma" in tab.text
     assert "by days_in_care" not in tab.text
@@ -103,6 +104,9 @@ def test_a_new_release_outdates_the_tables_and_the_other_tab(served, tab, people
     assert "travels by hand: choose it" in tab.reload().press("Fetch again").error
     refusal = tab.press("Fetch again", sealed=[sealed, people[1]]).error
     assert "b.csv is a table of records, and no sealed file: untick it" in refusal
+    served.unit.__exit__()
+    assert "Cannot reach the linkage unit" in tab.press("Fetch again").error
+    served.unit.__enter__()
     right_file, _ = tab.values("kept-sealed")
     assert "Present tables" in tab.press("Fetch again", {"kept-sealed": right_file}).text
     assert "Nothing was downloaded" in stale_tables.follow("b as CSV").text

@@ -47,6 +47,7 @@ def test_a_stopped_unit_is_reported_at_the_first_failure_and_nothing_is_entered_
         clock.monotonic.return_value = 0
         clock.sleep.side_effect = AssertionError("a page waited for the unit")
         assert "Cannot reach the linkage unit" in signing.press("Sign", fingerprint=fingerprint).error
+        assert signing.error.endswith("if it has moved.")
         assert signing.values("fingerprint") == [fingerprint]
         other = signing.another()
         for step in ("Overview", "Link IDs", "Release payload"):
