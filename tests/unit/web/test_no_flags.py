@@ -18,6 +18,7 @@ COMMAND_CODE = {"cli", "commands", "demo"}
 NEVER_ON_A_PAGE = {
     # Steps that only the commands have.
     "linkage_unit/projects/standing.py": {"`pprl"},
+    "linkage_unit/unit.py": {"--replace"},
     "linkage_unit/storage/backup.py": {"--folder", "`pprl"},
     "owner_agent/releasing/release.py": {"--study"},
     "owner_agent/transport.py": {"`pprl"},
