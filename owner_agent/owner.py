@@ -3,6 +3,7 @@
 Each step imports what it needs when it runs, so that no command waits for the encoder unless it encodes.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pprl.client.participant import Participant
 from pprl.commands.console import refuse_overwrite
 from pprl.commands.tables import Reading
-from pprl.core.errors import DeniedError, InputError, NoRowsError
+from pprl.core.errors import DeniedError, InputError, NoRowsError, PprlError
 from pprl.core.options import OwnersLearn, Role
 from pprl.core.wording import Message
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from owner_agent.releasing.release import Released
     from owner_agent.submitting.submission import Submitted
     from pprl.agreement.governance.receipts import Receipt
-    from pprl.agreement.wire.linkage_pb2 import Delivery
+    from pprl.agreement.wire.linkage_pb2 import Delivery, GetStatusResponse
     from pprl.client.membership import Membership
     from pprl.client.party import Party
     from pprl.records.mapping.config import ColumnMapping
@@ -51,6 +52,7 @@ class Owner(Participant):
         unreached = self._tell_unreached(self.listener.say)
         member = self.member
         confirm_if_asked(member, member.status())
+        self._take_turns_in_passing()
         return {"opt_outs_unreached": unreached, **super().status()}
 
     def opt_out(self, ids: _File = None, *, confirm_opt_out: bool = False, parcel: _File = None) -> "OptedOut":
@@ -63,6 +65,8 @@ class Owner(Participant):
             self.listener.say(note)
         outcome = act_on_list([self.member] if parcel else self.party.memberships(), self.listener, _path(parcel))
         self._tell_unreached(self.listener.warn)
+        for member in () if parcel else self.party.memberships():
+            self._take_turns_in_passing(member)
         return outcome
 
     def check(
@@ -129,7 +133,33 @@ class Owner(Participant):
         checked.enforce(despite_check=despite_check)
         Removals.of(held, checked).enforce(confirmed=confirm_removals)
         submission = prepare_submission(held, checked.extract, pad_to, self.listener.progress)
-        return send_checked(held, checked, submission, self.listener.progress)
+        submitted = send_checked(held, checked, submission, self.listener.progress)
+        if not parcel:
+            self._take_turns_in_passing()
+        return submitted
+
+    def turns(self, *, wait: bool = False, timeout: float | None = None, parcel: _File = None) -> dict[str, int]:
+        """Apply this owner's key to the other owners' rows that wait for it, and return their number for each owner.
+
+        With `wait` or `timeout`, go on until every owner has submitted and no turn is left for anyone.
+        """
+        from owner_agent.transport import open_transport
+        from owner_agent.turns import take_turns
+        from pprl.agreement.status import waiting_for
+
+        if parcel and (wait or timeout is not None):
+            raise InputError("A parcel holds only the turns that were waiting when it was made, so do not wait.")
+        refuse_overwrite([], _path(parcel))
+        taken = Counter(take_turns(open_transport(self.member, _path(parcel)), self.listener))
+
+        def obstacle(status: "GetStatusResponse") -> str | None:
+            status, more = self._after_own_turns(status)
+            taken.update(more)
+            return waiting_for(status) if status.yet_to_submit or status.rows_awaiting_turn else None
+
+        if wait or timeout is not None:
+            self._when_ready(obstacle, wait=wait, timeout=timeout)
+        return dict(taken)
 
     def links(self, *, wait: bool = False, timeout: float | None = None) -> "pl.DataFrame":
         """Fetch a link ID for every submitted ID."""
@@ -144,7 +174,9 @@ class Owner(Participant):
         if owners_learn is OwnersLearn.NOTHING:
             raise DeniedError("Under this project's policy, owners get no link IDs.")
         member = self._when_ready(
-            lambda status: waiting_for_links(status, name, owners_learn), wait=wait, timeout=timeout
+            lambda status: waiting_for_links(self._after_own_turns(status)[0], name, owners_learn),
+            wait=wait,
+            timeout=timeout,
         )
         with self.listener.progress.stage("fetch"):
             return fetch_links(member)
@@ -178,6 +210,8 @@ class Owner(Participant):
 
         choice = self._announce(opt_out, confirmed=confirm_opt_out)
         refuse_overwrite([_path(records), choice.file], _path(by_hand), _path(parcel))
+        if not parcel:
+            self._take_turns_in_passing()
         try:
             intake = self._take_in(records, mapping, self.member, choice)
         except NoRowsError as error:
@@ -216,7 +250,11 @@ class Owner(Participant):
         confirm_if_asked(member, status)
         member = as_recipient(member.up_to_date(status), study)
         obstacle = waiting_for_releases if wait or timeout is not None else waiting_for_any_result
-        member = self._when_ready(obstacle, wait=wait, timeout=timeout, member=member)
+
+        def after_turns(status: "GetStatusResponse") -> str | None:
+            return obstacle(member.status() if self._after_own_turns(status)[1] else status)
+
+        member = self._when_ready(after_turns, wait=wait, timeout=timeout, member=member)
         received = fetch_received(member, [Path(path) for path in sealed], self.listener.progress)
         if not received.is_newest:
             self.listener.warn(f"This is the last complete result, of run {received.run}. A newer one is under way.")
@@ -304,6 +342,26 @@ class Owner(Participant):
                 locks.enter_context(locked(member))
             super()._change_keys(change)
             protect_ledgers(self.party)
+
+    def _after_own_turns(self, status: "GetStatusResponse") -> "tuple[GetStatusResponse, dict[str, int]]":
+        """Take any turns that this status shows, and return the status after them and their rows."""
+        if self.party.identity.name not in status.rows_awaiting_turn:
+            return status, {}
+        taken = self.turns()
+        return self.member.status(), taken
+
+    def _take_turns_in_passing(self, member: "Membership | None" = None) -> None:
+        """A turn that is refused must not stop the step that the user asked for."""
+        from owner_agent.transport import open_transport
+        from owner_agent.turns import take_turns
+        from pprl.schemes.interface import has_turns
+
+        member = member or self.member
+        if has_turns(member.manifest.encoding.profile):
+            try:
+                take_turns(open_transport(member), self.listener)
+            except PprlError as error:
+                self.listener.warn(f"Your turns in {member.manifest.name} are not all taken. " + str(error))
 
     def _tell_unreached(self, tell: Callable[[str], None]) -> list[str]:
         from owner_agent.governance.opting_out import describe_unreached, unreached_projects

@@ -44,6 +44,12 @@ class Transport(Protocol):
     def release(self, releases: Releases, advance: Callable[[float], None]) -> None:
         """Send releases, each to another study. A parcel holds those of the last call."""
 
+    def turns(self, batches: int) -> Sequence[wire.Turn]:
+        """About so many of the batches that wait for this owner's turn, or all that the last parcel held."""
+
+    def return_turns(self, turns: Sequence[wire.Turn]) -> None:
+        """Send batches back after this owner's turn."""
+
     def proposal(self) -> wire.GetAmendmentResponse:
         """The amendment that awaits signatures, with those so far. Its manifest is empty if there is none."""
 
@@ -92,6 +98,13 @@ class _NetworkTransport:
     def release(self, releases: Releases, advance: Callable[[float], None]) -> None:
         for header, content in releases:
             self.send(header, content, advance)
+
+    def turns(self, batches: int) -> Sequence[wire.Turn]:
+        request = wire.FetchTurnsRequest(batches=batches)
+        return self.member.call(lambda unit: [response.turn for response in unit.FetchTurns(request)])
+
+    def return_turns(self, turns: Sequence[wire.Turn]) -> None:
+        self.member.call(lambda unit: unit.ReturnTurns(wire.ReturnTurnsRequest(turn=turn) for turn in turns))
 
     def proposal(self) -> wire.GetAmendmentResponse:
         request = wire.GetAmendmentRequest()
@@ -148,6 +161,12 @@ class _ParcelTransport:
         contents = Content(*(part for _, content in releases for part in content.parts))
         self._write(wire.Dispatch(releases=wire.ReleaseHeaders(headers=headers)), contents)
 
+    def turns(self, batches: int) -> Sequence[wire.Turn]:
+        return self.delivery.turns
+
+    def return_turns(self, turns: Sequence[wire.Turn]) -> None:
+        self._write(wire.Dispatch(turns=wire.Turns(turns=turns)), Content())
+
     def proposal(self) -> wire.GetAmendmentResponse:
         delivery = self.delivery
         return wire.GetAmendmentResponse(manifest=delivery.proposed_manifest, signatures=delivery.proposed_signatures)
@@ -187,6 +206,7 @@ def receive(member: Membership, path: Path, report: Callable[[str], None]) -> wi
         deal=delivery.deal,
         proposed_manifest=delivery.proposed_manifest,
         proposed_signatures=delivery.proposed_signatures,
+        turns=delivery.turns,
     )
     write_file(member.folder / _LAST_DELIVERY_FILE, kept.SerializeToString(), private=True)
     return delivery

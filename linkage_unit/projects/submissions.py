@@ -7,7 +7,6 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from sqlalchemy.orm import Session
 
 from linkage_unit.projects.catalogue import Catalogue
 from linkage_unit.projects.lifecycle import check_access, note_parcel, secret_tag
@@ -106,8 +105,7 @@ def accept(
             move_decisions(session, project, owner, lambda: follow() or by_handle(marks.handles))
             if earlier := project.submission(owner):
                 earlier.releases = carry_over(store, project, earlier, header, marks.handles, follow)
-            submission = _register(session, project, owner, header)
-            submission.segments = [list(segment) for segment in catalogue.segments]
+            submission = _register(project, owner, header, catalogue)
             submission.unerased = bool((catalogue.index == REMOVED).any())
             folder = store.stored(project, submission).folder
             if header.rows:
@@ -165,7 +163,7 @@ def _base_of(project: Project, owner: str, header: wire.SubmissionHeader) -> Sub
 
 def _check_sound(store: Store, project: Project, submission: Submission, *, every_row: bool) -> None:
     stored = store.stored(project, submission)
-    stored.segments.check_sizes()
+    stored.check_sizes()
     if every_row:
         stored.check_all()
 
@@ -196,12 +194,13 @@ def _checked_trailer(project: Project, header: wire.SubmissionHeader, upload: Pa
     return trailer
 
 
-def _register(session: Session, project: Project, owner: str, header: wire.SubmissionHeader) -> Submission:
+def _register(project: Project, owner: str, header: wire.SubmissionHeader, catalogue: Catalogue) -> Submission:
     """Make this the owner's present submission, and queue the run that it calls for."""
     submission = project.submission(owner)
     if submission is None:
         submission = Submission(project=project.fingerprint, owner=owner, releases={})
         project.submissions.append(submission)
+    submission.segments = [list(segment) for segment in catalogue.segments]
     if submission.digest != header.digest.hex():
         submission.digest = header.digest.hex()
         submission.records = header.records
@@ -209,6 +208,6 @@ def _register(session: Session, project: Project, owner: str, header: wire.Submi
         if header.parted or header.any_may_have_parted:  # a link of an earlier run may rest on the IDs that went
             project.first_served_run = project.last_run_number + 1
         queue_run(project)
-    elif project.present_run and project.present_run.state == State.FAILED:
+    elif project.awaited_turns or (project.present_run and project.present_run.state == State.FAILED):
         queue_run(project, Run(repeats=True))  # the same records again mend a damaged file
     return submission

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from linkage_unit.projects import amendments, departures, releases, retractions
+from linkage_unit.projects import amendments, departures, releases, retractions, turns
 from linkage_unit.projects import lifecycle as projects
 from linkage_unit.rpc import uploads
 from linkage_unit.rpc.access import TIME_LIMIT, Caller
@@ -22,6 +22,9 @@ from pprl.agreement.transfer.version import PROTOCOL_VERSION, check_same_version
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import DeniedError, InputError, PprlError
 from pprl.core.options import OwnersLearn, Role
+
+_BATCHES_PER_PARCEL = 200
+"""A parcel's message is held whole, and these take up to 400 MiB. Further batches go in the next parcel."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,9 @@ def _carry_out(store: Store, project: Project, owner: str, dispatch: wire.Dispat
             uploads.take_submission(store, project, owner, dispatch.submission, enclosure.chunks, dispatch.written)
         case "releases":
             _take_releases(store, project, owner, dispatch, enclosure)
+        case "turns":
+            for turn in dispatch.turns.turns:
+                turns.accept_turn(store, project.fingerprint, owner, turn)
         case "retraction":
             retractions.retract(store, project.fingerprint, owner, dispatch.retraction.study, dispatch.written)
         case "signature":
@@ -109,6 +115,7 @@ def make_parcel(store: Store, name: str, party: str, path: Path) -> bool:
         deal=project.deal or b"",
         proposed_manifest=proposed.manifest_text if proposed else "",
         proposed_signatures=proposed.signatures if proposed else None,
+        turns=turns.waiting_turns(store, project, owner.name, _BATCHES_PER_PARCEL),
     )
     owners_learn = project.manifest.policy.owners_learn
     if owners_learn is not OwnersLearn.NOTHING and not waiting_for_links(delivery.status, owner.name, owners_learn):

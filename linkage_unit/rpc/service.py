@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
-from linkage_unit.projects import amendments, departures, releases, restoring, retractions, submissions
+from linkage_unit.projects import amendments, departures, releases, restoring, retractions, submissions, turns
 from linkage_unit.projects import lifecycle as projects
 from linkage_unit.projects.receipts import receipts_of
 from linkage_unit.rpc import uploads
 from linkage_unit.rpc.access import Caller
+from linkage_unit.rpc.meeting import Meetings
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.results import Results
 from linkage_unit.storage import audit_log, blobs
@@ -31,6 +32,7 @@ _LINK_BYTES = ID_BYTES + 2 * _SCORE_BYTES
 class Service:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._meetings = Meetings(store)
 
     def GetStatus(self, caller: Caller, request: wire.GetStatusRequest) -> wire.GetStatusResponse:
         if caller.has_replaced_card:
@@ -67,7 +69,22 @@ class Service:
         header = next(parts, wire.SubmitRequest()).header
         self._outdate_parcels(caller)
         uploads.take_submission(self._store, caller.project, caller.name, header, (part.content for part in parts))
+        self._meetings.note_submitted(caller.project, caller.name)
         return wire.SubmitResponse()
+
+    def Meet(self, caller: Caller, request: wire.MeetRequest) -> wire.MeetResponse:
+        if not caller.project.manifest.policy.host:
+            raise NotFoundError("No owner hosts this project, so its owners do not meet.")
+        return self._meetings.meet(caller.project, caller.name, finished=request.finished)
+
+    def FetchTurns(self, caller: Caller, request: wire.FetchTurnsRequest) -> Iterator[wire.FetchTurnsResponse]:
+        for turn in turns.waiting_turns(self._store, caller.project, caller.name, request.batches):
+            yield wire.FetchTurnsResponse(turn=turn)
+
+    def ReturnTurns(self, caller: Caller, parts: Iterator[wire.ReturnTurnsRequest]) -> wire.ReturnTurnsResponse:
+        for part in parts:
+            turns.accept_turn(self._store, caller.project.fingerprint, caller.name, part.turn)
+        return wire.ReturnTurnsResponse()
 
     def FetchLinks(self, caller: Caller, request: wire.FetchLinksRequest) -> Iterator[wire.FetchLinksResponse]:
         owners_learn = caller.project.manifest.policy.owners_learn
@@ -80,9 +97,11 @@ class Service:
         submission = caller.project.submission(caller.name)
         digest = bytes.fromhex(submission.digest if submission else "")
         self._note(caller, "fetch links", f"run {run.number}")
+        # A pair has no study, so the IDs that last from run to run are free to be its link IDs.
+        column = "study_id" if caller.project.manifest.policy.host else "link_id"
         for span in chunks(len(results), _LINK_BYTES):
             chunk = results[span]
-            response = wire.FetchLinksResponse(submission=digest, link_ids=chunk["link_id"].tobytes())
+            response = wire.FetchLinksResponse(submission=digest, link_ids=chunk[column].tobytes())
             if owners_learn is OwnersLearn.MATCHES:
                 response.probabilities = chunk["probability"].tobytes()
                 response.dice = chunk["dice"].tobytes()

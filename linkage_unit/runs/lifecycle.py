@@ -28,6 +28,10 @@ def _all_submitted(project: Project) -> bool:
     return len(project.submissions) == len(project.owners) and not project.lacks_owners
 
 
+def _can_link(project: Project) -> bool:
+    return _all_submitted(project) and not project.awaited_turns
+
+
 def stop_present_run(project: Project, state: State = State.SUPERSEDED) -> None:
     run = project.present_run
     if run and run.state in _STOPPABLE:
@@ -35,9 +39,9 @@ def stop_present_run(project: Project, state: State = State.SUPERSEDED) -> None:
 
 
 def queue_run(project: Project, run: Run | None = None) -> None:
-    """Link the present submissions, once every owner has one. `run` has any options."""
+    """Link the present submissions, once every owner has one and has taken its turns. `run` has any options."""
     stop_present_run(project)
-    if _all_submitted(project):
+    if _can_link(project):
         run = run or Run()
         project.last_run_number += 1
         run.number = project.last_run_number
@@ -74,7 +78,7 @@ def rerun(
         raise InputError("Give the cut as a probability or as a score, and not as both.")
     with store.transaction() as session:
         project = find_project(session, name)
-        if not _all_submitted(project):
+        if not _can_link(project):
             raise NotReadyError(waiting_for(_present_status(project)))
         if probability is not None or threshold is not None:
             if not may_move_threshold(project.manifest.policy):
@@ -147,7 +151,7 @@ def has_present_records(project: Project, run: Run) -> bool:
 
 def _served_run(project: Project) -> Run | None:
     """The last published run, if only reruns have followed it."""
-    for run in reversed(project.runs) if _all_submitted(project) else ():
+    for run in reversed(project.runs) if _can_link(project) else ():
         if run.state == State.PUBLISHED:
             return run
         if not run.repeats:
@@ -162,7 +166,7 @@ def _serves_earlier_run(project: Project) -> bool:
 def _present_status(project: Project, caller: str = "") -> wire.GetStatusResponse:
     """With the phase of the present run, whichever is served."""
     manifest = project.manifest
-    run = project.present_run if _all_submitted(project) else None
+    run = project.present_run if _can_link(project) else None
     awaited = _awaited_releases(project, caller)
     callers_submission = project.submission(caller)
     phase_without_run = wire.PHASE_CANCELLED if project.lacks_owners else wire.PHASE_COLLECTING
@@ -171,6 +175,7 @@ def _present_status(project: Project, caller: str = "") -> wire.GetStatusRespons
     return wire.GetStatusResponse(
         phase=_PHASES.get(State(run.state), wire.PHASE_CANCELLED) if run else phase_without_run,
         yet_to_submit=[owner for owner in project.owners if not project.submission(owner)],
+        rows_awaiting_turn={owner: rows * (owner == caller) for owner, rows in project.awaited_turns.items()},
         yet_to_release=[owner for owner in served if any(owner in entry.owners for entry in awaited)],
         awaited_releases=[] if caller in manifest.studies else awaited,
         stage=run.stage if run else "",

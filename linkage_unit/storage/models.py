@@ -1,6 +1,7 @@
 """The store's tables. Every change here needs a migration."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from functools import lru_cache
@@ -12,9 +13,12 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 from pprl.agreement.invitation import Amendment
 from pprl.agreement.manifest import Manifest
+from pprl.agreement.transfer.constants import CHUNK_BYTES
+from pprl.agreement.transfer.routes import route_of
 from pprl.core.documents import Document
+from pprl.core.row_blocks import ROWS_PER_BLOCK
 from pprl.linkage.settings import Settings
-from pprl.schemes.interface import UnitSide, unit_side
+from pprl.schemes.interface import UnitSide, has_turns, unit_side
 
 
 class State(StrEnum):
@@ -78,6 +82,29 @@ class _ReleasesByStudy(TypeDecorator[dict[str, Release]]):
         }
 
 
+class Batch(NamedTuple):
+    """Rows of one segment that go round the other owners together."""
+
+    segment: str
+    number: int
+    first_row: int
+    """Counted through the submission's segments."""
+    rows: int
+    taken: int
+    """How many owners have taken their turn on it."""
+
+    @property
+    def span(self) -> slice:
+        return slice(self.first_row, self.first_row + self.rows)
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.segment}.{self.number}-{self.taken}.turned"
+
+    def waits_for(self, route: Sequence[str]) -> str | None:
+        return route[self.taken + 1] if self.taken + 1 < len(route) else None
+
+
 class Submission(Base):
     """An owner's present submission, and its present releases."""
 
@@ -97,6 +124,14 @@ class Submission(Base):
     """Whether the segments may still hold rows that were replaced or removed."""
     trail_key_id: Mapped[bytes | None] = mapped_column(LargeBinary)
     """Names the owner's key for the trails in the listing. A submission of an earlier format has neither."""
+    turns: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    """The `route` of its rows, and under `taken` for each segment the number of turns that each batch has had."""
+
+    def note_turns(self, route: Sequence[str], batches: list[Batch]) -> None:
+        taken: dict[str, list[int]] = {}
+        for batch in batches:
+            taken.setdefault(batch.segment, []).append(batch.taken)
+        self.turns = {"route": list(route), "taken": taken}
 
 
 class Run(Base):
@@ -302,6 +337,34 @@ class Project(Base):
 
     def submission(self, owner: str) -> Submission | None:
         return next((submission for submission in self.submissions if submission.owner == owner), None)
+
+    def route(self, sender: str) -> list[str]:
+        return route_of(sender, self.owners)
+
+    def batches(self, submission: Submission) -> list[Batch]:
+        """There are none unless the scheme has turns. Turns that were taken among other owners do not count."""
+        if not has_turns(self.manifest.encoding.profile) or submission.owner not in self.owners:
+            return []
+        turns = submission.turns or {}
+        taken = turns["taken"] if turns.get("route") == self.route(submission.owner) else {}
+        most_rows = min(ROWS_PER_BLOCK, CHUNK_BYTES // self.side.shape.row_bytes)
+        batches: list[Batch] = []
+        first_row = 0
+        for segment, rows in submission.segments or ():
+            for number, start in enumerate(range(0, rows, most_rows)):
+                turns_taken = taken[segment][number] if segment in taken else 0
+                batches.append(Batch(segment, number, first_row + start, min(most_rows, rows - start), turns_taken))
+            first_row += rows
+        return batches
+
+    @property
+    def awaited_turns(self) -> dict[str, int]:
+        """For each owner whose turn it is, about how many rows wait for it."""
+        rows: Counter[str | None] = Counter()
+        for submission in self.submissions:
+            for batch in self.batches(submission):
+                rows[batch.waits_for(self.route(submission.owner))] += batch.rows
+        return {owner: rows[owner] for owner in self.owners if rows[owner]}
 
     def void_releases(self, *, but_for: Collection[str] = ()) -> None:
         """`but_for` names the studies that keep theirs."""

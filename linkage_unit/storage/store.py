@@ -23,10 +23,12 @@ from linkage_unit.storage.models import AuditEntry, Project, Run, Submission
 from linkage_unit.storage.scratch import erase_abandoned, scratch_in
 from linkage_unit.storage.segments import SUFFIX
 from linkage_unit.storage.submitted import StoredInOneFile, StoredSubmission, segments_of
+from linkage_unit.storage.turned import Rounds, TurnedSubmission
 from pprl.client.keystore import check_passphrase, save_keys
 from pprl.core.errors import DamagedError, DeniedError, InputError, NotFoundError, PprlError
 from pprl.core.files import make_private, write_file
 from pprl.core.wording import Message
+from pprl.schemes.interface import has_turns, turned_shape
 
 _FOLDER_DIGITS = 16
 """A project's folders are named by this many digits of its fingerprint."""
@@ -135,9 +137,17 @@ class Store:
         return self.project_folder(submission.project) / submission.owner / f"{submission.digest}.{part}"
 
     def stored(self, project: Project, submission: Submission) -> StoredSubmission:
+        if has_turns(project.manifest.encoding.profile):
+            return self.turned(project, submission)
         kind = StoredInOneFile if submission.segments is None else StoredSubmission
         folder = self.project_folder(project.fingerprint) / submission.owner
         return kind(folder, submission, project.side.shape, bool(project.manifest.encoding.validation_field))
+
+    def turned(self, project: Project, submission: Submission) -> TurnedSubmission:
+        """The submission of a project whose scheme has turns."""
+        rounds = Rounds(project.batches(submission), len(project.owners) - 1, turned_shape(project.manifest.encoding))
+        folder = self.project_folder(project.fingerprint) / submission.owner
+        return TurnedSubmission(folder, submission, project.side.shape, rounds=rounds)
 
     def released(self, submission: Submission, study: str, part: str) -> Path:
         """The path of the `keys` or `sealed` file of a release's first part."""
@@ -190,7 +200,9 @@ class Store:
             surplus |= {path for path in files if path.name.partition(".")[0] not in ("changes", *project.owners)}
         for owner in project.manifest.owners:
             submission = project.submission(owner)
-            surplus |= {path for path in (folder / owner).glob("*") if not (submission and _needs(submission, path))}
+            turned = {folder / owner / batch.file_name for batch in (project.batches(submission) if submission else ())}
+            others = set((folder / owner).glob("*")) - turned
+            surplus |= {path for path in others if not (submission and _needs(submission, path))}
         uploads = {self.uploads_folder(project.fingerprint) / owner for owner in project.manifest.owners}
         surplus |= {path for path in uploads if path.name not in project.owners and path.exists()}
         return surplus

@@ -92,6 +92,9 @@ class StoredSubmission:
     def bodies(self, rows: Integers) -> Bytes:
         return self.segments.bodies(self.kept_rows[rows])
 
+    def check_sizes(self) -> None:
+        self.segments.check_sizes()
+
     def check_rows(self) -> None:
         self.segments.check(self.kept_rows)
 

@@ -92,7 +92,11 @@ class TermsForm:
             at_top = Study()
             values |= {"studies": studies, "admit": at_top.admit, "cohort": at_top.cohort}
         terms = {
-            owner: OwnerTerms(payload=at_top.payload_of(owner), duplicates=bool(self.answers[f"duplicates:{owner}"]))
+            owner: OwnerTerms(
+                payload=at_top.payload_of(owner),
+                duplicates=bool(self.answers[f"duplicates:{owner}"]),
+                max_rows=self.base.terms(owner).max_rows,
+            )
             for owner in self.owners
         }
         owners = {owner: said for owner, said in terms.items() if said != OwnerTerms() or owner in self.base.owners}

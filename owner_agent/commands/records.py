@@ -32,6 +32,8 @@ _LinksFile = Annotated[Path, typer.Option(help="A .csv, .xlsx or .parquet file."
 
 
 def _next_after_submitting(member: "Membership") -> str:
+    from pprl.schemes.interface import has_turns
+
     commands = []
     if member.manifest.policy.owners_learn is not OwnersLearn.NOTHING:
         commands.append("`pprl-owner fetch`")
@@ -39,7 +41,8 @@ def _next_after_submitting(member: "Membership") -> str:
         commands.append("`pprl-owner release FILE`")
     if member.received_studies:
         commands.append("`pprl-owner fetch-study`")
-    advice = "Next: the unit links once every owner has submitted."
+    steps = "submitted and taken its turns" if has_turns(member.manifest.encoding.profile) else "submitted"
+    advice = f"Next: the unit links once every owner has {steps}."
     if commands:
         advice += f" Then run {' and '.join(commands)}."
     return advice
@@ -167,6 +170,27 @@ def submit(
 
 @app.command()
 @offers_json
+def turns(
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Take them as they come, until none is left for anyone.")
+    ] = False,
+    timeout: Timeout = None,
+    offline: Offline = None,
+    project: Project = None,
+    folder: Folder = HERE,
+) -> None:
+    """Apply your key to the other owners' rows, under a profile in which the owners take turns."""
+    with in_terminal(Owner, folder, project) as owner:
+        taken = owner.turns(wait=wait, timeout=timeout, parcel=offline)
+    add_json(rows=taken, parcel=offline if taken else None)
+    if not taken:
+        say("No rows wait for your turn" + (" in the last parcel, so none was written." if offline else "."))
+    elif offline:
+        say(next_carry_parcel(offline))
+
+
+@app.command()
+@offers_json
 def fetch(
     out: _LinksFile = Path("links.csv"),
     wait: Wait = False,
@@ -284,4 +308,5 @@ def receive(
     if links is not None:
         _write_links(owner.member, links, out, verbatim=verbatim)
     add_json(project=owner.member.manifest.name, **status_facts(delivery.status))
-    say(f"{describe_status(delivery.status)}\nNext: take your next step with --offline PARCEL.")
+    step = "run `pprl-owner turns`" if delivery.turns else "take your next step"
+    say(f"{describe_status(delivery.status)}\nNext: {step} with --offline PARCEL.")

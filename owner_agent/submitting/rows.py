@@ -16,13 +16,14 @@ from pprl.agreement.transfer.submission import submission_digest
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.arrays import Bytes, Integers
 from pprl.core.columns import DictionaryColumn
+from pprl.core.errors import LimitError
 from pprl.core.handles import Handles, find_handles, handle_words
 from pprl.core.progress import Progress
 from pprl.core.row_blocks import WORD, RowShape
 from pprl.linkage.judging.validation import NO_TAG
 from pprl.records.extract import CleanRecords
 from pprl.schema.schema import Schema
-from pprl.schemes.interface import Draft, DraftRequest, owner_side
+from pprl.schemes.interface import Draft, DraftRequest, has_turns, owner_side
 from pprl.schemes.owner.handles import derive_handles, dummy_handles
 from pprl.schemes.owner.padding import DUMMY
 from pprl.schemes.owner.validation import dummy_tags, validation_tags
@@ -89,12 +90,20 @@ def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, pr
         digests=row_digests,
         shared_keys=shared_keys,
         owner_keys=owner_keys,
+        signer=member.identity,
         epoch=epoch,
         duplicates=member.terms.duplicates,
         padding=padding,
         progress=progress,
     )
     draft = side.draft(request)
+    if has_turns(extract.schema.profile) and len(draft.sources) > (
+        most := member.manifest.most_rows(member.identity.name)
+    ):
+        raise LimitError(
+            f"Nothing was sent, because these are {len(draft.sources):,} rows, and under the terms the other owners "
+            f"encrypt at most {most:,} of yours. The owners can amend your max_rows."
+        )
 
     with progress.stage("trails"):
         handles = Handles(np.r_[draft.handles[persons.of_row], dummy_handles(owner_keys, draft.dummies[DUMMY])])

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from owner_agent.owner import Owner
+from owner_agent.transport import open_transport
+from owner_agent.turns import take_turns
 from owner_agent.web.governance import add_governance_pages
 from owner_agent.web.link_pages import add_link_pages
 from owner_agent.web.look_up import add_look_up_pages
@@ -15,6 +17,7 @@ from owner_agent.web.submitting import add_check_pages, add_submission_pages
 from pprl.agreement.disclosure import describe, needs_acceptance
 from pprl.core.errors import BusyError, DeniedError, NotFoundError, UnreachableError
 from pprl.core.options import Role
+from pprl.core.progress import Listener
 from pprl.core.wording import Control
 from pprl.web.joining import Joining
 from pprl.web.site import Answer, Site
@@ -47,6 +50,14 @@ def _add_project_pages(site: Site, sessions: OwnerSessions) -> None:
             status_text=status_text,
             terms=describe(member.manifest),
         )
+
+    @site.action("/projects/{project}/turns")
+    def take_waiting_turns(task: FormTask) -> str:
+        project = task.route["project"]
+        listener = Listener(task.messages.append, task.messages.append, task.progress)
+        if not take_turns(open_transport(sessions.member(project)), listener):
+            task.messages.append("No rows wait for your turn.")
+        return f"/projects/{project}"
 
     @site.page("/projects/{project}/amendment")
     def show_amendment(project: str) -> Answer:

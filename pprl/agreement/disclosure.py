@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pprl.agreement.governance.wording import describe_departures, describe_new_keys
 from pprl.agreement.identity import Card
 from pprl.agreement.invitation import Invitation, format_fingerprint
-from pprl.agreement.manifest import Manifest
+from pprl.agreement.manifest import Manifest, Policy
 from pprl.agreement.quality import SMALLEST_COUNT
 from pprl.agreement.studies.study import Study
 from pprl.agreement.studies.terms_in_words import describe_new_shift, describe_terms
@@ -13,7 +13,7 @@ from pprl.core.errors import InputError
 from pprl.core.options import Inclusion, OwnersLearn, Publication, Role
 from pprl.core.wording import Control, Message, joined, on_page
 from pprl.schema.schema import Schema
-from pprl.schemes.interface import disclosure_of
+from pprl.schemes.interface import disclosure_of, has_turns
 from pprl.schemes.profiles import describe_encoding
 
 _OWNERS_LEARN = {
@@ -44,7 +44,7 @@ def describe(manifest: Manifest) -> str:
         *describe_departures(manifest),
         *policy.describe_mandate("the project"),
         f"Linked on {', '.join(field.name for field in schema.fields)}, under {describe_encoding(schema)}.",
-        f"Each owner learns {_OWNERS_LEARN[policy.owners_learn]}.",
+        *_what_owners_learn(policy),
         *_what_duplicates_show(manifest),
         *_what_the_unit_learns(schema),
     ]
@@ -207,7 +207,21 @@ def _describe_party(card: Card, manifest: Manifest) -> str:
     description = f"{card.role} {card.name}"
     if manifest.policy.terms(card.name).duplicates:
         description += "; may hold a person twice, and learns which of its rows were grouped"
+    if card.role is Role.OWNER and has_turns(manifest.encoding.profile):
+        description += f"; the other owners encrypt at most {manifest.most_rows(card.name):,} of its rows in all"
     return description
+
+
+def _what_owners_learn(policy: Policy) -> list[str]:
+    if not policy.host:
+        return [f"Each owner learns {_OWNERS_LEARN[policy.owners_learn]}."]
+    as_the_unit = f"{policy.host} runs the unit, and so learns all that the unit does."
+    if policy.owners_learn is OwnersLearn.NOTHING:
+        return [
+            "Each owner is told only how many people both hold.",
+            f"{as_the_unit} From the unit's files it CAN STILL work out WHICH of its own people those are.",
+        ]
+    return ["Each owner learns WHICH of its people the other holds, and a lasting link ID for each.", as_the_unit]
 
 
 def _what_duplicates_show(manifest: Manifest) -> Iterator[str]:

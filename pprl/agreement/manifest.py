@@ -16,7 +16,11 @@ from pprl.core.options import MAX_OWNERS, Inclusion, OwnersLearn, Publication, R
 from pprl.linkage.methods.blocking_keys import BlockKeys
 from pprl.linkage.settings import Settings
 from pprl.schema.schema import LATEST_ENCODING_VERSION, Schema
+from pprl.schemes.interface import has_turns
 from pprl.schemes.profiles import check_settled, needing_filters, rules_of
+
+_DEFAULT_MAX_ROWS = 5_000_000
+"""This leaves room for a file of a million, and for years of updates to it."""
 
 
 class OwnerTerms(Part):
@@ -24,6 +28,8 @@ class OwnerTerms(Part):
     """The columns that this owner may release, in a policy without `studies`. Read them from `Manifest.studies`."""
     duplicates: bool = False
     """Whether its file may hold a person twice."""
+    max_rows: Annotated[int, Field(ge=1)] | None = None
+    """Under a profile with turns, the most rows of this owner that another will encrypt in the project's whole life."""
 
 
 class Policy(Document, Mandate):
@@ -36,6 +42,8 @@ class Policy(Document, Mandate):
     cohort: Name | None = None
     """The owner whose people make up the study, under `admit = "cohort"`."""
     owners_learn: OwnersLearn = OwnersLearn.LINK_IDS
+    host: Name | None = None
+    """The owner who runs the unit itself, in a project of two owners and nobody else."""
     publish: Publication = Publication.AT_ONCE
     matching: Settings = Settings()
     owners: dict[Name, OwnerTerms] = Field(default_factory=dict)
@@ -96,6 +104,7 @@ class Manifest(Document):
             *self._problems_with_parties(),
             *self._problems_with_encoding(),
             *self._problems_with_policy(),
+            *self._problems_with_host(),
             *self._problems_with_studies(),
             *self._problems_with_payload(),
         ]
@@ -129,6 +138,8 @@ class Manifest(Document):
         for name in dict.fromkeys([*self.policy.owners, *named]):
             if name not in self.owners:
                 yield f"the policy names '{name}', who has no owner's card"
+        if any(terms.max_rows for terms in self.policy.owners.values()) and not has_turns(self.encoding.profile):
+            yield "max_rows limits the owners' turns, and this profile has none"
         duplicates = any(terms.duplicates for terms in self.policy.owners.values())
         try:
             if self.encoding.profile:
@@ -138,6 +149,17 @@ class Manifest(Document):
                 self.block_keys.groups(self.encoding)  # refuses keys that the schema cannot supply
         except InputError as error:
             yield str(error).rstrip(".")
+
+    def _problems_with_host(self) -> Iterator[str]:
+        policy = self.policy
+        if not policy.host:
+            return
+        if not has_turns(self.encoding.profile):
+            yield "an owner may run the unit only under a profile with turns, since it could otherwise try every name"
+        if policy.host not in self.owners or len(self.cards) != 2 or len(self.owners) != 2 or self.studies:
+            yield "a project with a host has that owner, one other owner and no study"
+        if policy.owners_learn is OwnersLearn.LINK_IDS:
+            yield 'a host sees the matches, so owners_learn must be "matches" or "nothing"'
 
     def _problems_with_studies(self) -> Iterator[str]:
         researchers = self.researcher_cards
@@ -227,6 +249,10 @@ class Manifest(Document):
     @property
     def block_keys(self) -> BlockKeys | None:
         return self.policy.matching.block_keys
+
+    def most_rows(self, owner: str) -> int:
+        """How many of this owner's rows each other owner takes a turn on."""
+        return self.policy.terms(owner).max_rows or _DEFAULT_MAX_ROWS
 
     def encodes_as(self, other: "Manifest") -> bool:
         """Whether what the owners submitted under one of these terms serves under the other."""

@@ -16,6 +16,8 @@ def waiting_for(status: wire.GetStatusResponse) -> str | None:
     if status.lacks_owners:
         return "Too few owners are left to link, so nothing is served."
     match status.phase:
+        case wire.PHASE_COLLECTING if not status.yet_to_submit:
+            return _waiting_for_turns(status)
         case wire.PHASE_COLLECTING if status.epoch:
             return _waiting_for_owners(status.yet_to_submit, "submit") + f" in epoch {status.epoch}."
         case wire.PHASE_COLLECTING:
@@ -35,6 +37,11 @@ def waiting_for(status: wire.GetStatusResponse) -> str | None:
 
 def _waiting_for_owners(owners: Iterable[str], step: str) -> str:
     return f"Waiting for {', '.join(owners)} to " + Message(f"run `pprl-owner {step}`", step)
+
+
+def _waiting_for_turns(status: wire.GetStatusResponse) -> str:
+    how = Message(", with `pprl-owner turns` or any other command that calls the unit.", ".")
+    return f"Waiting for {', '.join(sorted(status.rows_awaiting_turn))} to take a turn on the others' rows" + how
 
 
 def waiting_for_confirmation(status: wire.GetStatusResponse) -> str | None:
@@ -79,6 +86,7 @@ def status_facts(status: wire.GetStatusResponse) -> dict[str, object]:
         "stage": status.stage,
         "progress": round(status.progress, 2),
         "yet_to_submit": list(status.yet_to_submit),
+        "yet_to_take_turn": sorted(status.rows_awaiting_turn),
         "yet_to_release": list(status.yet_to_release),
         "awaited_releases": {entry.study: list(entry.owners) for entry in status.awaited_releases},
         "withdrawn": sorted(status.withdrawals),
@@ -106,6 +114,8 @@ def describe_status(status: wire.GetStatusResponse) -> str:
     sentences = (
         [awaited] if awaited else ["The run is published.", waiting_for_releases(status) or "Nobody is awaited."]
     )
+    if status.yet_to_submit and status.rows_awaiting_turn:
+        sentences.append(_waiting_for_turns(status))
     if status.serves_earlier_run:
         sentences.append(EARLIER_RUN)
     if status.serves_earlier_result:

@@ -86,7 +86,7 @@ class _Watch(grpc.UnaryStreamClientInterceptor, grpc.StreamUnaryClientIntercepto
 
     def _sent(self, requests: Iterator[Any]) -> Iterator[Any]:
         for request in requests:
-            if request.HasField("header"):
+            if "header" in request.DESCRIPTOR.fields_by_name and request.HasField("header"):
                 self._is_moving_unseen = partial(self._upload_advances, request.header.upload)
             self._waiting_since = time.monotonic()
             yield request

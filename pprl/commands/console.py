@@ -155,7 +155,7 @@ def _print_json(facts: dict[str, object], key: str | None = None) -> None:
     say(value if isinstance(value, str) else json.dumps(value, indent=1))
 
 
-def run(app: typer.Typer, extra: str | None = None) -> None:
+def run(app: Callable[[], object], extra: str | None = None) -> None:
     """Run a program, and turn any error into one message and an exit status. Its commands may need an `extra`."""
     _prepare_process()
     try:

@@ -1,4 +1,4 @@
-"""The entry point of `pprl`, whose commands one person can run without any other party."""
+"""The entry point of `pprl`, whose commands need no linkage unit of a third party."""
 
 from pprl.commands.audit import audit
 from pprl.commands.clean import clean
@@ -13,6 +13,7 @@ from pprl.commands.evaluation.synth import synth
 from pprl.commands.evaluation.tune import tune
 from pprl.commands.link import link
 from pprl.commands.methods import methods
+from pprl.commands.pair import PASSING_ON, pair
 from pprl.commands.roster import roster
 from pprl.commands.schema import schema
 from pprl.commands.ui import ui
@@ -39,6 +40,7 @@ _COMMANDS = (
 app = application("Try privacy-preserving record linkage on your own files, and judge the result.")
 for command in _COMMANDS:
     app.command()(command)
+app.command(context_settings=PASSING_ON)(pair)
 
 
 def main() -> None:

@@ -20,6 +20,7 @@ class Profile(Choice):
     """How records are encoded."""
 
     BLIND = "blind"
+    MUTUAL = "mutual"
     STANDARD = "standard"
     FIELDS = "fields"
     HARDENED = "hardened"

@@ -9,11 +9,19 @@ owner's code.
     unit/side.py    a class `Side` that is a `UnitSide`
     trial/side.py   a class `Side` that is a `TrialSide` (trial.py)
     audit/side.py   a class `Side` that is an `AuditSide` (audit/findings.py)
+
+Under some schemes the other owners must each take a turn on an owner's rows before the unit can link them. Only such a
+scheme has these two modules:
+
+    turned.py       a function `turned_shape`, which gives the shape of a row after its last turn
+    owner/turns.py  a class `Side` that is a `TurnSide`
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -43,10 +51,26 @@ if TYPE_CHECKING:
 
 _FOLDERS = {
     Profile.BLIND: "blind",
+    Profile.MUTUAL: "mutual",
     Profile.STANDARD: "filters",
     Profile.FIELDS: "filters",
     Profile.HARDENED: "filters",
 }
+
+
+class Signer(Protocol):
+    """An owner's own identity."""
+
+    @property
+    def name(self) -> str: ...
+
+    def sign(self, message: bytes) -> bytes: ...
+
+
+class Signatory(Protocol):
+    """Another owner's card."""
+
+    def has_signed(self, signature: bytes, message: bytes) -> bool: ...
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,6 +87,7 @@ class DraftRequest:
     """For each row, 64 bits that follow from its local ID and its values under the owner's private key."""
     shared_keys: "Keys"
     owner_keys: "Keys"
+    signer: Signer
     epoch: int
     duplicates: bool
     """Whether the terms say that the owner may hold a person twice."""
@@ -116,6 +141,30 @@ class OwnerSide(Protocol):
         """The encoding of the probe records, for the compatibility tag. It is frozen with the encoding version."""
 
 
+@dataclass(frozen=True, repr=False)
+class TurnRequest:
+    """Some of another owner's rows, and all else that a turn on them depends on."""
+
+    heads: Bytes
+    """A matrix with one row in each of its own. Rows that go round the owners are all head."""
+    route: Sequence[str]
+    """The owner who sent the rows, and then all the others in the order of their turns."""
+    previous: Signatory
+    """The owner before this one on the route."""
+    signer: Signer
+    shared_keys: "Keys"
+    owner_keys: "Keys"
+    epoch: int
+
+
+class TurnSide(Protocol):
+    def take(self, request: TurnRequest) -> Bytes:
+        """The rows after this owner's turn. Rows that the previous owner did not sign for this step are refused.
+
+        Several threads may call this at once.
+        """
+
+
 class OwnerRows(Protocol):
     """One owner's rows. The rows that are asked for ascend."""
 
@@ -132,7 +181,7 @@ class OwnerRows(Protocol):
 
 
 class StoredRows(OwnerRows, Protocol):
-    """One owner's submission at the unit."""
+    """One owner's submission at the unit, after any turns."""
 
     def sample(self) -> Bytes: ...
 
@@ -222,6 +271,22 @@ class Disclosure:
 
 def owner_side(schema: Schema, settings: Settings) -> OwnerSide:
     side: OwnerSide = scheme_module(schema.profile, "owner.side").Side(schema, settings)
+    return side
+
+
+@cache
+def has_turns(profile: Profile | None) -> bool:
+    return profile in _FOLDERS and find_spec(f"pprl.schemes.{_FOLDERS[profile]}.turned") is not None
+
+
+def turned_shape(schema: Schema) -> RowShape:
+    """The shape in which the unit's side is given the rows to link, under a scheme with turns."""
+    shape: RowShape = scheme_module(schema.profile, "turned").turned_shape(schema)
+    return shape
+
+
+def turn_side(schema: Schema) -> TurnSide:
+    side: TurnSide = scheme_module(schema.profile, "owner.turns").Side(schema)
     return side
 
 

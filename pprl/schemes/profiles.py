@@ -11,6 +11,8 @@ from pprl.schema.schema import DEFAULT_FILTER_BITS, MARKS, NAMES, NO_HARDENING, 
 from pprl.schemes.interface import disclosure_of, scheme_module
 
 _DEFAULT = Profile.BLIND
+_FOR_A_PAIR = Profile.MUTUAL
+"""The profile under which an owner may run the unit."""
 _SIMPLEST = Profile.STANDARD
 """The simplest of the profiles with whole filters."""
 _KINDS_OF_PEOPLE = (*NAMES, *MARKS, Kind.DATE_OF_BIRTH, Kind.SEX)
@@ -58,6 +60,11 @@ def settle_profile(schema: Schema, named: Profile | None, needing_filters: Seque
         return under_profile(schema, _DEFAULT)
     except InputError as error:
         raise InputError(str(error) + f" {_leak_of_the_simplest()}") from None
+
+
+def settle_for_pair(schema: Schema) -> Schema:
+    """The schema of two owners who link with no third party."""
+    return under_profile(schema, _FOR_A_PAIR, list(_needing_filters_in(schema)))
 
 
 def settle_for_trial(

@@ -11,9 +11,10 @@ from pprl.linkage.settings import Settings
 from pprl.records.extract import Extract
 from pprl.records.io.reading import read_table
 from pprl.records.mapping.config import ColumnMapping
-from pprl.schemes.blind.trial import run as trial
 from pprl.schemes.blind.wire import unpack_sample
+from pprl.schemes.match_keys import trial
 from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.owner.compare import compare_across_files
 from pprl.schemes.match_keys.owner.file_rows import FileRows
 from pprl.schemes.match_keys.unit.join import Join
 from pprl.synthetic.generate import SynthConfig, generate
@@ -64,11 +65,11 @@ def test_the_unit_gets_the_vectors_and_the_samples_of_a_trial(unit, tmp_path, du
         assert len(handles) == owner.handle_count == stored[-1].person_count
         handles_in_trial += [handle for _, handle in handles]
         sample = unpack_sample(layout, stored[-1].sample())
-        assert sample.rate == owner.non_matches.rate > 0
-        assert sorted(sample.vectors.tolist()) == sorted(owner.non_matches.vectors.tolist())
+        assert sample.rate == owner.own_pairs.sample(file.keys).rate > 0
+        assert sorted(sample.vectors.tolist()) == sorted(owner.own_pairs.sample(file.keys).vectors.tolist())
 
     at_unit = by_handles(
         Join(stored, layout).compare(), [handle for one in stored for handle in one.handles().tolist()]
     )
     assert len(at_unit) > 100
-    assert at_unit == by_handles(trial._compare(owners, Resources()), handles_in_trial)
+    assert at_unit == by_handles(compare_across_files(*trial.PooledRows.of(owners)), handles_in_trial)

@@ -174,13 +174,14 @@ class QuickUnit(Unit):
 
 class Project:
     researchers = frozenset({"researcher"})
+    researcher_cards = ("researcher",)
     accepts_whole_filters = True
 
     def __init__(
         self, unit, folder, owners="ab", schema=OPEN_SCHEMA, payload=("diagnosis",), join=True, profile=None, **policy
     ):
         self.unit, self.folder, self.owners, self.name = unit, folder, list(owners), f"p{secrets.token_hex(4)}"
-        self.parties, self.said = [*owners, "researcher"], {}
+        self.parties, self.said = [*owners, *self.researcher_cards], {}
         for party in self.parties:
             self.run(party, "init", party)
         terms = policy.pop("terms", {})
@@ -237,7 +238,13 @@ class Project:
     def operate(self, command, *arguments, status=0):
         return self.unit.run(command, self.name, *arguments, status=status)
 
+    def take_turns(self):
+        """Under a profile with turns, every owner takes those that wait, until none does."""
+        while awaited := self.stored().awaited_turns:
+            self.run(next(iter(awaited)), "turns")
+
     def summary(self):
+        self.take_turns()
         until(lambda: self.stored().runs[-1].state not in ("queued", "linking"))
         assert self.stored().runs[-1].failure is None
         return Results(self.unit.store.results(self.stored().runs[-1])).summary()
@@ -251,6 +258,7 @@ class Project:
             self.run(owner, "release", path)
 
     def links(self):
+        self.take_turns()
         frames = []
         for owner in self.owners:
             self.run(owner, "fetch", "--wait", "--out", self.folder / owner / "links.csv")
@@ -258,6 +266,7 @@ class Project:
         return pl.concat(frames)
 
     def study(self, *options):
+        self.take_turns()
         out = self.folder / "researcher" / "study"
         self.run("researcher", "fetch", "--wait", "--out", out, *options)
         return {owner: read(out / f"{owner}.csv") for owner in self.owners}

@@ -123,6 +123,26 @@ class GetStatusResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class RowsAwaitingTurnEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     PHASE_FIELD_NUMBER: _builtins.int
     YET_TO_SUBMIT_FIELD_NUMBER: _builtins.int
     YET_TO_RELEASE_FIELD_NUMBER: _builtins.int
@@ -143,6 +163,7 @@ class GetStatusResponse(_message.Message):
     YET_TO_CONFIRM_FIELD_NUMBER: _builtins.int
     SERVES_EARLIER_RESULT_FIELD_NUMBER: _builtins.int
     RELEASES_FIELD_NUMBER: _builtins.int
+    ROWS_AWAITING_TURN_FIELD_NUMBER: _builtins.int
     phase: Global___Phase.ValueType
     stage: _builtins.str
     """While linking: the stage, and the share of it that is done."""
@@ -193,6 +214,10 @@ class GetStatusResponse(_message.Message):
     def releases(self) -> _containers.MessageMap[_builtins.str, Global___HeldRelease]:
         """For an owner: its own releases, by study."""
 
+    @_builtins.property
+    def rows_awaiting_turn(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The owners whose turn is awaited. Only for that owner itself is the number that of the rows, and otherwise it is 0."""
+
     def __init__(
         self,
         *,
@@ -216,10 +241,11 @@ class GetStatusResponse(_message.Message):
         yet_to_confirm: _abc.Iterable[_builtins.str] | None = ...,
         serves_earlier_result: _builtins.bool = ...,
         releases: _abc.Mapping[_builtins.str, Global___HeldRelease] | None = ...,
+        rows_awaiting_turn: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "amendments_of_last_run", b"amendments_of_last_run", "awaited_releases", b"awaited_releases", "card_replaced", b"card_replaced", "epoch", b"epoch", "lacks_owners", b"lacks_owners", "phase", b"phase", "progress", b"progress", "releases", b"releases", "serves_earlier_result", b"serves_earlier_result", "serves_earlier_run", b"serves_earlier_run", "shut_out", b"shut_out", "stage", b"stage", "submission", b"submission", "terms", b"terms", "withdrawals", b"withdrawals", "yet_to_confirm", b"yet_to_confirm", "yet_to_release", b"yet_to_release", "yet_to_sign", b"yet_to_sign", "yet_to_submit", b"yet_to_submit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amendments", b"amendments", "amendments_of_last_run", b"amendments_of_last_run", "awaited_releases", b"awaited_releases", "card_replaced", b"card_replaced", "epoch", b"epoch", "lacks_owners", b"lacks_owners", "phase", b"phase", "progress", b"progress", "releases", b"releases", "rows_awaiting_turn", b"rows_awaiting_turn", "serves_earlier_result", b"serves_earlier_result", "serves_earlier_run", b"serves_earlier_run", "shut_out", b"shut_out", "stage", b"stage", "submission", b"submission", "terms", b"terms", "withdrawals", b"withdrawals", "yet_to_confirm", b"yet_to_confirm", "yet_to_release", b"yet_to_release", "yet_to_sign", b"yet_to_sign", "yet_to_submit", b"yet_to_submit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -691,6 +717,171 @@ class SubmitResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SubmitResponse: _TypeAlias = SubmitResponse  # noqa: Y015
+
+@_typing.final
+class Turn(_message.Message):
+    """A batch of one owner's rows, before or after another owner's turn."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ROUTE_FIELD_NUMBER: _builtins.int
+    EPOCH_FIELD_NUMBER: _builtins.int
+    SEGMENT_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
+    ROWS_FIELD_NUMBER: _builtins.int
+    epoch: _builtins.int
+    segment: _builtins.str
+    """These three are the unit's names for the rows. They come back unchanged."""
+    batch: _builtins.int
+    rows: _builtins.bytes
+    """A row for each place."""
+    @_builtins.property
+    def route(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The owner who sent the rows, and then the others in the order of their turns."""
+
+    @_builtins.property
+    def places(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        route: _abc.Iterable[_builtins.str] | None = ...,
+        epoch: _builtins.int = ...,
+        segment: _builtins.str = ...,
+        batch: _builtins.int = ...,
+        places: _abc.Iterable[_builtins.int] | None = ...,
+        rows: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "epoch", b"epoch", "places", b"places", "route", b"route", "rows", b"rows", "segment", b"segment"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Turn: _TypeAlias = Turn  # noqa: Y015
+
+@_typing.final
+class FetchTurnsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCHES_FIELD_NUMBER: _builtins.int
+    batches: _builtins.int
+    """The most batches to send."""
+    def __init__(
+        self,
+        *,
+        batches: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batches", b"batches"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchTurnsRequest: _TypeAlias = FetchTurnsRequest  # noqa: Y015
+
+@_typing.final
+class FetchTurnsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TURN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def turn(self) -> Global___Turn: ...
+    def __init__(
+        self,
+        *,
+        turn: Global___Turn | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["turn", b"turn"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchTurnsResponse: _TypeAlias = FetchTurnsResponse  # noqa: Y015
+
+@_typing.final
+class ReturnTurnsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TURN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def turn(self) -> Global___Turn: ...
+    def __init__(
+        self,
+        *,
+        turn: Global___Turn | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["turn", b"turn"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["turn", b"turn"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReturnTurnsRequest: _TypeAlias = ReturnTurnsRequest  # noqa: Y015
+
+@_typing.final
+class ReturnTurnsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReturnTurnsResponse: _TypeAlias = ReturnTurnsResponse  # noqa: Y015
+
+@_typing.final
+class MeetRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FINISHED_FIELD_NUMBER: _builtins.int
+    finished: _builtins.bool
+    """The caller has its result."""
+    def __init__(
+        self,
+        *,
+        finished: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["finished", b"finished"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MeetRequest: _TypeAlias = MeetRequest  # noqa: Y015
+
+@_typing.final
+class MeetResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    YET_TO_SUBMIT_FIELD_NUMBER: _builtins.int
+    YET_TO_FINISH_FIELD_NUMBER: _builtins.int
+    SHARED_PEOPLE_FIELD_NUMBER: _builtins.int
+    shared_people: _builtins.int
+    """Once the run is published, the number of people whom both owners hold."""
+    @_builtins.property
+    def yet_to_submit(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def yet_to_finish(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        yet_to_submit: _abc.Iterable[_builtins.str] | None = ...,
+        yet_to_finish: _abc.Iterable[_builtins.str] | None = ...,
+        shared_people: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["shared_people", b"shared_people", "yet_to_finish", b"yet_to_finish", "yet_to_submit", b"yet_to_submit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MeetResponse: _TypeAlias = MeetResponse  # noqa: Y015
 
 @_typing.final
 class FetchLinksRequest(_message.Message):
@@ -1399,6 +1590,7 @@ class Dispatch(_message.Message):
     WITHDRAWAL_FIELD_NUMBER: _builtins.int
     RETRACTION_FIELD_NUMBER: _builtins.int
     RELEASES_FIELD_NUMBER: _builtins.int
+    TURNS_FIELD_NUMBER: _builtins.int
     written: _builtins.int
     """Nanoseconds since 1970. The unit refuses a parcel that is older than the owner's last parcel or upload."""
     @_builtins.property
@@ -1413,6 +1605,8 @@ class Dispatch(_message.Message):
     def retraction(self) -> Global___RetractRequest: ...
     @_builtins.property
     def releases(self) -> Global___ReleaseHeaders: ...
+    @_builtins.property
+    def turns(self) -> Global___Turns: ...
     def __init__(
         self,
         *,
@@ -1423,16 +1617,37 @@ class Dispatch(_message.Message):
         withdrawal: Global___WithdrawRequest | None = ...,
         retraction: Global___RetractRequest | None = ...,
         releases: Global___ReleaseHeaders | None = ...,
+        turns: Global___Turns | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "releases", b"releases", "request", b"request", "retraction", b"retraction", "signature", b"signature", "submission", b"submission", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "releases", b"releases", "request", b"request", "retraction", b"retraction", "signature", b"signature", "submission", b"submission", "turns", b"turns", "withdrawal", b"withdrawal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "releases", b"releases", "request", b"request", "retraction", b"retraction", "signature", b"signature", "submission", b"submission", "withdrawal", b"withdrawal", "written", b"written"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "releases", b"releases", "request", b"request", "retraction", b"retraction", "signature", b"signature", "submission", b"submission", "turns", b"turns", "withdrawal", b"withdrawal", "written", b"written"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["deal", "submission", "signature", "withdrawal", "retraction", "releases"]  # noqa: Y015
+    _WhichOneofReturnType_request: _TypeAlias = _typing.Literal["deal", "submission", "signature", "withdrawal", "retraction", "releases", "turns"]  # noqa: Y015
     _WhichOneofArgType_request: _TypeAlias = _typing.Literal["request", b"request"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_request) -> _WhichOneofReturnType_request | None: ...
 
 Global___Dispatch: _TypeAlias = Dispatch  # noqa: Y015
+
+@_typing.final
+class Turns(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TURNS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]: ...
+    def __init__(
+        self,
+        *,
+        turns: _abc.Iterable[Global___Turn] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["turns", b"turns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Turns: _TypeAlias = Turns  # noqa: Y015
 
 @_typing.final
 class ReleaseHeaders(_message.Message):
@@ -1489,6 +1704,7 @@ class Delivery(_message.Message):
     PROPOSED_MANIFEST_FIELD_NUMBER: _builtins.int
     LINKS_FIELD_NUMBER: _builtins.int
     PROPOSED_SIGNATURES_FIELD_NUMBER: _builtins.int
+    TURNS_FIELD_NUMBER: _builtins.int
     written: _builtins.int
     invitation: _builtins.bytes
     deal: _builtins.bytes
@@ -1499,6 +1715,10 @@ class Delivery(_message.Message):
     def links(self) -> _containers.RepeatedCompositeFieldContainer[Global___FetchLinksResponse]: ...
     @_builtins.property
     def proposed_signatures(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]: ...
+    @_builtins.property
+    def turns(self) -> _containers.RepeatedCompositeFieldContainer[Global___Turn]:
+        """The first batches that wait for the owner's turn."""
+
     def __init__(
         self,
         *,
@@ -1509,10 +1729,11 @@ class Delivery(_message.Message):
         proposed_manifest: _builtins.str = ...,
         links: _abc.Iterable[Global___FetchLinksResponse] | None = ...,
         proposed_signatures: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+        turns: _abc.Iterable[Global___Turn] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "invitation", b"invitation", "links", b"links", "proposed_manifest", b"proposed_manifest", "proposed_signatures", b"proposed_signatures", "status", b"status", "written", b"written"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deal", b"deal", "invitation", b"invitation", "links", b"links", "proposed_manifest", b"proposed_manifest", "proposed_signatures", b"proposed_signatures", "status", b"status", "turns", b"turns", "written", b"written"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -77,6 +77,21 @@ class LinkageServiceStub:
                 request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.SubmitRequest.SerializeToString,
                 response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.SubmitResponse.FromString,
                 _registered_method=True)
+        self.FetchTurns = channel.unary_stream(
+                '/pprl.v1.LinkageService/FetchTurns',
+                request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchTurnsRequest.SerializeToString,
+                response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchTurnsResponse.FromString,
+                _registered_method=True)
+        self.ReturnTurns = channel.stream_unary(
+                '/pprl.v1.LinkageService/ReturnTurns',
+                request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.ReturnTurnsRequest.SerializeToString,
+                response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.ReturnTurnsResponse.FromString,
+                _registered_method=True)
+        self.Meet = channel.unary_unary(
+                '/pprl.v1.LinkageService/Meet',
+                request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.MeetRequest.SerializeToString,
+                response_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.MeetResponse.FromString,
+                _registered_method=True)
         self.FetchLinks = channel.unary_stream(
                 '/pprl.v1.LinkageService/FetchLinks',
                 request_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchLinksRequest.SerializeToString,
@@ -199,6 +214,27 @@ class LinkageServiceServicer:
 
     def Submit(self, request_iterator, context):
         """Owners: a header, then content. It replaces or changes the owner's earlier submission.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FetchTurns(self, request, context):
+        """Owners: batches of the other owners' rows that wait for the caller's turn. Only some schemes have turns.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReturnTurns(self, request_iterator, context):
+        """Owners: batches after the caller's turn. One that no longer waits for it changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Meet(self, request, context):
+        """Owners, in a project that one of them hosts: how far each has come since the unit began to serve.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -333,6 +369,21 @@ def add_LinkageServiceServicer_to_server(servicer, server):
                     servicer.Submit,
                     request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.SubmitRequest.FromString,
                     response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.SubmitResponse.SerializeToString,
+            ),
+            'FetchTurns': grpc.unary_stream_rpc_method_handler(
+                    servicer.FetchTurns,
+                    request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchTurnsRequest.FromString,
+                    response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchTurnsResponse.SerializeToString,
+            ),
+            'ReturnTurns': grpc.stream_unary_rpc_method_handler(
+                    servicer.ReturnTurns,
+                    request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.ReturnTurnsRequest.FromString,
+                    response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.ReturnTurnsResponse.SerializeToString,
+            ),
+            'Meet': grpc.unary_unary_rpc_method_handler(
+                    servicer.Meet,
+                    request_deserializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.MeetRequest.FromString,
+                    response_serializer=pprl_dot_agreement_dot_wire_dot_linkage__pb2.MeetResponse.SerializeToString,
             ),
             'FetchLinks': grpc.unary_stream_rpc_method_handler(
                     servicer.FetchLinks,
@@ -597,6 +648,87 @@ class LinkageService:
             '/pprl.v1.LinkageService/Submit',
             pprl_dot_agreement_dot_wire_dot_linkage__pb2.SubmitRequest.SerializeToString,
             pprl_dot_agreement_dot_wire_dot_linkage__pb2.SubmitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FetchTurns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pprl.v1.LinkageService/FetchTurns',
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchTurnsRequest.SerializeToString,
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.FetchTurnsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReturnTurns(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/pprl.v1.LinkageService/ReturnTurns',
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.ReturnTurnsRequest.SerializeToString,
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.ReturnTurnsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Meet(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pprl.v1.LinkageService/Meet',
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.MeetRequest.SerializeToString,
+            pprl_dot_agreement_dot_wire_dot_linkage__pb2.MeetResponse.FromString,
             options,
             channel_credentials,
             insecure,

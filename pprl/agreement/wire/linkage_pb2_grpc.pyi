@@ -55,6 +55,12 @@ class LinkageServiceStub:
     """Owners: the handles of the caller's submission, each with a mark that shows whether its rows have changed."""
     Submit: _grpc.StreamUnaryMultiCallable[_linkage_pb2.SubmitRequest, _linkage_pb2.SubmitResponse]
     """Owners: a header, then content. It replaces or changes the owner's earlier submission."""
+    FetchTurns: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchTurnsRequest, _linkage_pb2.FetchTurnsResponse]
+    """Owners: batches of the other owners' rows that wait for the caller's turn. Only some schemes have turns."""
+    ReturnTurns: _grpc.StreamUnaryMultiCallable[_linkage_pb2.ReturnTurnsRequest, _linkage_pb2.ReturnTurnsResponse]
+    """Owners: batches after the caller's turn. One that no longer waits for it changes nothing."""
+    Meet: _grpc.UnaryUnaryMultiCallable[_linkage_pb2.MeetRequest, _linkage_pb2.MeetResponse]
+    """Owners, in a project that one of them hosts: how far each has come since the unit began to serve."""
     FetchLinks: _grpc.UnaryStreamMultiCallable[_linkage_pb2.FetchLinksRequest, _linkage_pb2.FetchLinksResponse]
     """Owners: a link ID for every record of the published run, in order of handle."""
     Release: _grpc.StreamUnaryMultiCallable[_linkage_pb2.ReleaseRequest, _linkage_pb2.ReleaseResponse]
@@ -111,6 +117,12 @@ class LinkageServiceAsyncStub(LinkageServiceStub):
     """Owners: the handles of the caller's submission, each with a mark that shows whether its rows have changed."""
     Submit: _aio.StreamUnaryMultiCallable[_linkage_pb2.SubmitRequest, _linkage_pb2.SubmitResponse]  # type: ignore[assignment]
     """Owners: a header, then content. It replaces or changes the owner's earlier submission."""
+    FetchTurns: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchTurnsRequest, _linkage_pb2.FetchTurnsResponse]  # type: ignore[assignment]
+    """Owners: batches of the other owners' rows that wait for the caller's turn. Only some schemes have turns."""
+    ReturnTurns: _aio.StreamUnaryMultiCallable[_linkage_pb2.ReturnTurnsRequest, _linkage_pb2.ReturnTurnsResponse]  # type: ignore[assignment]
+    """Owners: batches after the caller's turn. One that no longer waits for it changes nothing."""
+    Meet: _aio.UnaryUnaryMultiCallable[_linkage_pb2.MeetRequest, _linkage_pb2.MeetResponse]  # type: ignore[assignment]
+    """Owners, in a project that one of them hosts: how far each has come since the unit began to serve."""
     FetchLinks: _aio.UnaryStreamMultiCallable[_linkage_pb2.FetchLinksRequest, _linkage_pb2.FetchLinksResponse]  # type: ignore[assignment]
     """Owners: a link ID for every record of the published run, in order of handle."""
     Release: _aio.StreamUnaryMultiCallable[_linkage_pb2.ReleaseRequest, _linkage_pb2.ReleaseResponse]  # type: ignore[assignment]
@@ -206,6 +218,30 @@ class LinkageServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_linkage_pb2.SubmitResponse, _abc.Awaitable[_linkage_pb2.SubmitResponse]]:
         """Owners: a header, then content. It replaces or changes the owner's earlier submission."""
+
+    @_abc_1.abstractmethod
+    def FetchTurns(
+        self,
+        request: _linkage_pb2.FetchTurnsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_linkage_pb2.FetchTurnsResponse], _abc.AsyncIterator[_linkage_pb2.FetchTurnsResponse]]:
+        """Owners: batches of the other owners' rows that wait for the caller's turn. Only some schemes have turns."""
+
+    @_abc_1.abstractmethod
+    def ReturnTurns(
+        self,
+        request_iterator: _MaybeAsyncIterator[_linkage_pb2.ReturnTurnsRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_linkage_pb2.ReturnTurnsResponse, _abc.Awaitable[_linkage_pb2.ReturnTurnsResponse]]:
+        """Owners: batches after the caller's turn. One that no longer waits for it changes nothing."""
+
+    @_abc_1.abstractmethod
+    def Meet(
+        self,
+        request: _linkage_pb2.MeetRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_linkage_pb2.MeetResponse, _abc.Awaitable[_linkage_pb2.MeetResponse]]:
+        """Owners, in a project that one of them hosts: how far each has come since the unit began to serve."""
 
     @_abc_1.abstractmethod
     def FetchLinks(

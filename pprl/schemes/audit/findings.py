@@ -52,6 +52,7 @@ class Findings(NamedTuple):
     adversary: Knowledge
     is_sampled: bool
     epsilon: float | None = None
+    with_an_owner: float | None = None
 
 
 class AuditWording(NamedTuple):
@@ -87,6 +88,9 @@ class Audit(Document):
     """For each attack that lacks the secret, its share of the sample."""
     with_secret: float
     """The share that the dictionary attack names."""
+    with_an_owner: float | None = None
+    """Where the secret does not name everyone, the share of the people whom another owner lacks that it and the unit
+    name together."""
     random_guess: float
     records: int
     """In the whole file."""
@@ -125,6 +129,7 @@ def run_audit(extract: Extract, adversary: Adversary, seed: int | None, progress
     return Audit(
         reidentified={name: round(share, 4) for name, share in found.reidentified.items()},
         with_secret=round(found.with_secret, 4),
+        with_an_owner=found.with_an_owner and round(found.with_an_owner, 4),
         random_guess=round(found.random_guess, 6),
         records=found.records,
         is_sampled=found.is_sampled,
@@ -142,6 +147,8 @@ def in_words(audit: Audit) -> str:
     width = max(len(attack.title) for attack in wording.attacks.values()) + 2
     rows = [(wording.attacks[name].title, share) for name, share in audit.reidentified.items()]
     rows += [("A random guess", audit.random_guess), ("With the owners' secret", audit.with_secret)]
+    if audit.with_an_owner is not None:
+        rows.append(("Together with the other owner", audit.with_an_owner))
     return "\n".join(
         [
             *wording.setting,

@@ -44,7 +44,7 @@ def test_json_is_all_that_standard_output_holds(finished):
 def test_every_command_that_ends_has_json_and_the_manual_lists_it(module):
     manual = (Path(__file__).parents[3] / "docs" / "json.md").read_text()
     for name, command in typer.main.get_command(module.app).commands.items():
-        if name not in ("serve", "ui"):
+        if name not in ("serve", "ui", "pair"):
             assert any("--json" in option.opts for option in command.params), name
             assert re.search(rf"[` ]{name}[` ]", manual), name
 

@@ -29,7 +29,7 @@ def lines_with(pattern, paths):
 
 
 def test_only_the_schemes_and_their_table_ask_which_profile_they_have():
-    folders = [SCHEMES / "blind", SCHEMES / "filters"]
+    folders = [SCHEMES / "blind", SCHEMES / "mutual", SCHEMES / "filters"]
     # The first has the table, and the second names the default.
     tables = [SCHEMES / "interface.py", SCHEMES / "profiles.py"]
     others = [path for path in SOURCES if path not in tables and not any(map(path.is_relative_to, folders))]

@@ -79,7 +79,11 @@ def test_people_whose_fields_tell_too_little_are_refused_even_in_a_trial():
 @pytest.mark.parametrize("own", Profile)
 @pytest.mark.parametrize("named", Profile)
 def test_a_project_takes_only_a_profile_that_hides_all_that_the_schemas_does(own, named):
-    if own in (named, Profile.FIELDS) or (own is Profile.STANDARD and named is not Profile.FIELDS):
+    hides_more = (own is Profile.STANDARD and named is not Profile.FIELDS) or (own, named) == (
+        Profile.BLIND,
+        Profile.MUTUAL,
+    )
+    if own in (named, Profile.FIELDS) or hides_more:
         assert settle_profile(OPEN.under(own), named).profile is named
     else:
         with pytest.raises(InputError, match=f"The schema names the {own} profile"):

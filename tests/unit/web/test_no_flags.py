@@ -14,7 +14,7 @@ from tests.support.pages import COMMAND_OR_FLAG
 
 ROOT = Path(__file__).parents[3]
 PACKAGES = ("pprl", "owner_agent", "linkage_unit", "researcher")
-COMMAND_CODE = {"cli", "commands", "demo"}
+COMMAND_CODE = {"cli", "commands", "demo", "pair"}
 NEVER_ON_A_PAGE = {
     # Steps that only the commands have.
     "linkage_unit/projects/standing.py": {"`pprl"},

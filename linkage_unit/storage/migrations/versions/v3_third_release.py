@@ -15,6 +15,7 @@ def upgrade() -> None:
     )
     op.add_column("submissions", sa.Column("trail_key_id", sa.LargeBinary))
     op.add_column("projects", sa.Column("probability", sa.Double))
+    op.add_column("submissions", sa.Column("turns", sa.JSON))
     op.add_column("runs", sa.Column("held_because", sa.Text))
     op.add_column("projects", sa.Column("lapsed_decisions", sa.JSON, nullable=False, server_default="[]"))
     op.add_column("projects", sa.Column("first_served_run", sa.Integer, nullable=False, server_default="0"))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from pprl.core.arrays import spans
-from pprl.schemes.blind.audit.scenario import OwnFile, random_keys
 from pprl.schemes.blind.owner.entries import EntryEncoder
+from pprl.schemes.match_keys.audit.scenario import OwnFile, random_keys
 from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.schemes.match_keys.owner.key_groups import seed_holders
 from pprl.schemes.match_keys.owner.rows import ClearRows

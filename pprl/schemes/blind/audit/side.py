@@ -10,30 +10,22 @@ import polars as pl
 from pprl.core.arrays import Integers
 from pprl.core.progress import Progress
 from pprl.records.extract import Extract
-from pprl.schemes.audit.findings import Adversary, AttackDescription, Audit, AuditWording, Findings, Knowledge
-from pprl.schemes.audit.households import shuffled_by_household
-from pprl.schemes.blind.audit.colours import by_colour_refinement
+from pprl.schemes.audit.findings import Adversary, AttackDescription, Audit, AuditWording, Findings
 from pprl.schemes.blind.audit.dictionary import share_named_with_secret
-from pprl.schemes.blind.audit.likelihood import Rehearsal, learn_terms
-from pprl.schemes.blind.audit.propagation import by_propagation
-from pprl.schemes.blind.audit.scenario import (
+from pprl.schemes.blind.audit.graphs import adversarys_graph, units_graph
+from pprl.schemes.match_keys.audit.colours import by_colour_refinement
+from pprl.schemes.match_keys.audit.likelihood import Rehearsal, learn_terms
+from pprl.schemes.match_keys.audit.propagation import by_propagation
+from pprl.schemes.match_keys.audit.scenario import (
     OwnFile,
-    adversarys_graph,
+    describe_attacked,
     other_owners_people,
     random_keys,
     under_handles,
-    units_graph,
 )
-from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.schemes.owner.keys import Keys
 from pprl.synthetic.perturb import with_errors
 
-MOST_ROWS = 100_000
-"""The attack weighs some hundred guesses for each person, and holds them all. A larger file is sampled."""
-
-_USUAL_KNOWLEDGE = {"overlap": 0.5, "errors": 0.1}
-"""With these, the attack names about as many as with the second file of a synthetic population. Were all people
-shared, few would be compared with anyone but themselves, and the attack would have less to work with."""
 _REHEARSALS = 2
 
 _ATTACKS = {
@@ -53,20 +45,14 @@ class Side:
         """The adversary's `sample`, `overlap` and `errors` count where they were given."""
         rng = np.random.default_rng(seed)
         keys = Keys.throwaway(seed)
-        layout = BlindLayout.of(extract.schema)
-        asked = adversary.model_dump(exclude_unset=True)
-        most_rows = asked.get("sample", MOST_ROWS)
-        is_sampled = extract.records > most_rows
         with progress.stage("encode"):
-            sampled = shuffled_by_household(extract.frame(), extract.schema, rng)[:most_rows] if is_sampled else None
-            own = OwnFile.of(extract, keys, sampled)
-        knowledge = Knowledge.model_validate(_USUAL_KNOWLEDGE | asked | {"sample": own.person_count})
+            own, knowledge, is_sampled = OwnFile.under_attack(extract, adversary, keys, rng)
 
         def as_recorded(people: pl.DataFrame) -> pl.DataFrame:
             return with_errors(people, own.schema, knowledge.errors, rng)
 
         with progress.stage("graphs"):
-            others = other_owners_people(own, knowledge.overlap, rng)
+            others, _ = other_owners_people(own, knowledge.overlap, rng)
             seen, handles = under_handles(units_graph(own, as_recorded(others), keys), rng)
             listed = as_recorded(others)
             known = adversarys_graph(own, listed, rng)
@@ -75,7 +61,7 @@ class Side:
             return float(np.mean(guesses[handles[: own.person_count]] == np.arange(own.person_count)))
 
         with progress.stage("graph colours"):
-            reidentified = {"graph_colours": share_named(by_colour_refinement(seen, known, layout))}
+            reidentified = {"graph_colours": share_named(by_colour_refinement(seen, known))}
         with progress.stage("graph likelihood"):
             rehearsals = [
                 Rehearsal(
@@ -84,24 +70,20 @@ class Side:
                 )
                 for _ in range(_REHEARSALS)
             ]
-            terms = learn_terms(seen, known, rehearsals, layout)
-            reidentified["graph_likelihood"] = share_named(by_propagation(seen, known, terms, layout))
+            terms = learn_terms(seen, known, rehearsals)
+            reidentified["graph_likelihood"] = share_named(by_propagation(seen, known, terms))
         with progress.stage("dictionary"):
             with_secret = share_named_with_secret(own, keys, rng)
         return Findings(reidentified, with_secret, 1 / knowledge.sample, extract.records, knowledge, is_sampled)
 
     def wording(self, audit: Audit) -> AuditWording:
         adversary = audit.adversary
-        attacked = f"All {adversary.sample:,} people in {audit.records:,} records"
-        if audit.is_sampled:
-            attacked = f"A sample of {adversary.sample:,} people, as whole households from {audit.records:,} records"
         return AuditWording(
             _ATTACKS,
             premise="Records leave an owner masked with a secret that the linkage unit lacks. The unit can compare a "
             "few pairs of them, and sees only how well each field agrees.",
             setting=[
-                f"{attacked}, under {audit.encoding}, were linked "
-                f"with a made-up second owner who has as many, and {adversary.overlap:.0%} of the same.",
+                describe_attacked(audit),
                 "The adversary has the comparisons, the method, this file in the clear, and a list of that owner's "
                 f"people with {adversary.errors:.0%} of values wrong.",
             ],

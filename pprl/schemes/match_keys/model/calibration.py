@@ -20,7 +20,7 @@ from pprl.schemes.match_keys.vectors import NonMatches, Vectors
 
 _COMPARABLE_RATE = 2
 """An owner's sample is used if its rate is within this factor of the lowest."""
-_ENOUGH_KNOWN = 50
+ENOUGH_KNOWN = 50
 """With fewer known non-matches, the probabilities are mostly those that the model starts from."""
 _HIGHEST_PROBABILITY = 0.9999
 """No model is right more often than this about twins and namesakes."""
@@ -70,21 +70,21 @@ class KnownNonMatches:
         is_match = mixture.structure.classes.is_match
         pooled_odds = mixture.weights[is_match].sum() / mixture.weights[~is_match].sum()
         counts = linkable_counts(files, scored)  # a pair that loses to a better link says nothing of the winners
-        probabilities = _probabilities(0)
+        probabilities = probabilities_of_bins(0)
         for _ in range(ROUNDS):
             matches = float(counts @ probabilities)
             non_matches = expected_non_matches(self.between(*files.sources, matches), counts.sum() - matches)
-            probabilities = _probabilities(np.log((matches + LEAST_MATCHES) / non_matches / pooled_odds))
+            probabilities = probabilities_of_bins(np.log((matches + LEAST_MATCHES) / non_matches / pooled_odds))
         known = sum(len(sample.vectors) for sample in self.samples)
-        basis = Basis.KNOWN_NON_MATCHES if known >= _ENOUGH_KNOWN else Basis.TOO_LITTLE_DATA
+        basis = Basis.KNOWN_NON_MATCHES if known >= ENOUGH_KNOWN else Basis.TOO_LITTLE_DATA
         return Calibration(counts, probabilities, basis)
 
 
 def by_model(files: SourcePair, scored: ScoredPairs, mixture: Mixture) -> Calibration:
     """The model's own probabilities, with no known non-match to hold them against."""
-    return Calibration(linkable_counts(files, scored), _probabilities(0), Basis.MODEL)
+    return Calibration(linkable_counts(files, scored), probabilities_of_bins(0), Basis.MODEL)
 
 
-def _probabilities(extra_log_odds: float) -> Floats:
+def probabilities_of_bins(extra_log_odds: float) -> Floats:
     probabilities: Floats = 1 / (1 + np.exp(-log_odds_of(BIN_CENTRES) - extra_log_odds))
     return probabilities.clip(max=_HIGHEST_PROBABILITY)

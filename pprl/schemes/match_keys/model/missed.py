@@ -25,7 +25,13 @@ class Missed:
 
     @classmethod
     def of(
-        cls, graded: GradedPairs, log_odds: Floats, clusters: Integers, owners: Integers, keyless_share: float = 0
+        cls,
+        graded: GradedPairs,
+        log_odds: Floats,
+        clusters: Integers,
+        owners: Integers,
+        keyless_share: float = 0,
+        unseen_per_barely_seen: float = _UNSEEN_PER_BARELY_SEEN,
     ) -> "Missed":
         """`owners` has each person's owner, and `keyless_share` is the share of matches with no unique key."""
         left = clusters[graded.pairs.left]
@@ -35,7 +41,7 @@ class Missed:
         probabilities = 1 / (1 + np.exp(-log_odds.astype(float)))
         seen = probabilities * (is_linked | is_open)
 
-        unseen = _UNSEEN_PER_BARELY_SEEN * seen[graded.tags <= _FEW_TAGS].sum() + keyless_share * seen.sum()
+        unseen = unseen_per_barely_seen * seen[graded.tags <= _FEW_TAGS].sum() + keyless_share * seen.sum()
         sizes = np.bincount(clusters)
         linked_through_others = (sizes * (sizes - 1) // 2).sum() - np.count_nonzero(is_linked)
         return cls(float(seen[is_open].sum()), float(max(unseen - linked_through_others, _LEAST_UNRECOVERED * unseen)))

@@ -65,6 +65,26 @@ class MixtureScorer:
 
 
 @dataclass(frozen=True)
+class SourcePairs:
+    """The graded pairs of each two files."""
+
+    index: RecordIndex
+    graded: GradedPairs
+
+    def rows_of(self, files: SourcePair) -> Integers:
+        wanted = _source_pair_codes(np.array(min(files.sources)), np.array(max(files.sources)))
+        return np.flatnonzero(self._codes == wanted)
+
+    def first_pass(self, files: SourcePair) -> Candidates:
+        pairs = in_pool(self.graded)[self.rows_of(files)]
+        return Candidates(files, pairs, len(pairs), files.left.size, BY_MATCH_KEYS, completeness=None)
+
+    @cached_property
+    def _codes(self) -> Integers:
+        return _source_pair_codes(self.index.owners[self.graded.pairs.left], self.index.owners[self.graded.pairs.right])
+
+
+@dataclass(frozen=True)
 class TableStages:
     """Generates, compares and calibrates. The join has done the costly part already."""
 
@@ -75,12 +95,13 @@ class TableStages:
     calibration_of: Callable[[SourcePair, ScoredPairs, Mixture], Calibration]
 
     def stages(self) -> Stages:
-        return Stages(self.index, self.first_pass, self, self.calibrate, model=lambda: self._scorer.model)
-
-    def first_pass(self, files: SourcePair) -> Candidates:
-        wanted = _source_pair_codes(np.array(min(files.sources)), np.array(max(files.sources)))
-        pairs = in_pool(self.graded)[self._source_pairs == wanted]
-        return Candidates(files, pairs, len(pairs), files.left.size, BY_MATCH_KEYS, completeness=None)
+        return Stages(
+            self.index,
+            SourcePairs(self.index, self.graded).first_pass,
+            self,
+            self.calibrate,
+            model=lambda: self._scorer.model,
+        )
 
     def learn_scorer(self, candidates: Pairs, compared: int) -> Scorer:
         return self._scorer
@@ -98,10 +119,6 @@ class TableStages:
     @cached_property
     def _scorer(self) -> MixtureScorer:
         return self.learn(self._table)
-
-    @cached_property
-    def _source_pairs(self) -> Integers:
-        return _source_pair_codes(self.index.owners[self.graded.pairs.left], self.index.owners[self.graded.pairs.right])
 
 
 def _source_pair_codes(lower: Integers, higher: Integers) -> Integers:

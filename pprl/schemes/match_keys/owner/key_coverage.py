@@ -1,4 +1,4 @@
-"""Under the blind profile, a record can be linked only through a match-key that is whole and unique in its file."""
+"""Under match-keys, a record can be linked only through a match-key that is whole and unique in its file."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import numpy as np
 from pprl.core.arrays import Flags, Integers
 from pprl.core.wording import counted
 from pprl.records.extract import Extract
+from pprl.schemes.interface import Fitness
 from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.schemes.match_keys.owner.file_rows import FileRows
 from pprl.schemes.match_keys.owner.key_groups import seed_holders
@@ -50,9 +51,16 @@ class KeyCoverage:
             text += " Warning: that is many. They lack too many fields, or share their values with other records."
         return text
 
+    def fitness(self) -> Fitness:
+        shares = {"With no real match-key": self.keyless_share}
+        if self.is_poor:
+            return Fitness(shares, [WHAT_A_KEY_IS], warnings=[self.describe()])
+        return Fitness(shares, [self.describe(), WHAT_A_KEY_IS])
 
-def measure_key_coverage(extract: Extract, *, duplicates_declared: bool) -> KeyCoverage:
+
+def measure_key_coverage(extract: Extract, sent: BlindLayout, *, duplicates_declared: bool) -> KeyCoverage:
+    """`sent` has the match-keys that the scheme sends."""
     file = FileRows.of(extract.fields, extract.persons(), BlindLayout.of(extract.schema), Keys.throwaway(0))
     leaders = examine_file(file.rows, file.persons, duplicates=duplicates_declared)[0].leaders
     holders = leaders if duplicates_declared else np.arange(len(leaders))
-    return KeyCoverage.of(seed_holders(file.rows, leaders[file.persons]), file.persons, holders)
+    return KeyCoverage.of(seed_holders(file.rows.under(sent), leaders[file.persons]), file.persons, holders)

@@ -70,6 +70,14 @@ class ClearRows:
     def __getitem__(self, rows: Integers | slice) -> "ClearRows":
         return ClearRows(self.layout, self.numbers[rows], self.filters[rows])
 
+    def under(self, layout: BlindLayout) -> "ClearRows":
+        """These rows for other match-keys, whose pieces must all be among the present ones."""
+        if layout == self.layout:
+            return self
+        numbers = self.numbers.take([self.layout.pieces.index(piece) for piece in layout.pieces], axis=1)
+        filters = self.filters.take([self.layout.filter_column(entry) for entry in layout.fuzzy_fields], axis=1)
+        return ClearRows(layout, numbers, filters)
+
     def has_any_value(self) -> Flags:
         has_value = self.numbers[:, 0] != MISSING
         doubtful = np.flatnonzero(~has_value)  # the first field settles nearly all

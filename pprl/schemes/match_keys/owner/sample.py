@@ -41,19 +41,29 @@ class OwnPairs:
     def sample(self, keys: Keys, *, padded: bool = False) -> NonMatches:
         """The same sample for the same file and keys, which the unit must not have."""
         count = len(self.vectors)
-        if count < _FEWEST_TO_MIX:
+        size, rate = size_and_rate(count, self.people, padded=padded)
+        if not size:
             return NonMatches(self.vectors[:0], 0)
-        # Exact figures would count a newcomer's pairs. They also give away the number of people, which padding hides.
-        rounded = _to_a_power_of_two if padded else _to_two_digits
-        rate = min(1, rounded(count / comb(self.people, 2)))
         kept = min(count, MOST_NON_MATCHES)
-        size = 2 ** floor(log2(kept)) if padded else round(_to_two_digits(kept))
 
         layout = self.rows.layout
         purpose = f"sample of non-matches {self.rows.digests().sum()}"
         stream = keys.stream(purpose, _DRAW.itemsize * size * (1 + len(layout.fields)))
         draws = np.frombuffer(stream, _DRAW).reshape(-1, size)
         return NonMatches(_mixed(layout, self.vectors[np.arange(kept) * count // kept], draws), rate)
+
+
+def size_and_rate(pairs: int, people: int, *, padded: bool) -> tuple[int, float]:
+    """The size and the rate of the sample of a file with so many own pairs.
+
+    Exact figures would count a newcomer's pairs. They also give away the number of people, which padding hides.
+    """
+    if pairs < _FEWEST_TO_MIX:
+        return 0, 0
+    rounded = _to_a_power_of_two if padded else _to_two_digits
+    kept = min(pairs, MOST_NON_MATCHES)
+    size = 2 ** floor(log2(kept)) if padded else round(_to_two_digits(kept))
+    return size, min(1, rounded(pairs / comb(people, 2)))
 
 
 def _to_two_digits(number: float) -> float:

@@ -106,7 +106,7 @@ def pair_equal_tags(entries: Integers, owners: Integers) -> EntryPairs:
         pairs = EntryPairs(np.empty(room, np.int64), np.empty((room, 1), np.uint64))
         count = _pair_runs(keys, place_bits, entries, owners, longest_run, pairs)
         if count < 0:
-            raise InputError("An owner sent one tag in many rows, which the blind profile never does.")
+            raise InputError("An owner sent one tag in many rows, which no owner's program does.")
         if count <= room:
             return EntryPairs(pairs.left_batches[:count], pairs.codes[:count])
         room = count

@@ -90,15 +90,32 @@ class Join:
         """Take only the first two steps. Returns the `Pairs.codes` of the two rows of each pair of equal tags."""
         is_sought = np.ones(len(self._persons), bool)
         found = [NO_PAIRS.codes()]
+        self._pair_tags(is_sought, lambda pairs: found.append(self._rows_of(pairs).codes()))
+        return found
+
+    def pair_persons(self, groups: Integers, changed: Flags | None = None) -> list[Integers]:
+        """Take only the first two steps, for all persons or the flagged ones. `groups` numbers each slot's group.
+
+        Returns for each group the `Pairs.codes` of the two persons of each pair of equal tags.
+        """
+        found = [[NO_PAIRS.codes()] for _ in range(int(groups.max()) + 1)]
 
         def keep(pairs: EntryPairs) -> None:
-            codes = pairs.codes[:, 0]
-            left = self._first_rows[pairs.left_batches] + equal_tags.left_rows(codes)
-            right = self._first_rows[codes >> np.uint64(BATCH_AT)] + equal_tags.right_rows(codes)
-            found.append(Pairs(left, right).codes())
+            rows = self._rows_of(pairs)
+            codes = Pairs(self._persons[rows.left], self._persons[rows.right]).codes()
+            groups_of_pairs = groups[(pairs.codes[:, 0] % equal_tags.MOST_SLOTS).astype(np.intp)]
+            for group, of_group in enumerate(found):
+                of_group.append(codes[groups_of_pairs == group])
 
-        self._pair_tags(is_sought, keep)
-        return found
+        if len(self.owners) > 1 and (changed is None or changed.any()):
+            self._pair_tags(np.ones(len(self._persons), bool) if changed is None else changed[self._persons], keep)
+        return [np.concatenate(of_group) for of_group in found]
+
+    def _rows_of(self, pairs: EntryPairs) -> Pairs:
+        codes = pairs.codes[:, 0]
+        left = self._first_rows[pairs.left_batches] + equal_tags.left_rows(codes)
+        right = self._first_rows[codes >> np.uint64(BATCH_AT)] + equal_tags.right_rows(codes)
+        return Pairs(left, right)
 
     def working_gib(self) -> float:
         """An upper estimate of what the steps hold, beside the table that they make."""

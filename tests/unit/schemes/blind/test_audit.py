@@ -7,9 +7,10 @@ import polars as pl
 import pytest
 
 from pprl.linkage.pairs import Pairs
-from pprl.schemes.blind.audit import propagation, scenario
+from pprl.schemes.blind.audit import graphs
 from pprl.schemes.blind.audit import side as audit
-from pprl.schemes.blind.audit.graph import Graph
+from pprl.schemes.match_keys.audit import propagation, scenario
+from pprl.schemes.match_keys.audit.graph import Graph
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.parties import read, run
 
@@ -19,7 +20,7 @@ PEOPLE = 400
 @pytest.fixture(autouse=True)
 def less_preparation(monkeypatch):
     """Each key costs the same however small the file is."""
-    monkeypatch.setattr(scenario, "_GUESSED_KEYS", 1)
+    monkeypatch.setattr(graphs, "_GUESSED_KEYS", 1)
     monkeypatch.setattr(audit, "_REHEARSALS", 1)
 
 
@@ -61,7 +62,7 @@ def test_handles_hide_the_order_of_nodes_and_edges_and_keep_the_graph():
     count = 100
     nodes = np.arange(count)
     vectors = nodes.astype(np.uint8)[:, None]
-    graph = Graph.of(count, np.ones(2 * count, int), Pairs(nodes, count + nodes), vectors, vectors.astype(float))
+    graph = Graph.of(count, np.ones(2 * count, int), Pairs(nodes, count + nodes), nodes, vectors, vectors.astype(float))
     seen, handles = scenario.under_handles(graph, np.random.default_rng(1))
     arcs = seen.first_arcs[handles[:count]]
     assert (seen.targets[arcs] == handles[count:]).all()
@@ -90,9 +91,9 @@ def test_a_file_of_one_person_is_audited(people, audited):
     assert found["random_guess"] == found["with_secret"] == 1
 
 
-@pytest.mark.parametrize(("limit", "options"), [(59, []), (audit.MOST_ROWS, ["--sample", 59])])
+@pytest.mark.parametrize(("limit", "options"), [(59, []), (scenario.MOST_ROWS, ["--sample", 59])])
 def test_a_large_file_is_sampled_under_the_same_profile(people, audited, monkeypatch, tmp_path, limit, options):
-    monkeypatch.setattr(audit, "MOST_ROWS", limit)
+    monkeypatch.setattr(scenario, "MOST_ROWS", limit)
     found = audited(people, "--report", tmp_path / "report.html", *options)
     assert (found["profile"], found["records"], found["is_sampled"]) == ("blind", PEOPLE, True)
     assert found["adversary"]["sample"] == pytest.approx(58, abs=1)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pprl.core.arrays import Floats, Integers
-from pprl.schemes.blind.audit.colours import hashed
-from pprl.schemes.blind.audit.graph import Graph
-from pprl.schemes.match_keys.layout import FILTER_BITS, BlindLayout
+from pprl.schemes.match_keys.audit.colours import hashed
+from pprl.schemes.match_keys.audit.graph import Graph
+from pprl.schemes.match_keys.layout import FILTER_BITS
 
 _MOST_TAGS_TOLD_APART = 6
 """For an edge's chance to be in both graphs. With more it is all but certain."""
@@ -63,8 +63,8 @@ class _Edges:
     is_strong: Integers
 
     @classmethod
-    def of(cls, graph: Graph, layout: BlindLayout) -> "_Edges":
-        states = graph.field_states(layout)
+    def of(cls, graph: Graph) -> "_Edges":
+        states = graph.states
         levels = np.where(graph.agreeing_bits < FILTER_BITS, graph.agreeing_bits // _BITS_PER_LEVEL, 0)
         return cls(states, hashed(*states.T), levels.astype(np.int64), graph.tags, graph.is_strong)
 
@@ -81,7 +81,7 @@ class _Feature(NamedTuple):
     known: Integers
 
 
-def learn_terms(seen: Graph, known: Graph, rehearsals: Sequence[Rehearsal], layout: BlindLayout) -> EdgeTerms:
+def learn_terms(seen: Graph, known: Graph, rehearsals: Sequence[Rehearsal]) -> EdgeTerms:
     seen_parts = []
     known_parts = []
     tries = np.full(_CIRCUMSTANCES, 2.0)
@@ -90,19 +90,19 @@ def learn_terms(seen: Graph, known: Graph, rehearsals: Sequence[Rehearsal], layo
         _, in_seen, in_known = np.intersect1d(
             _edge_codes(rehearsal.seen), _edge_codes(rehearsal.known), return_indices=True
         )
-        seen_parts.append((_Edges.of(rehearsal.seen, layout), in_seen))
-        known_parts.append((_Edges.of(rehearsal.known, layout), in_known))
+        seen_parts.append((_Edges.of(rehearsal.seen), in_seen))
+        known_parts.append((_Edges.of(rehearsal.known), in_known))
         circumstances = _circumstances(rehearsal.known)
         tries += np.bincount(circumstances, minlength=_CIRCUMSTANCES)
         survivals += np.bincount(circumstances[in_known], minlength=_CIRCUMSTANCES)
     survival = survivals / tries
 
-    observed = _Edges.of(seen, layout)
-    expected = _Edges.of(known, layout)
+    observed = _Edges.of(seen)
+    expected = _Edges.of(known)
     learner = _Learner(observed, expected, _Edges.gathered(seen_parts), _Edges.gathered(known_parts))
     features = [
-        *map(learner.state_feature, range(len(layout.fields))),
-        *map(learner.level_feature, range(len(layout.fuzzy_fields))),
+        *map(learner.state_feature, range(seen.states.shape[1])),
+        *map(learner.level_feature, range(seen.agreeing_bits.shape[1])),
         learner.tags_feature(patterns_equal=False),
         learner.tags_feature(patterns_equal=True),
     ]
@@ -124,7 +124,7 @@ def learn_terms(seen: Graph, known: Graph, rehearsals: Sequence[Rehearsal], layo
 
 
 def _edge_codes(graph: Graph) -> Integers:
-    codes = np.empty(len(graph.vectors), np.int64)
+    codes = np.empty(len(graph.tags), np.int64)
     codes[graph.edges] = np.minimum(graph.sources, graph.targets) * len(graph) + np.maximum(
         graph.sources, graph.targets
     )
@@ -136,7 +136,7 @@ def _circumstances(graph: Graph) -> Integers:
     is_strong = graph.is_strong[graph.edges]
     has_another = np.bincount(graph.sources, is_strong, len(graph))[graph.sources] > is_strong
     end_bits = np.where(graph.sources < graph.own_count, 1, 2)
-    ends = np.bincount(graph.edges, has_another * end_bits, len(graph.vectors)).astype(np.int64)
+    ends = np.bincount(graph.edges, has_another * end_bits, len(graph.tags)).astype(np.int64)
     return np.asarray(4 * graph.tags.clip(max=_MOST_TAGS_TOLD_APART) + ends)
 
 

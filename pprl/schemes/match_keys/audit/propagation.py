@@ -11,10 +11,9 @@ import numpy as np
 
 from pprl.core.arrays import Floats, Integers, in_parallel, inlined, jit_no_alloc, spans
 from pprl.linkage.pairs import Pairs
-from pprl.schemes.blind.audit.colours import by_colour_refinement, counted_off, nodes_of_like_colour
-from pprl.schemes.blind.audit.graph import Graph
-from pprl.schemes.blind.audit.likelihood import EdgeTerms
-from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.audit.colours import by_colour_refinement, counted_off, nodes_of_like_colour
+from pprl.schemes.match_keys.audit.graph import Graph
+from pprl.schemes.match_keys.audit.likelihood import EdgeTerms
 
 # These were set by trial on 20,000 people, where a deeper or wider search named under 0.1% of them more.
 _DEPTH = 3
@@ -121,7 +120,7 @@ class _Overlay:
         return found[self.seen.kinds[found.left] == self.known.kinds[found.right]]
 
 
-def by_propagation(seen: Graph, known: Graph, terms: EdgeTerms, layout: BlindLayout) -> Integers:
+def by_propagation(seen: Graph, known: Graph, terms: EdgeTerms) -> Integers:
     """For each node that the unit sees, the known node that it most likely is."""
     overlay = _Overlay(
         seen,
@@ -133,7 +132,7 @@ def by_propagation(seen: Graph, known: Graph, terms: EdgeTerms, layout: BlindLay
         _sums(known, terms.known_alone),
     )
     most = int(np.clip(_PROPOSALS_PER_COLOURING // max(len(seen.edges), len(seen)), 1, _MOST_PER_COLOUR))
-    pairs = nodes_of_like_colour(seen, known, layout, most)
+    pairs = nodes_of_like_colour(seen, known, most)
     ratios = overlay.log_ratios(pairs)
     chances = _balanced(pairs, ratios, seen.own_count)
     for _ in range(_ROUNDS - 1):
@@ -143,7 +142,7 @@ def by_propagation(seen: Graph, known: Graph, terms: EdgeTerms, layout: BlindLay
         ratios = np.r_[ratios, overlay.log_ratios(proposed)]
         chances = _balanced(pairs, ratios, seen.own_count)
 
-    guesses = by_colour_refinement(seen, known, layout)
+    guesses = by_colour_refinement(seen, known)
     best = np.zeros(len(seen))
     np.maximum.at(best, pairs.left, chances)
     likeliest = pairs[chances == best[pairs.left]]

@@ -1,4 +1,4 @@
-"""Dummy records under the blind profile. Their entries are all fillers, so they borrow nothing and link to nothing."""
+"""Dummy records under match-keys. They hold only fillers, so they borrow nothing and link to nothing."""
 
 import numpy as np
 

@@ -1,6 +1,5 @@
 """Make up a project around one file: another owner, what the unit would see, and what the adversary knows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,18 +13,23 @@ from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.extract import Extract
 from pprl.records.table import column
 from pprl.schema.schema import Kind, Schema
-from pprl.schemes.blind.audit.graph import Graph
-from pprl.schemes.match_keys.layout import FILTER_BITS, BlindLayout
-from pprl.schemes.match_keys.owner.compare import compare_across_files
+from pprl.schemes.audit.findings import Adversary, Audit, Knowledge
+from pprl.schemes.audit.households import shuffled_by_household
+from pprl.schemes.match_keys.audit.graph import Graph
+from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.schemes.match_keys.owner.persons import distinct_rows, examine_file
-from pprl.schemes.match_keys.owner.rows import ClearRows, field_filters
+from pprl.schemes.match_keys.owner.rows import ClearRows
 from pprl.schemes.owner.keys import SECRET_BYTES, Keys
 from pprl.synthetic.perturb import made_up, with_errors
 
+MOST_ROWS = 100_000
+"""The attack weighs some hundred guesses for each person, and holds them all. A larger file is sampled."""
+
+_USUAL_KNOWLEDGE = {"overlap": 0.5, "errors": 0.1}
+"""With these, the attack names about as many as with the second file of a synthetic population. Were all people
+shared, few would be compared with anyone but themselves, and the attack would have less to work with."""
 _ERRORS_OF_THE_FILE = 0.1
 """The audited file has errors too, so its people's true values differ from it at this rate."""
-_GUESSED_KEYS = 8
-"""The adversary averages a filter's distances over so many keys, which leaves little of their noise."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,23 @@ class OwnFile:
             raise InputError(f"{extract.name} has no usable record to audit.")
         values = values[order]
         persons = _numbered_as_they_come(extract.persons().of_row[order])
-        rows = ClearRows.of(_columns(values), BlindLayout.of(extract.schema), keys)
+        rows = ClearRows.of(columns_of(values), BlindLayout.of(extract.schema), keys)
         duplicates, _ = examine_file(rows, persons, duplicates=False)
         persons = _numbered_as_they_come(duplicates.leaders[persons])
         kept = distinct_rows(rows, persons)
         return cls(extract.schema, values[kept], persons[kept])
+
+    @classmethod
+    def under_attack(
+        cls, extract: Extract, adversary: Adversary, keys: Keys, rng: np.random.Generator
+    ) -> tuple["OwnFile", Knowledge, bool]:
+        """The file, what its adversary knows, and whether it is only a sample. Whatever a user gave counts."""
+        asked = adversary.model_dump(exclude_unset=True)
+        most_rows = asked.get("sample", MOST_ROWS)
+        is_sampled = extract.records > most_rows
+        sampled = shuffled_by_household(extract.frame(), extract.schema, rng)[:most_rows] if is_sampled else None
+        own = cls.of(extract, keys, sampled)
+        return own, Knowledge.model_validate(_USUAL_KNOWLEDGE | asked | {"sample": own.person_count}), is_sampled
 
     @property
     def person_count(self) -> int:
@@ -65,7 +81,7 @@ class OwnFile:
 
     @property
     def fields(self) -> dict[str, DictionaryColumn]:
-        return _columns(self.values)
+        return columns_of(self.values)
 
 
 def _numbered_as_they_come(persons: Integers) -> Integers:
@@ -73,13 +89,16 @@ def _numbered_as_they_come(persons: Integers) -> Integers:
     return ranks(np.argsort(first_rows))[numbers].astype(np.int32)
 
 
-def other_owners_people(own: OwnFile, overlap: float, rng: np.random.Generator) -> pl.DataFrame:
-    """As many people as the file has, of whom this share are its own, as they truly are."""
+def other_owners_people(own: OwnFile, overlap: float, rng: np.random.Generator) -> tuple[pl.DataFrame, Integers]:
+    """As many people as the file has, as they truly are, and the persons of the file who are among them."""
     _, first_rows = np.unique(own.persons, return_index=True)
-    people = own.values[rng.permutation(first_rows)]
+    rows = rng.permutation(first_rows)
+    people = own.values[rows]
     shared = people[: round(overlap * people.height)]
     strangers = _strangers(people, own.schema, people.height - shared.height, rng)
-    return pl.concat([with_errors(shared, own.schema, _ERRORS_OF_THE_FILE, rng), strangers])
+    return pl.concat([with_errors(shared, own.schema, _ERRORS_OF_THE_FILE, rng), strangers]), own.persons[
+        rows[: shared.height]
+    ]
 
 
 def _strangers(people: pl.DataFrame, schema: Schema, count: int, rng: np.random.Generator) -> pl.DataFrame:
@@ -105,41 +124,8 @@ def _strangers(people: pl.DataFrame, schema: Schema, count: int, rng: np.random.
     )
 
 
-def units_graph(own: OwnFile, other: pl.DataFrame, keys: Keys) -> Graph:
-    """What a unit would see, were the handles in the order of the files."""
-    return _graph(own, other, keys, guessed_keys=[])
-
-
-def adversarys_graph(own: OwnFile, listed: pl.DataFrame, rng: np.random.Generator) -> Graph:
-    """The same, as far as it can be worked out from a list of the other owner's people, without the secret."""
-    keys = [random_keys(rng) for _ in range(_GUESSED_KEYS)]
-    return _graph(own, listed, keys[0], guessed_keys=keys)
-
-
 def random_keys(rng: np.random.Generator) -> Keys:
     return Keys(rng.bytes(SECRET_BYTES), b"adversary")
-
-
-def _graph(own: OwnFile, other: pl.DataFrame, keys: Keys, guessed_keys: Sequence[Keys]) -> Graph:
-    layout = BlindLayout.of(own.schema)
-    fields = _columns(pl.concat([own.values, other]))
-    persons = np.r_[own.persons, own.person_count + np.arange(other.height)].astype(np.int32)
-    files = np.repeat(np.arange(2, dtype=np.int32), [own.values.height, other.height])
-    table = compare_across_files(ClearRows.of(fields, layout, keys), persons, files)
-    pairs: Pairs = Pairs(table.pairs.left, table.pairs.right)
-
-    agreeing_bits = table.vectors[:, : len(layout.fuzzy_fields)].astype(np.float32)
-    if guessed_keys:
-        _, first_rows, row_counts = np.unique(persons, return_index=True, return_counts=True)
-        has_one_row = row_counts[pairs.left] == 1
-        left = first_rows[pairs.left]
-        right = first_rows[pairs.right]
-        for place, entry in enumerate(layout.fuzzy_fields):
-            filters = (field_filters(fields[entry.name], entry, guess) for guess in guessed_keys)
-            distances = sum(np.bitwise_count(bits[left] ^ bits[right]).astype(np.float32) for bits in filters)
-            mean_bits = FILTER_BITS - np.asarray(distances) / len(guessed_keys)
-            np.copyto(agreeing_bits[:, place], mean_bits, where=has_one_row & (agreeing_bits[:, place] > 0))
-    return Graph.of(own.person_count, np.bincount(persons), pairs, table.vectors, agreeing_bits)
 
 
 def under_handles(graph: Graph, rng: np.random.Generator) -> tuple[Graph, Integers]:
@@ -150,8 +136,22 @@ def under_handles(graph: Graph, rng: np.random.Generator) -> tuple[Graph, Intege
     pairs: Pairs = Pairs(handles[graph.sources[arcs]], handles[graph.targets[arcs]])
     edges = graph.edges[arcs]
     row_counts = graph.row_counts[np.argsort(handles)]
-    return Graph.of(own_count, row_counts, pairs, graph.vectors[edges], graph.agreeing_bits[edges]), handles
+    return Graph.of(
+        own_count, row_counts, pairs, graph.tags[edges], graph.states[edges], graph.agreeing_bits[edges]
+    ), handles
 
 
-def _columns(values: pl.DataFrame) -> dict[str, DictionaryColumn]:
+def columns_of(values: pl.DataFrame) -> dict[str, DictionaryColumn]:
     return {series.name: DictionaryColumn.of(series) for series in values}
+
+
+def describe_attacked(audit: Audit) -> str:
+    """A sentence on the people under attack, and on the made-up second owner."""
+    adversary = audit.adversary
+    attacked = f"All {adversary.sample:,} people in {audit.records:,} records"
+    if audit.is_sampled:
+        attacked = f"A sample of {adversary.sample:,} people, as whole households from {audit.records:,} records"
+    return (
+        f"{attacked}, under {audit.encoding}, were linked "
+        f"with a made-up second owner who has as many, and {adversary.overlap:.0%} of the same."
+    )

@@ -7,8 +7,7 @@ import numpy as np
 
 from pprl.core.arrays import Integers
 from pprl.linkage.pairs import Pairs
-from pprl.schemes.blind.audit.graph import Graph
-from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.audit.graph import Graph
 
 _ROUNDS = 3
 """Errors change nearly every wider surrounding."""
@@ -31,11 +30,11 @@ def hashed(*columns: Integers) -> Integers:
     return digests * _GOLDEN_RATIO
 
 
-def by_colour_refinement(seen: Graph, known: Graph, layout: BlindLayout) -> Integers:
+def by_colour_refinement(seen: Graph, known: Graph) -> Integers:
     """For each node that the unit sees, a known node from the smallest class in which it has company."""
     guesses = np.zeros(len(seen), np.int64)
     smallest = np.full(len(seen), np.iinfo(np.int64).max)
-    for observed, expected in zip(colourings(seen, layout), colourings(known, layout), strict=True):
+    for observed, expected in zip(colourings(seen), colourings(known), strict=True):
         order = np.argsort(expected.colours, kind="stable")
         firsts, sizes = _classes(observed, expected.colours[order])
         np.minimum.at(smallest, observed.nodes[sizes > 0], sizes[sizes > 0])
@@ -44,10 +43,10 @@ def by_colour_refinement(seen: Graph, known: Graph, layout: BlindLayout) -> Inte
     return guesses
 
 
-def nodes_of_like_colour(seen: Graph, known: Graph, layout: BlindLayout, most: int) -> Pairs:
+def nodes_of_like_colour(seen: Graph, known: Graph, most: int) -> Pairs:
     """Pairs of a seen and a known node that share any colour. A larger class gives each member only so many."""
     found: list[Pairs] = []
-    for observed, expected in zip(colourings(seen, layout), colourings(known, layout), strict=True):
+    for observed, expected in zip(colourings(seen), colourings(known), strict=True):
         order = np.argsort(expected.colours, kind="stable")
         firsts, sizes = _classes(observed, expected.colours[order])
         members, nth = counted_off(sizes.clip(max=most))
@@ -69,9 +68,9 @@ def _classes(observed: Colouring, ascending: Integers) -> tuple[Integers, Intege
     return firsts, np.searchsorted(ascending, observed.colours, side="right") - firsts
 
 
-def colourings(graph: Graph, layout: BlindLayout) -> Iterator[Colouring]:
+def colourings(graph: Graph) -> Iterator[Colouring]:
     """By single edges, which survive errors elsewhere, and by whole surroundings, which tell more nodes apart."""
-    states = graph.field_states(layout).T
+    states = graph.states.T
     kinds = graph.kinds
     nodes = np.arange(len(graph))
     yield Colouring(nodes, hashed(kinds))

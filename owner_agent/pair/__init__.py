@@ -1,0 +1,1 @@
+"""`pprl pair`: a linkage between two owners, one of whom runs the unit."""

@@ -1,0 +1,3 @@
+from owner_agent.pair.commands import main
+
+main()

@@ -1,0 +1,1 @@
+"""Graph matching on the candidate pairs that a unit sees under match-keys."""

@@ -1,0 +1,1 @@
+"""What an owner does under the mutual profile: it makes its own points, and takes turns on the others'."""

@@ -1,0 +1,76 @@
+"""A row on its way round the owners: its points are sorted within their kinds, signed, and sealed.
+
+Every owner sorts them anew, so nobody can follow a point to its tag. The signature names the project, the epoch and the
+owners whose keys are on the points, so a row is good for one step of one route. The seal is under the owners' shared
+secret. It keeps the points from the unit, but no promise rests on it.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+
+from pprl.core.arrays import Bytes
+from pprl.core.errors import InputError
+from pprl.schemes.interface import Signatory, Signer
+from pprl.schemes.mutual.layout import MutualLayout
+from pprl.schemes.mutual.wire import SIGNATURE_BYTES
+from pprl.schemes.owner.keys import Keys
+
+
+def curve_key(owner_keys: Keys, epoch: int) -> bytes:
+    """The owner's own X25519 key. It belongs to one card, project and epoch."""
+    return owner_keys.derive(f"mutual curve key, epoch {epoch}")
+
+
+def sorted_within_kinds(layout: MutualLayout, items: bytes, item_bytes: int) -> Bytes:
+    """A matrix of rows, from all their points or tags one after another."""
+    rows = np.frombuffer(items, f"S{item_bytes}").reshape(-1, len(layout.keys)).copy()
+    for span in layout.kind_spans:
+        rows[:, span].sort(axis=1)
+    return rows.view(np.uint8)
+
+
+@dataclass(frozen=True, repr=False)
+class Stage:
+    """Rows that bear the keys of some owners."""
+
+    shared_keys: Keys
+    epoch: int
+    owners: Sequence[str]
+    """In the order in which they applied their keys."""
+
+    def seal(self, points: Bytes, signer: Signer) -> Bytes:
+        """Equal rows give equal bytes, so that an upload can resume."""
+        cipher, context = self._cipher(), self._context()
+        rows = (row.tobytes() for row in points)
+        sealed = b"".join(cipher.encrypt(row + signer.sign(context + row), [context]) for row in rows)
+        return np.frombuffer(sealed, np.uint8).reshape(len(points), -1)
+
+    def open(self, sealed: Bytes, last_owner: Signatory) -> bytes:
+        """The points of all the rows, one after another."""
+        cipher, context = self._cipher(), self._context()
+        refusal = InputError(
+            f"The unit handed over rows that {self.owners[-1]} did not sign for this turn, so it was not taken."
+        )
+        rows = []
+        for row in sealed:
+            try:
+                signed = cipher.decrypt(row.tobytes(), [context])
+            except InvalidTag:
+                raise refusal from None
+            points, signature = signed[:-SIGNATURE_BYTES], signed[-SIGNATURE_BYTES:]
+            if not last_owner.has_signed(signature, context + points):
+                raise refusal
+            rows.append(points)
+        return b"".join(rows)
+
+    def _cipher(self) -> AESSIV:
+        return AESSIV(b"".join(self.shared_keys.derive(f"mutual seal {half}") for half in (1, 2)))
+
+    def _context(self) -> bytes:
+        """The salt of the keys is the project's fingerprint."""
+        return json.dumps(["pprl/3 mutual row", self.shared_keys.salt.hex(), self.epoch, list(self.owners)]).encode()

@@ -1,0 +1,1 @@
+"""A trial run under the mutual profile."""

@@ -1,0 +1,1 @@
+"""What the unit does under the mutual profile."""

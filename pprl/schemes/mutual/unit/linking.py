@@ -1,0 +1,168 @@
+"""Link under the mutual profile, from a table of counts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from pprl.core.arrays import Flags, Floats, Integers, one_blas_thread
+from pprl.core.options import Profile
+from pprl.core.progress import Progress
+from pprl.linkage.accounting import with_clusters
+from pprl.linkage.classification.assignment import one_to_one
+from pprl.linkage.classification.calibration import Basis, Calibration
+from pprl.linkage.classification.thresholds import linkable_counts
+from pprl.linkage.clustering.constraints import LinkConstraints
+from pprl.linkage.index import RecordIndex, check_linkable
+from pprl.linkage.numbering import InSources
+from pprl.linkage.pair_table import PairTable, ScoreTable
+from pprl.linkage.pairs import Pairs, ScoredPairs
+from pprl.linkage.pipeline import Linkage, link
+from pprl.linkage.scorer import ScorePairs, Scorer
+from pprl.linkage.settings import Settings
+from pprl.linkage.stages import Candidates, Stages
+from pprl.schemes.match_keys.model.calibration import ENOUGH_KNOWN, KnownNonMatches, probabilities_of_bins
+from pprl.schemes.match_keys.model.graded import GradedPairs
+from pprl.schemes.match_keys.model.learning import LEAST_MATCHES, expected_non_matches
+from pprl.schemes.match_keys.model.missed import Missed
+from pprl.schemes.match_keys.model.stages import SourcePairs, in_pool, index_of, score_of
+from pprl.schemes.match_keys.vectors import MOST_SHARED_TAGS, ComparisonTable, NonMatches
+from pprl.schemes.mutual.layout import MutualLayout
+from pprl.schemes.mutual.unit.model import Patterns, first_steps, fit_steps, telling_kinds
+
+_ROUNDS = 5
+"""The links decide how many non-matches to expect, and those the links. The number is fixed, so that runs repeat."""
+_UNSEEN_PER_BARELY_SEEN = 0.9
+"""Missed matches for each one that is seen with few tags. It was measured, and is higher than where fields can be
+compared, since many matches with one tag cannot be told from strangers."""
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    persons: int
+    """The number of its handles, dummies included."""
+    duplicates: bool
+    non_matches: NonMatches
+
+
+def graded_by_counts(layout: MutualLayout, table: ComparisonTable) -> GradedPairs:
+    """A pair's levels are its counts, and its Dice coefficient is that of its two sets of tags."""
+    tags = layout.count(table.vectors, *telling_kinds(layout)).clip(max=MOST_SHARED_TAGS).astype(np.uint8)
+    dice = (table.vectors.sum(axis=1) / len(layout.keys)).clip(max=1).astype(np.float32)
+    return GradedPairs(table.pairs, table.vectors, tags, dice)
+
+
+def link_by_counts(
+    layout: MutualLayout,
+    sources: Sequence[Source],
+    graded: GradedPairs,
+    settings: Settings,
+    progress: Progress,
+    constraints: LinkConstraints[InSources],
+    *,
+    keep_candidates: bool,
+) -> Linkage:
+    sizes = [source.persons for source in sources]
+    check_linkable(sizes)
+    index = index_of([source.name for source in sources], [source.duplicates for source in sources], sizes)
+    known = KnownNonMatches([source.non_matches for source in sources], sizes)
+    with progress.stage("rescore"), one_blas_thread():
+        fitted = _Fitted.learn(layout, index, graded, known)
+    stages = Stages(index, SourcePairs(index, graded).first_pass, fitted, fitted.calibrate)
+    linkage = link(stages, settings, progress, constraints, keep_candidates=keep_candidates)
+
+    missed = Missed.of(
+        graded,
+        fitted.log_odds,
+        linkage.clustering.clusters,
+        index.owners,
+        unseen_per_barely_seen=_UNSEEN_PER_BARELY_SEEN,
+    )
+    summary = linkage.summary.model_copy(update={"profile": Profile.MUTUAL, **missed.in_summary()})
+    return replace(linkage, summary=with_clusters(summary, linkage.clustering, settings))
+
+
+@dataclass(frozen=True)
+class _CountScorer:
+    scores: ScorePairs
+
+    name = "score of common tags"
+    certain_score = 0.8
+    fallback_threshold = 0.5
+    own_probabilities = None
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        return self.scores(pairs)
+
+
+@dataclass(frozen=True)
+class _Fitted:
+    """All owners share one model, but each two of them have their own share of matches."""
+
+    graded: GradedPairs
+    log_odds: Floats
+    shifts: dict[tuple[int, int], float]
+    """For each two owners, what is added to the log odds."""
+    known_pairs: int
+
+    @classmethod
+    def learn(cls, layout: MutualLayout, index: RecordIndex, graded: GradedPairs, known: KnownNonMatches) -> "_Fitted":
+        vectors = np.concatenate([graded.levels, known.vectors()])
+        _, firsts, numbers = np.unique(vectors.view(f"V{vectors.shape[1]}").ravel(), True, True)
+        patterns = Patterns.of(layout, vectors[firsts])
+        of_candidates, of_known = np.split(numbers, [len(graded)])
+        known_counts = np.bincount(of_known, minlength=len(firsts)).astype(float)
+        source_pairs = SourcePairs(index, graded)
+        groups = {files.sources: source_pairs.rows_of(files) for files in index.source_pairs() if not files.within_file}
+
+        first = first_steps(layout)
+        log_odds = patterns.log_odds(first)[of_candidates]
+        shifts = dict.fromkeys(groups, 0.0)
+        for _ in range(_ROUNDS if len(of_known) and groups else 0):
+            counts = np.zeros(len(firsts))
+            matches = {}
+            non_matches = {}
+            for owners, rows in groups.items():
+                shifted = log_odds[rows] + shifts[owners]
+                is_open = _is_not_outdone(in_pool(graded)[rows], shifted)
+                counts += np.bincount(of_candidates[rows[is_open]], minlength=len(firsts))
+                found = float(expit(shifted[is_open]).sum())
+                matches[owners] = found + LEAST_MATCHES
+                by_rate = known.between(*owners, found)
+                non_matches[owners] = expected_non_matches(by_rate, is_open.sum() - found)
+            steps = fit_steps(patterns, counts, known_counts, sum(non_matches.values()), first)
+            log_odds = patterns.log_odds(steps)[of_candidates]
+            pooled_odds = sum(matches.values()) / sum(non_matches.values())
+            shifts = {owners: float(np.log(matches[owners] / non_matches[owners] / pooled_odds)) for owners in groups}
+        return cls(graded, log_odds, shifts, len(of_known))
+
+    def learn_scorer(self, candidates: Pairs, compared: int) -> Scorer:
+        return _CountScorer(ScoreTable(self._table, score_of(self.log_odds)))
+
+    def dice(self, pairs: Pairs) -> Floats:
+        return ScoreTable(self._table, self.graded.dice)(pairs)
+
+    def calibrate(self, candidates: Candidates, scored: ScoredPairs, scorer: Scorer) -> Calibration:
+        files = candidates.files
+        basis = Basis.KNOWN_NON_MATCHES if self.known_pairs >= ENOUGH_KNOWN else Basis.TOO_LITTLE_DATA
+        probabilities = probabilities_of_bins(self.shifts.get(files.sources, 0))
+        return Calibration(linkable_counts(files, scored), probabilities, Basis.MODEL if files.within_file else basis)
+
+    @cached_property
+    def _table(self) -> PairTable:
+        return PairTable.of(in_pool(self.graded))
+
+
+def _is_not_outdone(pairs: Pairs, log_odds: Floats) -> Flags:
+    """The pairs of two owners that no likelier link rules out. The others say nothing of the pairs to be decided."""
+    likely = np.flatnonzero(log_odds > 0)
+    likely = likely[np.argsort(-log_odds[likely], kind="stable")]
+    links: Integers = likely[one_to_one(pairs[likely])]
+    is_linked = np.zeros(int(pairs.right.max(initial=0)) + 1, np.bool_)
+    is_linked[pairs[links].records()] = True
+    is_open = ~is_linked[pairs.left] & ~is_linked[pairs.right]
+    is_open[links] = True
+    return is_open
