@@ -42,7 +42,7 @@ def hash_to_curve(seed: bytes) -> bytes:
     """
     for attempt in count():
         u = mpz.from_bytes(hashlib.sha256(b"pprl point %d " % attempt + seed).digest(), "little") & _COORDINATE_MASK
-        if jacobi(u * (u * (u + _COEFFICIENT) + 1), _PRIME) == 1:
+        if jacobi(u * (u * (u + _COEFFICIENT) + 1) % _PRIME, _PRIME) == 1:
             break
     return bytes(u.to_bytes(_POINT_BYTES, "little"))
 

@@ -46,8 +46,9 @@ class Stage:
     def seal(self, points: Bytes, signer: Signer) -> Bytes:
         """Equal rows give equal bytes, so that an upload can resume."""
         cipher, context = self._cipher(), self._context()
-        rows = (row.tobytes() for row in points)
-        sealed = b"".join(cipher.encrypt(row + signer.sign(context + row), [context]) for row in rows)
+        rows = [row.tobytes() for row in points]
+        signed = zip(rows, signer.sign_all(context + row for row in rows), strict=True)
+        sealed = b"".join(cipher.encrypt(row + signature, [context]) for row, signature in signed)
         return np.frombuffer(sealed, np.uint8).reshape(len(points), -1)
 
     def open(self, sealed: Bytes, last_owner: Signatory) -> bytes:

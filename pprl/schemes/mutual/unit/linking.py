@@ -26,17 +26,14 @@ from pprl.linkage.stages import Candidates, Stages
 from pprl.schemes.match_keys.model.calibration import ENOUGH_KNOWN, KnownNonMatches, probabilities_of_bins
 from pprl.schemes.match_keys.model.graded import GradedPairs
 from pprl.schemes.match_keys.model.learning import LEAST_MATCHES, expected_non_matches
-from pprl.schemes.match_keys.model.missed import Missed
 from pprl.schemes.match_keys.model.stages import SourcePairs, in_pool, index_of, score_of
 from pprl.schemes.match_keys.vectors import MOST_SHARED_TAGS, ComparisonTable, NonMatches
 from pprl.schemes.mutual.layout import MutualLayout
+from pprl.schemes.mutual.unit.missed import estimate_missed
 from pprl.schemes.mutual.unit.model import Patterns, first_steps, fit_steps, telling_kinds
 
 _ROUNDS = 5
 """The links decide how many non-matches to expect, and those the links. The number is fixed, so that runs repeat."""
-_UNSEEN_PER_BARELY_SEEN = 0.9
-"""Missed matches for each one that is seen with few tags. It was measured, and is higher than where fields can be
-compared, since many matches with one tag cannot be told from strangers."""
 
 
 @dataclass(frozen=True)
@@ -74,13 +71,7 @@ def link_by_counts(
     stages = Stages(index, SourcePairs(index, graded).first_pass, fitted, fitted.calibrate)
     linkage = link(stages, settings, progress, constraints, keep_candidates=keep_candidates)
 
-    missed = Missed.of(
-        graded,
-        fitted.log_odds,
-        linkage.clustering.clusters,
-        index.owners,
-        unseen_per_barely_seen=_UNSEEN_PER_BARELY_SEEN,
-    )
+    missed = estimate_missed(graded, fitted.log_odds, linkage.clustering.clusters, index.owners)
     summary = linkage.summary.model_copy(update={"profile": Profile.MUTUAL, **missed.in_summary()})
     return replace(linkage, summary=with_clusters(summary, linkage.clustering, settings))
 
