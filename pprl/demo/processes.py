@@ -41,11 +41,14 @@ class Processes:
         self._say = say
         self._started: list[subprocess.Popen[str]] = []
 
-    def run(self, *commands: Command, quiet: bool = False) -> list[str]:
-        """Run commands side by side, and return what each printed. Unless `quiet`, show that too."""
+    def run(self, *commands: Command, quiet: bool = False, together: bool = False) -> list[str]:
+        """Run commands side by side, and return what each printed. Unless `quiet`, show that too.
+
+        Commands that wait for each other must all run `together`, however few the cores.
+        """
         for command in commands:
             self._say(str(command))
-        outputs = in_parallel(self._run_to_end, commands, max(_FEWEST_AT_ONCE, cores()))
+        outputs = in_parallel(self._run_to_end, commands, len(commands) if together else max(_FEWEST_AT_ONCE, cores()))
         if not quiet:
             distinct_outputs = "".join(dict.fromkeys(outputs))
             self._say(indent(distinct_outputs.rstrip(), "    "))

@@ -14,7 +14,7 @@ from pprl.demo.folder import RESEARCHER, UNIT
 from pprl.demo.processes import Command, Processes
 from pprl.demo.scenario import Owner, Scenario
 from pprl.linkage.summary import Summary
-from pprl.schemes.interface import disclosure_of
+from pprl.schemes.interface import disclosure_of, has_turns
 
 _PROJECT = "demo"
 _MAPPING_FILE = "mapping.toml"
@@ -57,7 +57,7 @@ def run_protocol(folder: Path, scenario: Scenario, say: Callable[[str], None]) -
         processes.run(*map(_submit, owners))
 
         say("\n4. The unit links them, and each owner fetches a link ID for every row.")
-        processes.run(*map(_fetch_links, owners))
+        processes.run(*map(_fetch_links, owners), together=has_turns(scenario.schema.profile))
 
         say("\n5. The owners seal their payload, and the researcher opens what the policy includes.")
         processes.run(*map(_release, owners))
