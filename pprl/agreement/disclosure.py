@@ -68,7 +68,7 @@ def describe(manifest: Manifest) -> str:
 
 
 def describe_study(name: str, study: Study, owners: Sequence[str]) -> Iterator[str]:
-    """Each line names the study, so that it can stand alone among an amendment's changes."""
+    """A study's terms in words. Each line names the study, so that it can stand alone among an amendment's changes."""
     receiver = f"its recipient, the OWNER {study.recipient}," if study.recipient else "its researcher"
     yield f"Study {name}: {receiver} learns {_what_a_study_learns(study)}."
     if study.recipient:

@@ -127,7 +127,7 @@ class _CardKeys(Part):
     x25519_key: _Secret
     tls_key: _Secret
     handle_key: _SecretBytes | None = Field(default=None, repr=False)
-    """None in an identity file of version 2, whose cards all share one handle key."""
+    """The card's own handle key. It is None in an identity file of version 2, whose cards all share one."""
 
 
 class Identity(Document):
@@ -145,7 +145,10 @@ class Identity(Document):
     handle_key: _Secret
     """The root of an owner's handles under this card. Nobody else has it."""
     other_cards: tuple[_CardKeys, ...] = ()
-    """The keys of its other cards. Each project goes on with the card that it has until an amendment replaces it."""
+    """The private keys of the party's other cards.
+
+    Each project goes on with the card that it has until an amendment replaces it.
+    """
     handle_key_history: tuple[_SecretBytes, ...] = Field(default=(), repr=False)
     """Every handle key, oldest first, once there is more than one."""
 
@@ -189,7 +192,7 @@ class Identity(Document):
         return self.handle_key_history or (self.handle_key,)
 
     def under_each_card(self) -> list["Identity"]:
-        """This party once for each of its cards, and first as it is."""
+        """This identity once for each of its cards, with the card in use first."""
         every = self._all_card_keys
         return [
             self.model_copy(update={**dict(keys), "other_cards": tuple(other for other in every if other != keys)})
@@ -226,7 +229,7 @@ class Identity(Document):
         return self._signer.sign(message)
 
     def sign_all(self, messages: Iterable[bytes]) -> list[bytes]:
-        """Loading the key takes as long as a signature does, so this loads it once."""
+        """Sign each message. Loading the signing key takes as long as a signature does, so it is loaded once."""
         return list(map(self._signer.sign, messages))
 
     def unseal(self, sealed: bytes, context: bytes, subject: str) -> bytes:

@@ -24,7 +24,7 @@ _GROUP_BYTES = 4
 
 
 def checked_address(address: str) -> str:
-    """Only HOST:PORT, since gRPC would read `unix:` and its other schemes as something else."""
+    """Refuse any address but HOST:PORT, since gRPC would read `unix:` and its other schemes as something else."""
     match = _ADDRESS.fullmatch(address)
     if not match or int(match["port"]) > _MAX_PORT:
         raise ValueError("an address looks like unit.example.org:7443")
@@ -99,7 +99,7 @@ class Invitation(Document):
 
     @cached_property
     def manifests(self) -> list[Manifest]:
-        """The first, and that of each amendment."""
+        """The first manifest, and then the manifest of each amendment."""
         first = Manifest.from_json(self.manifest_text, "What the invitation holds")
         return [first, *(amendment.manifest for amendment in self.amendments)]
 
@@ -124,7 +124,7 @@ class Invitation(Document):
 
 
 def terms_digest(fingerprint: bytes, in_force: Sequence[Amendment]) -> bytes:
-    """Names the terms in force: the last amendment's digest, or with none the project's fingerprint."""
+    """The digest that names the terms in force: the last amendment's, or with none the project's fingerprint."""
     return in_force[-1].digest(fingerprint, in_force[:-1]) if in_force else fingerprint
 
 

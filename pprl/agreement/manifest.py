@@ -20,16 +20,16 @@ from pprl.schemes.interface import has_turns
 from pprl.schemes.profiles import check_settled, needing_filters, rules_of
 
 _DEFAULT_MAX_ROWS = 5_000_000
-"""This leaves room for a file of a million, and for years of updates to it."""
+"""The default of `max_rows`. It leaves room for a file of a million, and for years of updates to it."""
 
 
 class OwnerTerms(Part):
     payload: tuple[Label, ...] = ()
     """The columns that this owner may release, in a policy without `studies`. Read them from `Manifest.studies`."""
     duplicates: bool = False
-    """Whether its file may hold a person twice."""
+    """Whether the owner's file may hold a person twice."""
     max_rows: Annotated[int, Field(ge=1)] | None = None
-    """Under a profile with turns, the most rows of this owner that another will encrypt in the project's whole life."""
+    """The most rows of this owner that another will encrypt in the project's whole life, under a profile with turns."""
 
 
 class Policy(Document, Mandate):
@@ -48,7 +48,7 @@ class Policy(Document, Mandate):
     matching: Settings = Settings()
     owners: dict[Name, OwnerTerms] = Field(default_factory=dict)
     studies: dict[Name, Study] = Field(default_factory=dict, max_length=MAX_STUDIES)
-    """As they were written. `Manifest.studies` also covers a policy that has none."""
+    """The studies as the policy writes them. `Manifest.studies` also covers a policy that has none."""
 
     @model_validator(mode="after")
     def _studies_stated_once(self) -> Self:
@@ -92,7 +92,10 @@ class Manifest(Document):
     @field_validator("encoding", mode="wrap")
     @classmethod
     def _bind_the_schemes_choices(cls, given: object, validate: ValidatorFunctionWrapHandler) -> Schema:
-        """New terms are given a schema, and stored terms the text of one."""
+        """Let the profile's scheme fix its choices in the schema.
+
+        New terms are given a schema, and stored terms the text of one.
+        """
         schema: Schema = validate(given)
         if schema.profile is None:
             return schema
@@ -184,12 +187,12 @@ class Manifest(Document):
 
     @property
     def _written_studies(self) -> list[Study]:
-        """Those whose terms must be sound, even if no researcher takes part."""
+        """The studies whose terms must be sound, even if no researcher takes part."""
         return list(self.policy.studies.values()) or [self.policy.study_at_top(self.owners)]
 
     @property
     def studies(self) -> dict[str, Study]:
-        """Each study by name, which is that of any researcher's card, whichever way the policy writes it."""
+        """The studies by name, whichever way the policy writes them. A researcher's study has the name of its card."""
         return self.policy.studies or dict.fromkeys(self.researcher_cards, self.policy.study_at_top(self.owners))
 
     @property
@@ -239,7 +242,7 @@ class Manifest(Document):
 
     @property
     def remaining_owner_cards(self) -> list[Card]:
-        """An owner who has left keeps its card, so that its name is not given out again."""
+        """The cards of the owners who have not left. One who left stays in `cards`, so that its name is not reused."""
         return [card for card in self.owner_cards if card.name not in self.departed]
 
     @property

@@ -26,7 +26,7 @@ _BEST_BASIS = "decoys"  # the stored name of estimates that rest on known non-ma
 class OwnerQuality(Part):
     name: str
     records: int | None
-    """Rounded to a hundred, so that no small count of unlinked records follows from it."""
+    """The owner's records, rounded to a hundred so that no small count of unlinked records follows from them."""
     linked: int | None
 
 
@@ -81,7 +81,7 @@ class Quality(Document):
 
 
 def rounded_count(count: int) -> int | None:
-    """None for a small count. Rounding the others keeps it from following by subtraction."""
+    """The count rounded to ten, or None if it is small. Rounding keeps a small count from following by subtraction."""
     return round(count, _TO_TENS) if count >= SMALLEST_COUNT else None
 
 
@@ -92,7 +92,10 @@ def in_bands(probabilities: Floats) -> Floats:
 
 
 def means_of_bands(probabilities: Floats) -> tuple[float, ...]:
-    """A band with few records keeps its own value, since their mean would be nearly one record's probability."""
+    """The mean probability in each band.
+
+    A band with few records keeps its own value, since their mean would be nearly one record's probability.
+    """
     banded = in_bands(probabilities)
     members = {band: probabilities[banded == np.float32(band)] for band in PROBABILITY_BANDS}
     return tuple(

@@ -10,7 +10,10 @@ from pprl.core.handles import HANDLE_BYTES
 
 
 class ReviewRequest(Document):
-    """It names only the owner's own records, and says neither which are linked nor which are in the sample."""
+    """A list of records to review.
+
+    It names only the owner's own, and says neither which are linked nor which are in the sample.
+    """
 
     noun: ClassVar[str] = "review request"
 

@@ -17,7 +17,7 @@ class SealedSecret(Document):
     dealer: Name
     """The owner who sealed and signed it."""
     sealed: dict[Name, bytes]
-    """For each owner, the secret under that owner's key."""
+    """The secret as it was sealed to each owner's card, by owner."""
     tag: bytes
     """The dealer's compatibility tag. An owner whose own tag differs would not encode as the dealer does."""
     signature: bytes = b""
@@ -39,7 +39,7 @@ class SealedSecret(Document):
             raise InputError("The shared secret is not sealed to exactly the owners of this project.")
 
     def open(self, owner: Identity, manifest: Manifest, fingerprint: bytes) -> bytes:
-        """Verify it, and return the secret."""
+        """Verify the deal, and return the secret."""
         self.verify(manifest, fingerprint)
         return owner.unseal(self.sealed[owner.name], _context(fingerprint, owner.name), "The secret")
 

@@ -80,7 +80,7 @@ def waiting_for_releases(status: wire.GetStatusResponse) -> str | None:
 
 
 def status_facts(status: wire.GetStatusResponse) -> dict[str, object]:
-    """For `--json`."""
+    """The status as `--json` prints it."""
     return {
         "phase": wire.Phase.Name(status.phase).removeprefix("PHASE_").lower(),
         "stage": status.stage,

@@ -11,7 +11,7 @@ _RANDOM_BYTES = 2
 
 
 def unit_digest(authority: str, unit: Card) -> bytes:
-    """Names the unit's CA, given as PEM, and its keys for parcels."""
+    """The digest of the unit's CA, given as PEM, and of its keys for parcels."""
     return sha256(framed(b"pprl/2 unit", authority.encode(), *unit.keys))
 
 

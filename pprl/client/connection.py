@@ -33,10 +33,10 @@ CALL_SECONDS = 60
 """The deadline of a call with one small answer. A transfer has none, since `stalls.py` watches it."""
 
 SHORT_PATIENCE = 2
-"""Seconds of retrying for a unit that has not answered yet, where the address may well be wrong."""
+"""How many seconds to retry a unit that has not answered yet, where the address may well be wrong."""
 
 LONG_PATIENCE = 60
-"""Seconds of retrying for a unit that has answered before: long enough to restart it."""
+"""How many seconds to retry a unit that has answered before: long enough to restart it."""
 
 _PATIENCE_WHILE_BUSY = 120
 _WATCHED_PATIENCE_WHILE_BUSY = 5  # about as long as anyone looks at a page that says nothing
@@ -84,7 +84,7 @@ def proxy_for(address: str) -> str:
 
 
 def _route_to(address: str) -> str:
-    """For a message, so without the proxy's URL, which may hold a password."""
+    """A sentence on any proxy, for a message. It leaves out the proxy's URL, which may hold a password."""
     proxy = proxy_for(address)
     if proxy.startswith("http://"):
         return " A proxy is set, which must allow CONNECT to that port; NO_PROXY lists hosts that need none."
@@ -92,7 +92,7 @@ def _route_to(address: str) -> str:
 
 
 def open_channel(identity: Identity, invitation: Invitation, study: str = "") -> grpc.Channel:
-    """Mutual TLS, trusting only the CA in the invitation."""
+    """Open a channel to the unit under mutual TLS, trusting only the CA in the invitation."""
     proxy = proxy_for(invitation.address)
     options = {
         "grpc.default_authority": SERVER_NAME,

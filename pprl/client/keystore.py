@@ -22,7 +22,7 @@ _NONCE = bytes(12)  # every salt gives a key of its own
 _SALT_BYTES = 16
 _KEY_BYTES = 32
 _SCRYPT_COST = 1 << 17
-"""With a block size of 8, each guess at a passphrase takes 128 MiB."""
+"""The cost of scrypt. With a block size of 8, each guess at a passphrase takes 128 MiB."""
 
 _MIN_PASSPHRASE_LENGTH = 8
 _PASSPHRASE_VARIABLE = "PPRL_PASSPHRASE"  # noqa: S105 (a name, not a passphrase)
@@ -84,7 +84,7 @@ def has_passphrase(path: Path) -> bool:
 
 
 def passphrase_of(path: Path) -> str | None:
-    """None if the key file has none. Only `open_keys` checks it."""
+    """The passphrase of a file of private keys, or None if it has none. Only `open_keys` checks it."""
     if not has_passphrase(path):
         return None
     known = _known_passphrases.get(_ProtectedKeys.load(path).salt) or _from_environment()

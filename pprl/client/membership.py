@@ -42,7 +42,7 @@ _Answer = TypeVar("_Answer")
 @dataclass(frozen=True)
 class Membership:
     identity: Identity
-    """Under the card that this project has."""
+    """The party's private keys, under the card that this project has."""
     invitation: Invitation
     folder: Path
     """Where the party keeps its files for this project."""
@@ -63,7 +63,7 @@ class Membership:
 
     @property
     def studies(self) -> dict[str, Study]:
-        """Those to which this owner releases."""
+        """The studies to which this owner releases payload."""
         return self.manifest.studies_of(self.identity.name)
 
     @property
@@ -127,7 +127,10 @@ class Membership:
         return with_retries(attempt, patience)
 
     def status(self, patience: float = SHORT_PATIENCE) -> wire.GetStatusResponse:
-        """This is a command's first call, so by default it gives up soon on a unit that is away."""
+        """Ask the unit for the status.
+
+        This is a command's first call, so by default it soon gives up on an absent unit.
+        """
         member = self
         status = member._ask_status(patience)
         if status.card_replaced:
@@ -141,7 +144,10 @@ class Membership:
         return member._ask_status(patience) if forgotten else status
 
     def _ask_status(self, patience: float) -> wire.GetStatusResponse:
-        """A unit refuses a caller on another version. One that is too old to do so is found out by its answer."""
+        """Ask for the status, and check the protocol's version.
+
+        A unit refuses a caller on another version. One that is too old to do so is found out by its answer.
+        """
         request = wire.GetStatusRequest()
         status, call = self.call(lambda unit: unit.GetStatus.with_call(request, timeout=CALL_SECONDS), patience)
         at_unit = version_in(dict(call.trailing_metadata()))

@@ -24,7 +24,10 @@ class Outputs(Document):
     noun: ClassVar[str] = "list of written files"
 
     files: dict[Path, _Output] = Field(default_factory=dict)
-    """A path inside the party's folder is stored relative to that, so the folder can be moved."""
+    """The written files, by path.
+
+    A path inside the party's folder is stored relative to that, so the folder can be moved.
+    """
 
     @classmethod
     def of(cls, project_folder: Path) -> "Outputs":

@@ -40,7 +40,7 @@ class Participant:
 
     @property
     def member(self) -> "Membership":
-        """The membership is read anew each time, since any call may bring an amendment."""
+        """The party's membership of the project. It is read anew each time, since any call may bring an amendment."""
         return self.party.membership(self.project)
 
     @property

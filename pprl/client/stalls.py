@@ -40,7 +40,10 @@ def watched(channel: grpc.Channel, connect: Callable[[], grpc.Channel]) -> Itera
 
 
 class _Watch(grpc.UnaryStreamClientInterceptor, grpc.StreamUnaryClientInterceptor):
-    """Only the time spent waiting for the network counts, and not what this process takes to make or use a message."""
+    """Watches one transfer for a stall.
+
+    Only time spent waiting for the network counts, and not what this process takes to make or use a message.
+    """
 
     def __init__(self, channel: grpc.Channel, connect: Callable[[], grpc.Channel]) -> None:
         self.has_stalled = False
@@ -98,7 +101,10 @@ class _Watch(grpc.UnaryStreamClientInterceptor, grpc.StreamUnaryClientIntercepto
         return True
 
     def _upload_advances(self, upload: wire.Upload) -> bool:
-        """Buffers on the way hold megabytes, so only the unit can tell whether a slow link is still emptying them."""
+        """Whether an upload still moves.
+
+        Buffers on the way hold megabytes, so only the unit can tell whether a slow link is still emptying them.
+        """
         request = wire.GetUploadRequest(digest=upload.digest)
         with self._connect() as channel:
             held = LinkageServiceStub(channel).GetUpload(request, timeout=_PROBE_SHARE * _STALL_SECONDS).held

@@ -19,7 +19,7 @@ class _Withdrawals(Document):
 
 
 def known_withdrawals(folder: Path) -> dict[str, bytes]:
-    """Each one's signature, by owner. `folder` is the party's for this project."""
+    """The signature of each withdrawal that the party has seen, by owner. `folder` is the party's for this project."""
     path = folder / WITHDRAWALS_FILE
     return _Withdrawals.load(path).signatures if path.exists() else {}
 

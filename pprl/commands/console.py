@@ -44,7 +44,10 @@ Browse = Annotated[bool, typer.Option("--browser/--no-browser", help="Open the p
 _AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON. The usual text goes to standard error.")]
 _JsonKey = Annotated[str | None, typer.Option("--get", metavar="KEY", help="Print only this value of the JSON.")]
 _JSON_VERSION = 1
-"""Keys may be added. One that goes, or changes its meaning, takes a new version. docs/json.md lists them."""
+"""The version of what `--json` prints.
+
+Members may be added. One that goes, or changes its meaning, takes a new version. docs/json.md lists them.
+"""
 _json_facts: ContextVar[dict[str, object]] = ContextVar("json_facts")
 
 _EXIT_FAULT = 1
@@ -107,7 +110,7 @@ def confirm(consequence: str, *, yes: bool) -> None:
 
 
 def add_json(**facts: object) -> None:
-    """Add keys to what `--json` prints. Documents, dataclasses, paths and dates may be given as they are."""
+    """Add members to what `--json` prints. Documents, dataclasses, paths and dates may be given as they are."""
     _json_facts.get({}).update(facts)
 
 
@@ -146,7 +149,10 @@ def offers_json(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _print_json(facts: dict[str, object], key: str | None = None) -> None:
-    """All the facts, or one of them. Text that stands alone has no quotes, so that a script can use it as it is."""
+    """Print all the facts, or one of them.
+
+    Text that stands alone has no quotes, so that a script can use it as it is.
+    """
     from pydantic_core import to_jsonable_python
 
     if key is not None and key not in facts:

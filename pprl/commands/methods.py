@@ -25,7 +25,7 @@ _DEFINITIONS = {
         "partner that is still free. The nearest to that here is unique-mapping."
     ),
 }
-"""By stage, which definition ours follows where another tool uses the same name for something else."""
+"""A note for each stage in which another tool uses one of our names for something else."""
 
 
 def methods(as_json: Annotated[bool, typer.Option("--json", help="Only the names, by stage.")] = False) -> None:
@@ -37,7 +37,7 @@ def methods(as_json: Annotated[bool, typer.Option("--json", help="Only the names
 
 
 def _names_by_stage() -> dict[str, list[str]]:
-    """The methods that need labels stand under a key of their own, so that any other can run on any files."""
+    """The methods' names by stage. Methods that need labels are listed apart, so that any other runs on any files."""
     from pprl.linkage.methods.registry import catalogue
     from pprl.schemes.filters.trial.string_measures import MEASURES
 

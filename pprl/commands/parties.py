@@ -27,7 +27,10 @@ Unprotect = Annotated[bool, typer.Option("--remove", help="Store the keys withou
 
 
 def add_party_commands(app: typer.Typer, kind: type[Participant], after_joining: str) -> None:
-    """`after_joining` tells the user what to do once they have joined."""
+    """Add the commands that owners and researchers share.
+
+    `after_joining` tells the user what to do once they have joined.
+    """
 
     @app.command()
     @offers_json
@@ -130,7 +133,7 @@ def protected(*, remove: bool) -> str:
 
 
 def erase_own_side(participant: Participant, lost: str, *, yes: bool) -> None:
-    """`lost` says what the party will no longer have."""
+    """Ask first, and then erase the project from the party's folder. `lost` says what the party will no longer have."""
     from pprl.client.outputs import Outputs
 
     member = participant.member

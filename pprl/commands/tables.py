@@ -135,7 +135,7 @@ class Reading:
 
 
 def _check_files_fit(files: list[Path]) -> None:
-    """Each file is in memory whole, beside the table that is made of it."""
+    """Refuse files that cannot fit in memory, where each is held whole beside the table that is made of it."""
     check_owner_count(len(files))
     needed = 2 * sum(path.stat().st_size for path in files if path.is_file())
     usable = usable_bytes()

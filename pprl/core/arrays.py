@@ -37,7 +37,7 @@ def words_for(bits: int) -> int:
 
 
 def unpack(filters: Filters, length: int) -> Bytes:
-    """A byte for each bit."""
+    """The filters with a byte for each bit."""
     return np.unpackbits(np.ascontiguousarray(filters).view(np.uint8), axis=1, count=length, bitorder="little")
 
 
@@ -67,14 +67,17 @@ def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item], thread
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """BLAS threads spin while they wait for each other, which on a busy machine costs many times what they save."""
+    """Hold BLAS to one thread.
+
+    BLAS threads spin while they wait for each other, which on a busy machine costs many times what they save.
+    """
     with _thread_pools().limit(limits=1, user_api="blas"):
         yield
 
 
 @cache
 def _thread_pools() -> Any:
-    """Finding them means a search of every loaded library."""
+    """The libraries' thread pools. They are cached, since finding them means a search of every loaded library."""
     return ThreadpoolController()
 
 

@@ -12,16 +12,19 @@ from pprl.core.arrays import Integers
 class DictionaryColumn:
     values: pl.Series = field(repr=False)
     codes: Integers
-    """For each row, the position of its value in `values`."""
+    """The position of each row's value in `values`."""
 
     @classmethod
     def of(cls, column: pl.Series) -> "DictionaryColumn":
-        """The distinct values come in the order of their first rows."""
+        """Encode a column. The distinct values come in the order of their first rows."""
         return cls._told_apart_by(column, column)
 
     @classmethod
     def by_hash(cls, column: pl.Series) -> "DictionaryColumn":
-        """As `of`, in half the time. Of a million texts, two share their 64-bit hash once in 30 million files."""
+        """Encode a column as `of` does, in half the time.
+
+        Of a million texts, two share their 64-bit hash once in 30 million files.
+        """
         return cls._told_apart_by(column.hash(), column)
 
     @classmethod
@@ -33,5 +36,5 @@ class DictionaryColumn:
         return cls(column.filter(is_first), code_of_first_row[first_rows])
 
     def expanded(self) -> pl.Series:
-        """One value for each row."""
+        """The column with a value for each row again."""
         return self.values.gather(self.codes)

@@ -70,7 +70,7 @@ class Document(Part):
     """
 
     noun: ClassVar[str]
-    """What messages call it."""
+    """What messages call this kind of document."""
     current_version: ClassVar[int] = FIRST_VERSION
 
     @pydantic.model_serializer(mode="wrap")
@@ -105,7 +105,7 @@ class Document(Part):
 
     @classmethod
     def from_json(cls, text: str | bytes, source: str) -> Self:
-        """`source` names the text in an error, at the start of a sentence."""
+        """Read a document from JSON. `source` names the text in an error, at the start of a sentence."""
         try:
             return cls.model_validate_json(text)
         except pydantic.ValidationError as error:

@@ -18,7 +18,7 @@ _MODULES = {
     "unit": "grpc_health",
     "web": "fastapi",
 }
-"""For each extra, a module that it installs."""
+"""A module that each extra installs, by which its presence is told."""
 
 
 def require(extra: str, purpose: str) -> None:

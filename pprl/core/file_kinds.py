@@ -8,12 +8,15 @@ from pathlib import Path
 from pprl.core.errors import InputError
 
 START_BYTES = 1 << 16
-"""As much of a file as `kind_of` needs: an invitation's or a card's telling key comes well within it."""
+"""How much of a file `kind_of` needs. The member that tells an invitation or a card comes well within it."""
 
 TABLE = "table of records"
 SEALED_FILE = "sealed file"
 _IN_TOML = rb"(?=(?:\s*+#[^\n]*+)*+\s*+(?:\[[^,\n]*+\n|[\w.]+ *=))(?:.*\n)?"
-"""Up to the start of any line, in a file that opens with a table or a setting: a CSV file's cells must not count."""
+"""A pattern that skips to the start of any line of a TOML file.
+
+The file must open with a table or a setting, since a CSV file's cells must not count.
+"""
 _KINDS_BY_PATTERN = {
     rb"pprl-sealed\n": SEALED_FILE,
     rb'\s*\{.*"manifest_text":': "invitation",
@@ -40,7 +43,7 @@ def own_kind_of(start: bytes) -> str | None:
 
 
 def kind_of(start: bytes) -> str | None:
-    """The same, and else the noun for a table or a document of another program."""
+    """The noun for a file's kind: one of the suite's formats, a table, or a document of another program."""
     return own_kind_of(start) or _first_match(start, _OTHER_KINDS_BY_PATTERN)
 
 

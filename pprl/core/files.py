@@ -18,7 +18,10 @@ _DRAFTS = ".*." + 8 * "[0-9a-f]" + ".part"
 _IN_USE_FILE = ".in-use"
 _OTHERS_ACCESS = 0o077
 _WINDOWS_DRAFT_SECONDS = 600
-"""On Windows a draft must be closed to be renamed, and in between only its age shows that it is not abandoned."""
+"""How old a draft must be before Windows takes it for abandoned.
+
+On Windows a draft must be closed to be renamed, and in between only its age shows that it is not abandoned.
+"""
 
 
 @contextmanager
@@ -85,7 +88,10 @@ def remove_abandoned_drafts(folder: Path) -> None:
 
 
 def _remove_if_abandoned(path: Path) -> bool:
-    """Raises an OSError while a process uses the file. An empty one holds nothing, and may not be marked yet."""
+    """Remove a file that no process uses, and raise an OSError while one does.
+
+    An empty file stays: it holds nothing, and may not be marked yet.
+    """
     if not path.lstat().st_size:
         return False
     if sys.platform != "win32":
@@ -99,7 +105,10 @@ def _remove_if_abandoned(path: Path) -> bool:
 
 @contextmanager
 def _marked_in_use(stream: BinaryIO) -> Iterator[None]:
-    """The mark outlasts the stream, and ends with the process. Windows needs none, as it deletes no open file."""
+    """Mark a file as in use.
+
+    The mark outlasts the stream, and ends with the process. Windows needs none, as it deletes no open file.
+    """
     with ExitStack() as marked:
         if sys.platform != "win32":
             import fcntl

@@ -52,7 +52,7 @@ def find_handles(handles: np.ndarray, wanted: np.ndarray) -> Integers:
 
 
 def handle_words(handles: np.ndarray) -> NDArray[np.uint64]:
-    """Two 64-bit words for each handle."""
+    """The handles as two 64-bit words each."""
     return np.ascontiguousarray(handles).view(np.uint64).reshape(-1, 2)
 
 

@@ -103,6 +103,6 @@ def is_loopback(address: str) -> bool:
 
 
 def check_owner_count(count: int) -> None:
-    """Call this before any file is read."""
+    """Refuse more owners than a linkage takes. Call this before any file is read."""
     if count > MAX_OWNERS:
         raise LimitError(f"One linkage takes at most {MAX_OWNERS} owners or files, and this one has {count:,}.")

@@ -15,7 +15,7 @@ import numpy as np
 from pprl.core.arrays import Bytes, Integers, spans
 
 ROWS_PER_BLOCK = 4096
-"""Enough that reading the heads alone takes few reads, and few enough that a block is at most some 15 MB."""
+"""The rows in a block: enough that reading the heads alone takes few reads, and few enough for some 15 MB at most."""
 WORD = np.dtype("<u8")
 """A head is a whole number of these words, and a checksum is one."""
 _CHECKSUM_BYTES = 2 * WORD.itemsize
@@ -66,7 +66,7 @@ class RowShape:
 
 
 def checksums(rows: np.ndarray) -> Integers:
-    """For each row of a matrix, the complement of the sum of its 64-bit words and of any bytes left over.
+    """A checksum for each row of a matrix: the complement of the sum of its 64-bit words and of any bytes left over.
 
     Rows look random, so a sum shows damage as well as a slower checksum would. Zeros do not pass.
     """

@@ -45,7 +45,7 @@ class Control(StrEnum):
 class Need:
     control: Control
     about: str = ""
-    """Which one, where a page has several such controls: the field of a column, or the finding of an override."""
+    """What the control is about, where a page has several: the field of a column, or the finding of an override."""
     choices: tuple[str, ...] = ()
     """The values that would do, if they are known."""
 
@@ -61,7 +61,7 @@ class Message(str):
         return message
 
     def __str__(self) -> str:
-        """Itself, so that `str(error)` keeps both wordings."""
+        """The message itself, so that `str(error)` keeps both wordings."""
         return self
 
     def __add__(self, other: str) -> str:
@@ -72,7 +72,7 @@ class Message(str):
 
 
 def joined(separator: str, parts: Iterable[str]) -> str:
-    """As `separator.join(parts)`, in both wordings."""
+    """Join the parts as `separator.join(parts)` does, in both wordings."""
     parts = list(parts)
     in_terminal = separator.join(parts)
     if not any(isinstance(part, Message) for part in parts):
@@ -90,7 +90,7 @@ def needs_of(text: str) -> tuple[Need, ...]:
 
 
 _kept_counts: list[dict[str, Any]] = []
-"""This is no context variable, since files are read on several threads."""
+"""The dictionaries that collect counts. This is no context variable, since files are read on several threads."""
 
 
 def counted(count: int, *names: str) -> str:

@@ -23,9 +23,9 @@ class _AtUnit:
 
     owner: str
     folder: Path
-    """That of the owner's submission."""
+    """The folder of the owner's submission."""
     place: int
-    """Among the owner's handles."""
+    """The record's position among the owner's handles."""
     handle: bytes
     study_id: bytes
 
@@ -82,7 +82,7 @@ def _pick_person(records: pl.DataFrame, links: pl.DataFrame, truth: pl.DataFrame
 
 
 def _find_at_unit(folder: Path, owner: Owner, local_id: str) -> _AtUnit:
-    """The owner's ledger gives the record's place among the handles that it sent."""
+    """Find a record at the unit. The owner's ledger gives the record's place among the handles that it sent."""
     ledger = min((folder / owner.folder).rglob("submissions/*.parquet"), key=lambda path: len(path.suffixes))
     place = pl.read_parquet(ledger, glob=False).filter(id=local_id)["place"][0]
 

@@ -86,7 +86,7 @@ def _write_terms(folder: Path, scenario: Scenario) -> None:
 
 
 def _create_project(processes: Processes, members: list[_Party], address: str) -> str:
-    """Returns the project's fingerprint."""
+    """Create the project, and return its fingerprint."""
     cards = [f"../{member.folder}/{member.name}.card.json" for member in members]
     options = ["--schema", "schema.toml", "--policy", "policy.toml", "--address", address]
     (output,) = processes.run(_UNIT.command("create", _PROJECT, *cards, *options))

@@ -25,7 +25,7 @@ _DRAWS_PER_DIGEST = 32
 class _FeatureKeys:
     first: bytes = field(repr=False)
     second: bytes = field(repr=False)
-    """Only double hashing uses it."""
+    """The second hashing key, which only double hashing uses."""
 
 
 def encode_clks(table: Table, schema: ClkSchema, secret: bytes) -> Bytes:

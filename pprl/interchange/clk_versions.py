@@ -7,7 +7,7 @@ _STRATEGY_NAMES = {"k": "bitsPerToken", "numBits": "bitsPerFeature"}
 
 
 def as_version_3(schema: _Settings) -> _Settings:
-    """Raises ValueError if an older schema lacks what its version requires."""
+    """The schema as version 3. It raises ValueError if an older schema lacks what its version requires."""
     try:
         if schema.get("version") == 1:
             schema = _from_version_1(schema)
@@ -21,7 +21,7 @@ def as_version_3(schema: _Settings) -> _Settings:
 
 
 def _from_version_1(schema: _Settings) -> _Settings:
-    """Version 1 has one hash and one `k` for all features, and a weight for each."""
+    """Convert from version 1, which has one hash and one `k` for all features, and a weight for each."""
     bits_per_token = float(schema["clkConfig"]["k"])
     method = schema["clkConfig"]["hash"]
     features = []
@@ -36,14 +36,14 @@ def _from_version_1(schema: _Settings) -> _Settings:
 
 
 def _from_version_2(schema: _Settings) -> _Settings:
-    """A `k` or `hash` that was left over from version 1 has no effect in clkhash."""
+    """Convert from version 2. A `k` or `hash` that was left over from version 1 has no effect in clkhash."""
     config = {name: value for name, value in schema["clkConfig"].items() if name not in ("k", "hash")}
     features = [_feature_from_version_2(feature) for feature in schema["features"]]
     return schema | {"version": 3, "clkConfig": config, "features": features}
 
 
 def _feature_from_version_2(feature: _Settings) -> _Settings:
-    """Version 2 compares only by n-grams."""
+    """Convert a feature from version 2, which compares only by n-grams."""
     if feature.get("ignored"):
         return {"identifier": feature["identifier"], "ignored": True}
     hashing = dict(feature["hashing"])

@@ -28,7 +28,7 @@ _SHORTEST_SECRET = 16
 _MIN_FILTER_BITS = 64
 _LENGTHS_NAMED = 5
 _MIRRORED = np.packbits(np.unpackbits(np.arange(256, dtype=np.uint8)), bitorder="little")
-"""For each byte, the one with its bits in reverse: our filters have their first bit in the lowest place."""
+"""The mirror image of each byte, since our filters have their first bit in the lowest place."""
 
 
 def encode_table(
@@ -84,7 +84,7 @@ def import_clks(paths: list[Path]) -> tuple[Schema, list[Encoded]]:
 
 
 def _as_encoded(clks: list[bytes], length: int) -> Encoded:
-    """A record's ID is its position in the file, from 0, as in anonlink."""
+    """Imported filters as encoded records. A record's ID is its position in the file, from 0, as in anonlink."""
     clk_bytes = np.frombuffer(b"".join(clks), np.uint8).reshape(len(clks), -1)
     filters = np.zeros((len(clks), words_for(length)), np.uint64)
     filters.view(np.uint8)[:, : length // 8] = _MIRRORED[clk_bytes]

@@ -20,7 +20,7 @@ def check_blendable(schema: Schema) -> None:
 
 
 def blend(extracts: Sequence[Extract], link_ids: pl.Series) -> pl.DataFrame:
-    """`link_id`, the number of `records`, and each field as it was typed in the record whose value is best.
+    """A row for each person: `link_id`, the number of `records`, and each field's best value as it was typed.
 
     `link_ids` has those of the first extract's persons, then those of the second, and so on.
     """
@@ -54,7 +54,10 @@ def blend(extracts: Sequence[Extract], link_ids: pl.Series) -> pl.DataFrame:
 
 
 def _turn(entry: Field) -> int:
-    """The choice of a surname limits that of a given name, and the choice of a street that of a town and a postcode."""
+    """When a field's value is chosen.
+
+    The choice of a surname limits that of a given name, and the choice of a street that of a town and a postcode.
+    """
     later = (Kind.GIVEN_NAME, Kind.CITY, Kind.POSTCODE)
     return later.index(entry.kind) if entry.kind in later else -1
 
@@ -69,8 +72,9 @@ def _values(extract: Extract, entry: Field) -> pl.DataFrame:
 
 
 def _best(values: pl.DataFrame, kind: Kind) -> pl.DataFrame:
-    """For each person, the value that most of the records have. An initial or a partial date loses to a whole one.
+    """Each person's best value, which is the one that most of the records have.
 
+    An initial or a partial date loses to a whole one.
     A tie goes to the value that is commoner in all the files, since a typing error is rare, and then to the first file.
     Of its spellings the longest is shown, so that William beats Bill.
     """

@@ -21,7 +21,7 @@ def infer_conventions(
     tables: CleaningTables,
     missing_names: tuple[str, ...],
 ) -> dict[Field, Conventions]:
-    """From each field's distinct cells."""
+    """Work out how the file writes each field, from the field's distinct cells."""
     conventions = {}
     problems = []
     for entry, origin in origins.items():
@@ -45,7 +45,10 @@ def infer_conventions(
 
 
 def ask_for_date_order(add: str, choose: str, orders: list[DateOrder]) -> str:
-    """`add` and `choose` are the verbs for a command and for a page, which may begin a sentence."""
+    """Ask the user for a date order.
+
+    `add` and `choose` are the verbs for a command and for a page, which may begin a sentence.
+    """
     flags = " or ".join(f"--date-order {order}" for order in orders)
     return Message(f"{add} {flags}", f"{choose} the date order", Need(Control.DATE_ORDER, choices=tuple(orders)))
 
@@ -61,7 +64,10 @@ def missing_markers(typed: dict[Field, pl.Series], tables: CleaningTables) -> tu
 
 
 def _date_orders(cells: pl.Series, encoding_version: int) -> list[DateOrder]:
-    """A few slips among dates that start with the year do not decide. Version 1 keeps any order that it found."""
+    """The date orders that fit a column.
+
+    A few slips among dates that start with the year do not decide. Version 1 keeps any order that it found.
+    """
     orders = possible_orders(cells)
     may_overrule = len(orders) > 1 or encoding_version > 1
     return [DateOrder.YMD] if may_overrule and start_with_year(cells) else orders

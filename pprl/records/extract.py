@@ -43,7 +43,7 @@ class CleanRecords:
     schema: Schema
     ids: pl.Series = field(repr=False)
     fields: dict[str, DictionaryColumn]
-    """For each field's name, its clean values: one for each distinct cell, so two may be equal."""
+    """The clean values of each field, by its name: one for each distinct cell, so two may be equal."""
     validation: DictionaryColumn | None = None
     """The clean values of the schema's validation identifier. They stand apart, so that nothing is linked on them."""
     ids_may_repeat: bool = False
@@ -62,8 +62,9 @@ class CleanRecords:
 
 @dataclass(frozen=True)
 class Extract(CleanRecords):
-    """Its rows are the table's records, and after them a further row for each further value, such as a maiden name.
+    """An owner's table, cleaned.
 
+    Its rows are the table's records, and after them a further row for each further value, such as a maiden name.
     A further row has the ID and the row number of the record that it was made from.
     """
 
@@ -71,13 +72,13 @@ class Extract(CleanRecords):
     rows: pl.Series
     """Each row's number, as a spreadsheet would show it."""
     typed: dict[str, pl.Series] = field(repr=False)
-    """For each field's name, the distinct cells, or parts of cells, that its values were cleaned from."""
+    """The distinct cells, or parts of cells, that each field's values were cleaned from, by the field's name."""
     conventions: dict[str, Conventions]
     further_rows: int = 0
     placeholders: list[Placeholder] = field(default_factory=list, repr=False)
     """The values that were made missing."""
     table_notes: list[str] = field(default_factory=list)
-    """On how the table was read, and on which of its columns were used."""
+    """Notes on how the table was read, and on which of its columns were used."""
 
     @classmethod
     def of(cls, table: Table, schema: Schema, mapping: ColumnMapping) -> "Extract":
@@ -193,7 +194,7 @@ def _read(
 def _read_validation(
     table: Table, schema: Schema, resolved: ResolvedColumns, mapping: ColumnMapping
 ) -> tuple[DictionaryColumn | None, list[str]]:
-    """The validation identifier is cleaned on its own, so that it has no say in what counts as a placeholder."""
+    """Clean the validation identifier on its own, so that it has no say in what counts as a placeholder."""
     entry = schema.validation
     if entry is None:
         return None, []
@@ -207,7 +208,7 @@ def _read_validation(
 def _without_made_up_days(
     record: Record, conventions: dict[Field, Conventions]
 ) -> tuple[Record, dict[Field, Conventions]]:
-    """Where a file knows only years or months of birth, the day that it gives everyone becomes missing."""
+    """Blank the day that a file gives everyone, where it knows only years or months of birth."""
     record = dict(record)
     conventions = dict(conventions)
     for entry, cells in record.items():

@@ -14,7 +14,7 @@ from pprl.core.columns import DictionaryColumn
 class FieldCells:
     typed: pl.Series = field(repr=False)
     column: DictionaryColumn
-    """Its values are those of `typed`, cleaned."""
+    """The clean value of each cell in `typed`, and which of them each row has."""
 
     @classmethod
     def stacked(cls, first: "FieldCells", further: Sequence["FieldCells"]) -> "FieldCells":
@@ -38,7 +38,7 @@ class FieldCells:
         return cls(nothing, DictionaryColumn(nothing, np.zeros(rows, np.uint32)))
 
     def rows_with(self, chosen: pl.Series) -> Flags:
-        """From a flag for each distinct cell to one for each row."""
+        """Turn a flag for each distinct cell into a flag for each row."""
         if not chosen.any():
             return np.zeros(len(self.column.codes), bool)
         flags: Flags = chosen.fill_null(False).to_numpy()[self.column.codes]
@@ -48,7 +48,7 @@ class FieldCells:
         return FieldCells(self.typed, DictionaryColumn(self.column.values, self.column.codes[rows]))
 
     def blanked(self, rows: Flags) -> "FieldCells":
-        """As if these rows' cells had been empty."""
+        """The field with these rows' cells made empty."""
         if not rows.any():
             return self
         codes = self.column.codes.copy()

@@ -21,7 +21,7 @@ def _checked_mapping(settings: Mapping[str, Any] | None) -> ColumnMapping:
 def read_records(
     records: Any, settings: Mapping[str, Any] | None, report: Callable[[str], None]
 ) -> tuple[Table, ColumnMapping]:
-    """`records` is a frame, or the path of a file."""
+    """Read `records`, which is a frame or the path of a file, as a table with its column mapping."""
     if not isinstance(records, str | Path):
         return read_frame("the frame", records, settings, report)
     mapping = _checked_mapping(settings)
@@ -45,7 +45,7 @@ def read_frame(
 
 
 def as_table(name: str, frame: Any, encoding: str | None = None) -> Table:
-    """`encoding` is that of any column of bytes."""
+    """A frame as a table of text. `encoding` is that of any column of bytes."""
     if isinstance(frame, pl.DataFrame):
         return from_frame(name, frame, encoding)
     if hasattr(frame, "notna"):  # pandas is no dependency, so its class cannot be asked for

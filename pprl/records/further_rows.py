@@ -43,7 +43,10 @@ def with_further_rows(record: Record, further: list[Record]) -> tuple[Record, In
 
 
 def _variant(record: Record, further: Record) -> _Variant:
-    """An address moves as a whole, so that a part which it lacks is missing. A name keeps the parts that it lacks."""
+    """What a further value changes in each row.
+
+    An address moves as a whole, so that a part which it lacks is missing. A name keeps the parts that it lacks.
+    """
     differs = [
         (cells.column.expanded().ne_missing(record[entry].column.expanded()).to_numpy()) & _is_filled(cells)
         for entry, cells in further.items()

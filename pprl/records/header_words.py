@@ -57,18 +57,18 @@ _OTHERS = """gp doctor dr physician provider practitioner consultant clinician n
 facility clinic site ward pharmacy school employer insurer emergency"""
 
 SUBJECTS = frozenset(_SUBJECTS.split())
-"""These say that a column is the person's own and up to date, which goes without saying."""
+"""The words that say that a column is the person's own and up to date, which goes without saying."""
 JOINING = frozenset(_JOINING.split())
 FILLERS = JOINING | frozenset(_FILLERS.split())
 FURTHER = frozenset(_FURTHER.split())
-"""These mark a further value of a field."""
+"""The words that mark a further value of a field."""
 SCRIPTS = frozenset(_SCRIPTS.split())
-"""These say in which letters a name is written, which its values show anyway."""
+"""The words that say in which letters a name is written, which its values show anyway."""
 CHILDREN = frozenset(_CHILDREN.split())
 RELATIVES = frozenset(_RELATIVES.split())
 NOT_FAMILY = frozenset(_OTHERS.split())
 OTHER_PARTIES = RELATIVES | NOT_FAMILY
-"""A column that is marked with one of these is not about the person whom its row is about."""
+"""The words that mark a column as being about someone other than the row's person."""
 
 _FIELD_WORDS = (
     "fname lname given sur fore surname forename sex street post postal postcode zip town email dob ssn home of"

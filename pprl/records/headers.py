@@ -74,9 +74,9 @@ class Heading:
     whose: tuple[str, ...] = ()
     """The words that are left over, such as `mother` or `gp`. A column of the person's own has none."""
     further: str = ""
-    """What marks it as a further value, such as `previous` or `2`."""
+    """The word that marks the column as a further value, such as `previous` or `2`."""
     is_doubtful: bool = False
-    """The header has other meanings too, as `MI` and `CPR` have, so the column's values must bear it out."""
+    """Whether the header has other meanings too, as `MI` and `CPR` have, so the column's values must bear it out."""
 
 
 # What follows is looked up word by word, once abbreviations are spelt out and words such as `of` are gone.
@@ -143,7 +143,7 @@ _FURTHER_PHRASES = {word: heading for heading, words in _FURTHER_HEADERS.items()
 _VAGUE_WORDS = """name names first last given family middle birth born mail postal mob flat nom nombre suffix cell
 village ort alias aka maiden nee"""
 _VAGUE = frozenset(_VAGUE_WORDS.split())
-"""Alone they name a field, but beside other words they mean something else, as in `birth weight` or `last visit`."""
+"""Words that name a field alone, but mean something else beside others, as in `birth weight` or `last visit`."""
 _IDLE_WORDS: dict[Kind | Piece, str] = {
     Kind.SURNAME: "name",
     Kind.GIVEN_NAME: "name",
@@ -159,7 +159,7 @@ _IDLE_WORDS: dict[Kind | Piece, str] = {
 }
 """Words that add nothing to the name of this field. Nor does a second name for it, as in `town or city`."""
 CONTACTS = (Kind.PHONE, Kind.EMAIL)
-"""People have several of these at once, so a second column needs no word such as `previous`."""
+"""The kinds of field of which people have several at once, so that a second column needs no word like `previous`."""
 _NUMBERED = (Kind.SURNAME, Kind.GIVEN_NAME, Piece.FULL_NAME, *CONTACTS)
 _DATE_FORMAT = r"(?i)(?:[\W_]?(?:dd|mm|tt|jj|(?:yy|cc|jj|aa)?(?:yy|jj|aa))){3}$"
 _LONGEST_PHRASE = 3
@@ -224,14 +224,20 @@ def _readings(words: list[str]) -> Iterator[Heading]:
 
 
 def _is_clear(vague_word: str, others: set[str]) -> bool:
-    """`name` is a person's in `mother's name` and `former name`, but not in `drug name`."""
+    """Whether a vague word names a field.
+
+    `name` is a person's in `mother's name` and `former name`, but not in `drug name`.
+    """
     if vague_word in ("name", "alias", "aka"):
         return others <= FURTHER | CHILDREN | RELATIVES | set("123456789")
     return not others
 
 
 def _phrase_heading(phrase: list[str]) -> Heading | None:
-    """Words may come in any order, as in `date birth`. Letters may not: `dob_m` is a month, and `m_dob` is not."""
+    """What a phrase names.
+
+    Words may come in any order, as in `date birth`. Letters may not: `dob_m` is a month, and `m_dob` is not.
+    """
     has_letter = any(len(word) == 1 and word.isalpha() for word in phrase)
     for words in [tuple(phrase)] if has_letter else permutations(phrase):
         joined = "".join(words)

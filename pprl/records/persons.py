@@ -11,12 +11,12 @@ from pprl.core.columns import DictionaryColumn
 
 @dataclass(frozen=True)
 class Persons:
-    """Persons are numbered from 0 in the order of their first rows."""
+    """The people in a table, numbered from 0 in the order of their first rows."""
 
     ids: pl.Series = field(repr=False)
     """Each person's ID, as typed in the first row that has it."""
     of_row: npt.NDArray[np.int32] = field(repr=False)
-    """For each row, the number of its person."""
+    """The number of each row's person."""
 
     @classmethod
     def one_per_row(cls, ids: pl.Series) -> "Persons":
@@ -24,7 +24,7 @@ class Persons:
 
     @classmethod
     def by_id(cls, ids: pl.Series) -> "Persons":
-        """IDs that differ only in surrounding spaces are one."""
+        """Group rows by ID. IDs that differ only in surrounding spaces are one."""
         trimmed = ids.str.strip_chars()
         return cls(ids.filter(trimmed.is_first_distinct()), DictionaryColumn.of(trimmed).codes.astype(np.int32))
 

@@ -34,7 +34,10 @@ _LIMITS = {
     Kind.EMAIL: _Limit(people=20, ratio=10),
     Kind.STREET: _Limit(people=1000, ratio=25),  # more than a care home holds
 }
-"""Names, towns and postcodes are not here, since any number of people may really share one."""
+"""The limit for each kind of field.
+
+Names, towns and postcodes are not here, since any number of people may really share one.
+"""
 _COMMON_RANK = 20
 """The value of this rank in frequency is the common one."""
 _SPELLINGS = 3
@@ -63,7 +66,7 @@ Record = dict[Field, FieldCells]
 
 @dataclass(frozen=True)
 class Placeholder:
-    """For the owner's eyes only."""
+    """A value that was taken for "unknown". It is for the owner's eyes only."""
 
     fields: tuple[str, ...]
     """One field's name, or those of given name and surname."""
@@ -110,7 +113,7 @@ def _first_of(record: Record, kind: Kind) -> Field | None:
 
 
 def _is_listed(cells: FieldCells, kind: Kind) -> pl.Series:
-    """For each distinct cell, whether the tables call it a placeholder."""
+    """Whether the tables call each distinct cell a placeholder."""
     values = cells.column.values
     listed = pl.repeat(False, len(values), eager=True)
     if kind is Kind.DATE_OF_BIRTH:
@@ -127,7 +130,10 @@ def _is_listed(cells: FieldCells, kind: Kind) -> pl.Series:
 
 
 def _has_stand_in_name(given_names: FieldCells, surnames: FieldCells, is_no_given_name: pl.Series) -> Flags:
-    """`is_no_given_name` tells of each distinct cell whether it is a placeholder."""
+    """Whether each row has a name such as John Doe.
+
+    `is_no_given_name` tells of each distinct cell whether it is a placeholder.
+    """
     suspects = np.zeros(len(surnames.column.codes), bool)
     rows = np.flatnonzero(surnames.rows_with(surnames.column.values.is_in(_STAND_IN_SURNAMES)))
     if len(rows):

@@ -59,12 +59,12 @@ def spread_stand_ins(
 
 
 def _hashes(column: DictionaryColumn) -> pl.Series:
-    """For each row, a hash of its clean value, which is quicker to make than a number."""
+    """A hash of each row's clean value, which is quicker to make than a number."""
     return column.values.hash().reinterpret(signed=True).set(column.values.is_null(), _NO_VALUE).gather(column.codes)
 
 
 def _numbers(column: DictionaryColumn) -> Integers:
-    """For each row, a number that stands for its clean value."""
+    """A number that stands for each row's clean value."""
     numbers = DictionaryColumn.of(column.values).codes.astype(np.int32)
     numbers[column.values.is_null().to_numpy()] = _NO_VALUE
     return numbers[column.codes]

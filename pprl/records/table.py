@@ -25,10 +25,10 @@ _DATE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{2,4}( 00:00:00)?|\d{8}")
 
 @dataclass(frozen=True)
 class Table:
-    """Empty cells are null, and empty rows are gone."""
+    """A table of text, in which empty cells are null and empty rows are gone."""
 
     name: str
-    """What messages call it."""
+    """What messages call the table."""
     frame: pl.DataFrame = field(repr=False)
     rows: pl.Series = field(repr=False)
     """Each record's row number, as a spreadsheet would show it."""
@@ -50,8 +50,9 @@ class Table:
         rows: pl.Series | None = None,
         notes: Iterable[str] = (),
     ) -> "Table":
-        """From the text under a header, which is in row `header_row` from 1. Cells beyond the header must be empty.
+        """Make a table of the text under a header, which is in row `header_row` from 1.
 
+        Cells beyond the header must be empty.
         `rows` numbers the rows of `cells`, if they do not simply follow the header.
         """
         names = _column_names(name, header, header_row)
@@ -118,7 +119,10 @@ def column(name: str) -> pl.Expr:
 
 
 def row_numbers(numbers: pl.Series, *counted_as: str) -> str:
-    """For a message: `row 7`, or `rows 2, 3, 5, 8, 9 and 40 more`. `counted_as` names their count, as in `counted`."""
+    """Rows as a message names them: `row 7`, or `rows 2, 3, 5, 8, 9 and 40 more`.
+
+    `counted_as` names their count, as in `counted`.
+    """
     if counted_as:
         counted(len(numbers), *counted_as)
     noun = "rows" if len(numbers) > 1 else "row"

@@ -19,13 +19,13 @@ from pprl.schema.schema import Field, Kind, Lookups
 
 _MIDDLE_INITIALS = r"(\pL{2})(?: +\pL\.?)+\s*$"
 _LEAST_SHARE_WITH_INITIALS = 0.02
-"""Where fewer given names end in a lone letter, a space has slipped into those names."""
+"""The share of given names that must end in a lone letter. Where fewer do, a space has slipped into those names."""
 
 
 def typed_cells(
     table: Table, origins: dict[Field, Origin], lookups: Lookups | None, name_order: NameOrder | None
 ) -> tuple[dict[Field, DictionaryColumn], list[str]]:
-    """For each field its distinct cells, or its part of a full name or address; and notes on what was assumed."""
+    """Each field's distinct cells, or its part of a full name or address; and notes on what was assumed."""
     notes: dict[Origin, str] = {}
 
     def read(origin: Origin) -> dict[Field, DictionaryColumn]:

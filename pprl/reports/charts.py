@@ -92,7 +92,10 @@ class Axis:
 
 @dataclass
 class Chart:
-    """Each method that draws takes a name for the legend and, as `style`, a colour's class in style.css."""
+    """A chart that is being drawn.
+
+    Each method that draws takes a name for the legend and, as `style`, a colour's class in style.css.
+    """
 
     box: ClassVar[Box] = Box(width=720, height=280, left=72, right=696, top=22, bottom=234)
 
@@ -138,7 +141,7 @@ class Chart:
         self.notes.append(Note(label_x, self.box.top - _LABEL_ABOVE_MARK, name))
 
     def _dot_labels(self, points: Sequence[tuple[float, float, str]]) -> list[Note]:
-        """Dots that crowd together share one note, above the highest of them."""
+        """The dots' labels. Dots that crowd together share one note, above the highest of them."""
         crowds: dict[tuple[float, float], list[str]] = {}
         highest_first = sorted(points, key=lambda point: -point[1])
         for x, y, label in highest_first:

@@ -12,13 +12,13 @@ class RunSetup:
     schema: Schema
     settings: Settings
     files: Mapping[str, str] = field(default_factory=dict)
-    """For each source of a trial run, its file's name. The unit knows none."""
+    """The name of each source's file in a trial run. The unit knows none."""
     further_options: tuple[str, ...] = ()
-    """In words, those that the matcher's settings do not hold."""
+    """The options that the matcher's settings do not hold, in words."""
 
     @property
     def options(self) -> list[str]:
-        """Those that are not the defaults, in words."""
+        """The options that are not the defaults, in words."""
         return [*self._settings_in_words(), *self.further_options]
 
     def _settings_in_words(self) -> Iterator[str]:

@@ -22,5 +22,5 @@ BASES: dict[str, str] = {
 
 
 def meaning_of_score(name: str) -> str:
-    """A score without an entry was asked for by name, so the reader knows it."""
+    """What a score measures. A score without an entry was asked for by name, so the reader knows it."""
     return _SCORES.get(name, f"Here it is the {name} that was asked for.")

@@ -18,7 +18,10 @@ _TOKEN_BYTES = 32
 _PATH_BYTES = 16
 _COOKIE_NAME = "pprl-session"
 _ADDRESS_FROM_ROOT = re.compile(r'(href|src|action)="/')
-"""In a page's HTML. It cannot match a user's text, in which quotation marks are escaped."""
+"""The pattern of an address from the root in a page's HTML.
+
+It cannot match a user's text, in which quotation marks are escaped.
+"""
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",

@@ -131,9 +131,9 @@ class Joining(Generic[_Role]):
 
 class ProjectStatus(NamedTuple):
     member: Membership
-    """Under the amendments that are in force."""
+    """The party's membership, under the amendments that are in force."""
     status: wire.GetStatusResponse | None
-    """None if the unit could not be asked."""
+    """The unit's answer, or None if it could not be asked."""
     description: str
     """The status in words, or why there is none."""
 

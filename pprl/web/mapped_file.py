@@ -20,9 +20,9 @@ class MappedFile:
     unreadable: str | None = None
     """Why there is no table."""
     sheets: tuple[str, ...] = ()
-    """Those of a workbook that has several."""
+    """The names of the sheets, if the file is a workbook that has several."""
     stamp: str = field(default_factory=new_stamp)
-    """Changes with the file and with its mapping."""
+    """A value that changes with the file and with its mapping."""
 
     @classmethod
     def open(cls, path: Path) -> "MappedFile":

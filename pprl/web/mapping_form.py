@@ -43,7 +43,7 @@ class MappingRow:
     further: tuple[str, ...]
     found: str | None
     samples: list[tuple[str, str | None]]
-    """As typed and as understood. The second is None while the file cannot be cleaned."""
+    """Sample values, each as typed and as understood. The second is None while the file cannot be cleaned."""
 
     @property
     def date_parts(self) -> dict[str, str]:
@@ -58,13 +58,16 @@ class MappingView:
     problem: str | None
     rows: list[MappingRow]
     samples: dict[str, list[str]]
-    """For each of the file's headers."""
+    """Sample values from each of the file's columns, by header."""
 
     @classmethod
     def of(
         cls, file: MappedFile, fields: Sequence[Field], extract: Extract | None = None, problem: str | None = None
     ) -> "MappingView":
-        """`extract` is the file's under its present mapping. Without one, `problem` says what stands in the way."""
+        """The form for a file.
+
+        `extract` is the file's under its present mapping. Without one, `problem` says what stands in the way.
+        """
         problem = file.unreadable or problem
         if file.table is None:
             return cls(file, None, problem, [], {})
@@ -94,7 +97,7 @@ class MappingView:
 
 
 def mapping_from_form(task: FormTask, file: MappedFile, fields: Sequence[Field]) -> ColumnMapping:
-    """Exactly what the form says. It is refused if it was made for another file, or under an earlier mapping."""
+    """The mapping that the form states. It is refused if it was made for another file, or under an earlier mapping."""
     task.require_shown(file.stamp, "the file or the choice of its columns")
     with task.about(Control.SEX_CODES):
         sex_codes = typed_mapping(sex_codes=task.text(Control.SEX_CODES)).sex_codes

@@ -6,7 +6,10 @@ from pprl.web.tasks import FormTask
 
 
 def chosen_passphrase(task: FormTask) -> str | None:
-    """A page never holds a passphrase, so a refused form comes back without it, and must not then pass for none."""
+    """The typed passphrase, or None.
+
+    A page never holds a passphrase, so a refused form comes back without it, and must not then pass for none.
+    """
     passphrase = task.as_typed("passphrase")
     with task.about("passphrase"):
         if passphrase != task.as_typed("passphrase_again"):

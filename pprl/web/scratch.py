@@ -37,5 +37,5 @@ class Scratch:
         return path if path and path.exists() else None
 
     def without_folders(self, message: str) -> str:
-        """The user knows a file by its name, and not by where its copy is kept."""
+        """The message without scratch folders, since the user knows a file by its name and not by where its copy is."""
         return self._folder_in_text.sub("", message)

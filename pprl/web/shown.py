@@ -24,7 +24,7 @@ def stamp_of(state: object) -> str:
 
 
 def new_stamp() -> str:
-    """Stands for a large object that is replaced and never changed: `stamp: str = field(default_factory=new_stamp)`."""
+    """A random stamp for a large object that is replaced and never changed, to stand for it in a form."""
     return secrets.token_hex(_STAMP_BYTES)
 
 
@@ -35,7 +35,10 @@ class Drafts(Generic[_Draft]):
         self._by_key: dict[str, _Draft] = {}
 
     def add(self, draft: _Draft) -> str:
-        """Returns its key. The oldest draft is forgotten if there are too many."""
+        """Keep a draft, and return the `key` under which it is found.
+
+        The oldest draft is forgotten if there are too many.
+        """
         key = new_stamp()
         self._by_key[key] = draft
         if len(self._by_key) > _MOST_DRAFTS:

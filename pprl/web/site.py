@@ -37,9 +37,9 @@ from pprl.web.work import Work
 _OUTCOME = "outcome"
 """The query parameter that holds the key of the task whose outcome a page shows."""
 _POLL_HEADER = "pprl-poll"
-"""Marks the requests by which a page's script keeps it up to date."""
+"""The header that marks the requests by which a page's script keeps it up to date."""
 _KEPT_PREFIX = "kept-"
-"""Before a file input's name, names the ticks that keep its earlier uploads."""
+"""The prefix that, before a file input's name, names the ticks that keep its earlier uploads."""
 _QUICK_TASK_SECONDS = 0.8  # a task that ends within this time shows no progress page
 _SHUTDOWN_SECONDS = 2  # how long requests under way may delay Ctrl-C
 _MAX_FORM_FIELDS = 5000

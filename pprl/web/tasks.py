@@ -17,7 +17,7 @@ from pprl.core.wording import Need, needs_of
 from pprl.web.shown import StaleError, new_stamp, stamp_of
 
 Action = Callable[["FormTask"], str | None]
-"""Does what a form asks. It returns the address to go to next, or None to stay on the form's page."""
+"""A function that does what a form asks. It returns the address to go to next, or None to stay on the form's page."""
 
 _PLAIN_NUMBER = re.compile(r"\d{0,12}(\.\d+)?")
 
@@ -35,7 +35,7 @@ class FormTask:
     values: dict[str, list[str]] = field(default_factory=dict, repr=False)
     files: dict[str, list[Path]] = field(default_factory=dict)
     lacks_kept_file: bool = False
-    """The form named an earlier upload that has since been deleted."""
+    """Whether the form named an earlier upload that has since been deleted."""
     key: str = field(default_factory=new_stamp)
 
     stage: str = ""
@@ -50,7 +50,7 @@ class FormTask:
     faulty_input: str | None = None
     """The name of the input beside which the error belongs."""
     is_stale: bool = False
-    """What was typed belongs to an earlier state, so the form does not show it again."""
+    """Whether what was typed belongs to an earlier state, so that the form does not show it again."""
 
     @cached_property
     def progress(self) -> Progress:

@@ -15,7 +15,7 @@ class Work:
         self._lock = threading.Lock()
         self._waiting: queue.SimpleQueue[tuple[FormTask, Action]] = queue.SimpleQueue()
         self._unshown: dict[str, FormTask] = {}
-        """By key, in the order of posting: every task whose outcome no page has shown yet."""
+        """Every task whose outcome no page has shown yet, by its `key` and in the order of posting."""
         threading.Thread(target=self._perform_in_turn, daemon=True).start()
 
     def add(self, task: FormTask, action: Action) -> FormTask:

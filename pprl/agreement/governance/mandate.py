@@ -13,7 +13,7 @@ _MAX_PURPOSE_LENGTH = 2000
 
 
 def _as_one_line(text: str) -> str:
-    """The terms are compared line by line, so a purpose must not pass for several."""
+    """The text as one line. The terms are compared line by line, so a purpose must not pass for several."""
     line = " ".join(text.split())
     if not line or not line.isprintable():
         raise ValueError("must be text, without control characters")
@@ -24,12 +24,15 @@ _Purpose = Annotated[str, Field(max_length=_MAX_PURPOSE_LENGTH), AfterValidator(
 
 
 def today() -> date:
-    """In UTC, so that all parties agree on it."""
+    """Today's date in UTC, so that all parties agree on it."""
     return datetime.now(UTC).date()
 
 
 class Mandate(Part):
-    """A policy has these settings for the whole project, and each study for itself."""
+    """A purpose, an ethics reference and a last day.
+
+    A policy has these settings for the whole project, and each study for itself.
+    """
 
     purpose: _Purpose | None = None
     ethics: Label | None = None
@@ -46,7 +49,7 @@ class Mandate(Part):
             raise DeniedError(f"{subject} ended on {self.ends}, so nothing more is sent or served.")
 
     def describe_mandate(self, subject: str) -> Iterator[str]:
-        """`subject` is, for example, "the project"."""
+        """A line for each setting that is given. `subject` is, for example, "the project"."""
         if self.purpose:
             yield f"Purpose of {subject}: {self.purpose}"
         if self.ethics:

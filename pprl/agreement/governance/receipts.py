@@ -28,15 +28,18 @@ class Event(StrEnum):
 
 
 class Receipt(Document):
-    """The unit's authority signs it, since that key outlasts a closed project."""
+    """One thing that the unit did with an owner's data.
+
+    The unit's CA signs it, since that outlasts a closed project.
+    """
 
     noun: ClassVar[str] = "receipt"
 
     project: bytes
-    """The fingerprint."""
+    """The project's fingerprint."""
     owner: Name
     entry: int
-    """Its number in the unit's audit log."""
+    """The number of the event in the unit's audit log."""
     time: datetime
     event: Event
     details: str

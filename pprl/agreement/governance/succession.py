@@ -1,6 +1,6 @@
 """What an amendment may do to the parties' cards and the shared secret, and who must sign it.
 
-An owner's signature is left out only if the amendment also shuts out its key. So no owner ever works under terms that
+An owner's signature is left out only if the amendment also retires its card. So no owner ever works under terms that
 it did not sign, or read when it joined.
 """
 
@@ -16,7 +16,7 @@ FIELDS = ("departed", "lost_keys", "secret_number")
 
 
 def replaced_cards(old: Manifest, new: Manifest) -> list[Card]:
-    """The new cards of parties who are in both."""
+    """The new cards of the parties whom both manifests have."""
     earlier = {(card.name, card.role): card.keys for card in old.cards}
     return [card for card in new.cards if earlier.get((card.name, card.role), card.keys) != card.keys]
 

@@ -7,7 +7,7 @@ from pprl.core.options import Role
 
 
 def sign_withdrawal(owner: Identity, fingerprint: bytes) -> bytes:
-    """It holds for good. An owner who wants to come back is added under another name."""
+    """The owner's signed withdrawal, which holds for good. An owner who comes back is added under another name."""
     return owner.sign(_message(fingerprint, owner.name))
 
 

@@ -51,8 +51,9 @@ def cell_bytes(lengths: Integers) -> int:
 
 
 def lock(payloads: Sequence[bytes], keys: bytes, size: int) -> Bytes:
-    """One cell a row. Every key gets at least one, so a payload that fits into one does not add to their number.
+    """Encrypt the payloads into cells, one cell a row.
 
+    Every key gets at least one, so a payload that fits into one does not add to their number.
     Longer ones do, so the number still hints at how many records have payload. `padding` blurs it.
     """
     cells = bytearray()
@@ -78,7 +79,7 @@ def padding(cells: int, size: int) -> Bytes:
 
 
 def shuffled(cells: Bytes) -> Bytes:
-    """In order of their labels, which are as good as random without the keys."""
+    """The cells in order of their labels, which are as good as random without the payload keys."""
     return cells[np.argsort(_labels(cells))]
 
 
@@ -91,7 +92,7 @@ class Cells:
         self._size = cells.shape[1] - OVERHEAD
 
     def unlock(self, keys: bytes) -> list[bytes]:
-        """Each key's payload."""
+        """The payload that each payload key opens."""
         if len(keys) % KEY_BYTES or self._size < _LENGTH_BYTES:
             raise InputError("The unit's keys do not fit the sealed file.")
         record_keys = _as_rows(keys, KEY_BYTES)
@@ -112,7 +113,7 @@ class Cells:
         return [content[_LENGTH_BYTES:end] for content, end in zip(contents, ends.tolist(), strict=True)]
 
     def _open_further(self, keys: Bytes, counts: Integers) -> Iterator[bytes]:
-        """For each key, the joined content of as many cells after its first."""
+        """The joined content of each record's cells after its first. `counts` says how many such cells it has."""
         starts = np.cumsum(counts) - counts
         counters = np.arange(counts.sum()) - starts.repeat(counts) + 1
         pieces = self._open(keys.repeat(counts, axis=0), counters)
@@ -151,7 +152,7 @@ def _labels(cells: Bytes) -> np.ndarray:
 
 
 def _label_and_key(key: bytes, counter: int) -> bytes:
-    """The label comes first, and the cell's key last."""
+    """Derive a cell's label and key from the payload key. The label comes first, and the cell's key last."""
     mac = HMAC(key, _SHA512)
     mac.update(counter.to_bytes(4))
     return mac.finalize()

@@ -19,13 +19,16 @@ from pprl.core.handles import HANDLE_BYTES, Handles
 SEED_BYTES = 64
 """A seed is two keys for AES-256, of which each gives half of a record's key."""
 MOST_PARTS = 400
-"""This allows a part on each day for a year. A researcher's first fetch gets every record's key to every part."""
+"""The most parts that a release may have.
+
+This allows a part on each day for a year. A researcher's first fetch gets every record's key to every part.
+"""
 KEY = np.dtype(f"V{KEY_BYTES}")
 _START = np.dtype("<u8")
 
 
 def derive_keys(seed: bytes, handles: Handles) -> np.ndarray:
-    """Each handle's `KEY`."""
+    """The payload key of each handle, as a `KEY`."""
     blocks = handles.tobytes()
     halves = []
     for half in (seed[: SEED_BYTES // 2], seed[SEED_BYTES // 2 :]):
@@ -40,7 +43,7 @@ def key_starts(keys: np.ndarray) -> np.ndarray:
 
 
 def with_key_starts(cells: Bytes, keys: np.ndarray) -> Bytes:
-    """Each cell with one key start after it. They ascend, so none says anything of the cell beside it."""
+    """The cells, each followed by one of the `key_starts`. They ascend, so none says anything of the cell beside it."""
     decoys = np.frombuffer(secrets.token_bytes((len(cells) - len(keys)) * _START.itemsize), _START)
     starts = np.sort(np.concatenate([key_starts(keys), decoys]))
     return np.hstack([cells, starts.view(np.uint8).reshape(-1, _START.itemsize)])

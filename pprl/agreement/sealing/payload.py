@@ -23,7 +23,10 @@ _MISSING = "m"
 
 
 def meanings_of(codes: pl.DataFrame) -> pl.Series:
-    """One cell for each row's `label` and for whether its code means `missing`. It is null if there is neither."""
+    """The meaning of each code: one cell for its `label` and for whether it means `missing`.
+
+    It is null if there is neither.
+    """
     label = pl.col("label")
     return codes.select(pl.when("missing").then(_MISSING + label.fill_null("")).otherwise(_VALUE + label)).to_series()
 
@@ -38,7 +41,7 @@ def as_lines(marks: pl.Expr, cells: list[pl.Expr], meanings: list[pl.Expr] | Non
 
 
 def _line(mark: pl.Expr, cells: list[pl.Expr]) -> pl.Expr:
-    """It starts with a mark, so that a row of no cells or of empty cells is still a row."""
+    """The cells as a line of CSV. It starts with a mark, so that a row of no cells or of empty cells is still a row."""
     return pl.concat_str(mark, *map(_quoted, cells), separator=",") + "\n"
 
 
@@ -49,11 +52,11 @@ def _quoted(cell: pl.Expr) -> pl.Expr:
 
 class Opened(NamedTuple):
     payload_of_row: Integers
-    """For each row, the number of the payload that it came from."""
+    """The number of the payload that each row came from."""
     rows: pl.DataFrame
     marks: pl.Series
     meanings: pl.DataFrame
-    """For each cell of the rows, its meaning or null."""
+    """The meaning of each cell of `rows`, or null where it has none."""
 
 
 def from_lines(payloads: list[bytes], columns: tuple[str, ...], subject: str) -> Opened:
@@ -89,7 +92,7 @@ def codes_in(rows: pl.DataFrame, meanings: pl.DataFrame) -> pl.DataFrame:
 
 
 def _count_rows(payloads: list[bytes]) -> Integers:
-    """A line break inside quotes is part of a cell, and ends no row."""
+    """The number of rows in each payload. A line break inside quotes is part of a cell, and ends no row."""
     texts = pl.Series(payloads, dtype=pl.Binary).cast(pl.String)
     outside_quotes = texts.str.replace_all(r'"[^"]*"', "")
     return outside_quotes.str.count_matches("\n", literal=True).to_numpy()

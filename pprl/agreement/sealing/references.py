@@ -24,7 +24,7 @@ _FEWEST_TOKENS = 64
 _TOKEN_STEP = 4
 """The researcher is told how many tokens each key has, so that number grows in coarse steps."""
 _MAX_TOKENS = 1 << 30
-"""Of all keys together. The researcher has to make every one."""
+"""The most tokens that all payload keys may have together. The researcher has to make every one."""
 _MAX_TOKENS_OF_A_KEY = 1 << 20
 _BATCH_TOKENS = 1 << 20
 _SIEVE_BITS = 26  # a table of 64 MiB, through which a million cells let one wrong token in 67
@@ -63,7 +63,7 @@ def lock_references(targets: pl.Series, keys: bytes) -> pl.Series:
 
 
 def open_references(cells: pl.Series, keys: bytes, subject: str) -> pl.Series:
-    """For each cell, the place among `keys` of the record that it refers to. Null if none of them opens it."""
+    """The place among `keys` of the record that each cell refers to, or null if none of them opens the cell."""
     if not cells.count():
         return pl.Series(dtype=pl.UInt32).clear(len(cells))
     parts = cells.str.extract_groups(_CELL).struct.unnest()
@@ -86,7 +86,7 @@ def open_references(cells: pl.Series, keys: bytes, subject: str) -> pl.Series:
 
 
 def _draw_distinct(record_of_cell: Integers, count: int) -> Integers:
-    """For each cell a random number below `count`, which no other cell of its record has."""
+    """Draw a number below `count` for each cell, which no other cell of its record has."""
     chosen = np.zeros(len(record_of_cell), np.int64)
     is_undrawn = np.ones(len(record_of_cell), bool)
     while is_undrawn.any():
@@ -97,7 +97,7 @@ def _draw_distinct(record_of_cell: Integers, count: int) -> Integers:
 
 
 def _tokens_in_batches(keys: Bytes, count: int) -> Iterator[tuple[slice, Bytes]]:
-    """Some of the keys at a time, with their tokens by key, number and byte. These are AES's key stream."""
+    """Batches of payload keys, with their tokens by key, number and byte. These are AES's key stream."""
     zeros = bytes(count * _TOKEN_BYTES)
     for span in spans(len(keys), max(1, _BATCH_TOKENS // count)):
         streams = [AESGCM(_token_key(key.tobytes())).encrypt(_NONCE, zeros, None)[: len(zeros)] for key in keys[span]]

@@ -57,7 +57,7 @@ class Header(Document):
 
     @property
     def context(self) -> bytes:
-        """Binds the key and the signature to this purpose, project and sender."""
+        """The bytes that bind the sealed key and the signature to this purpose, project and sender."""
         return framed(f"pprl/1 {self.purpose}".encode(), self.project, self.sender.encode())
 
 
@@ -71,7 +71,10 @@ class ReleaseTerms(Document):
     """The digest of the terms that were in force."""
     columns: tuple[str, ...]
     follows: bytes = b""
-    """For a further part of a release, the digest of the part before it. So the unit cannot leave one out."""
+    """The digest of the part before this one, if this is a further part of a release.
+
+    So the unit cannot leave one out.
+    """
 
     @classmethod
     def of(cls, invitation: Invitation, owner: str, study: str, follows: bytes = b"") -> "ReleaseTerms":
@@ -79,7 +82,7 @@ class ReleaseTerms(Document):
         return cls(terms=invitation.terms_digest, columns=columns, follows=follows)
 
     def are_good(self, invitation: Invitation, owner: str, study: str) -> bool:
-        """Whether they are those in force, or are from before amendments that all left this study alone."""
+        """Whether these terms are in force, or are from before amendments that all left this study alone."""
         amendments = invitation.amendments
         counts = range(unchanged_since(study, invitation.manifests), len(amendments) + 1)
         good_digests = [terms_digest(invitation.fingerprint, amendments[:count]) for count in counts]

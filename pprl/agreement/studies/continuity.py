@@ -12,7 +12,10 @@ def keeps_linkage(old: Manifest, new: Manifest) -> bool:
 
 
 def _linkage_terms(manifest: Manifest) -> tuple[object, ...]:
-    """Owners who withdrew are not among these: the unit relinked at the time, and an amendment only records it."""
+    """The terms on which a run depends.
+
+    Owners who withdrew are not among them: the unit relinked at the time, and an amendment only records it.
+    """
     policy = manifest.policy
     removed = {owner for owner, withdrawal in manifest.departed.items() if not withdrawal}
     duplicates = [policy.terms(owner).duplicates for owner in manifest.owners]
@@ -57,7 +60,7 @@ def ids_began_at(name: str, manifests: Sequence[Manifest]) -> int:
 
 
 def lasting_name(study: str, manifests: Sequence[Manifest]) -> str:
-    """The same under every amendment, and another for a later study that takes the name of one that has ended."""
+    """A name for the study that no amendment changes. A later study that reuses an ended one's name gets another."""
     return f"{study} {began_at(study, manifests)}"
 
 

@@ -25,11 +25,14 @@ class OverlapCounts(Document):
     people: int | None
     """The people whom the study's terms include."""
     held_by: tuple[Held, ...]
-    """For each owner, and for each two."""
+    """The count for each owner, and for each pair of owners."""
 
     @classmethod
     def of(cls, clusters: Mapping[str, Integers], is_included: Flags) -> "OverlapCounts":
-        """`clusters` has each record's cluster by owner, and `is_included` an element for each cluster."""
+        """Count the included people.
+
+        `clusters` has each record's cluster by owner, and `is_included` an element for each cluster.
+        """
         bits = {owner: np.uint64(1 << place) for place, owner in enumerate(sorted(clusters))}
         holders = np.zeros(len(is_included), np.uint64)
         for owner, held in clusters.items():
@@ -44,7 +47,7 @@ class OverlapCounts(Document):
         return cls(people=rounded_count(int(people.sum())), held_by=tuple(map(held_by, groups)))
 
     def in_words(self) -> list[tuple[str, str]]:
-        """Each count after its caption."""
+        """The counts as text, each after its caption."""
         counts = [("People in the study", self.people)]
         counts += [(f"Of them, held by {' and '.join(held.owners)}", held.people) for held in self.held_by]
         return [(caption, f"under {SMALLEST_COUNT}" if count is None else f"{count:,}") for caption, count in counts]

@@ -11,7 +11,10 @@ from pprl.core.options import Inclusion
 from pprl.linkage.settings import CutProbability
 
 MAX_STUDIES = 100
-"""Each run keeps a list of changes for every study, and the terms are read by people."""
+"""The most studies that a project may have.
+
+Each run keeps a list of changes for every study, and the terms are read by people.
+"""
 
 
 class Study(PayloadTerms, Mandate):
@@ -23,9 +26,9 @@ class Study(PayloadTerms, Mandate):
     cohort: Name | None = None
     """The owner whose people make up the study, under `admit = "cohort"`."""
     flag_possible_matches: bool = False
-    """Tell the researcher which of the cohort have a possible match that was not linked."""
+    """Whether the researcher is told which of the cohort have a possible match that was not linked."""
     counts_only: bool = False
-    """The researcher learns only how many people the owners have in common. Nobody releases anything."""
+    """Whether the researcher learns only how many people the owners have in common. Nobody releases anything."""
     probability: CutProbability | None = None
     """The study's own cut, stricter or looser than the project's."""
 

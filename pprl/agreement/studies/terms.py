@@ -25,10 +25,13 @@ UNIQUENESS = "uniqueness"
 """What an approval calls the guard's finding that some rows are unique on their quasi-identifiers."""
 
 OLDEST_AGE = 90
-"""Few people are older, so they all share one band."""
+"""The age at which the last band starts. Few people are older, so they all share it."""
 MAX_POSTCODE_CHARACTERS = 4  # the longest British district, as in SW1A
 _MAX_AGE_BANDS = 3
-"""Of one owner in one study. Ages on many days of the year would spell out the birthday."""
+"""The most age bands that one owner may release to one study.
+
+Ages on many days of the year would spell out the birthday.
+"""
 _LEAST_SHIFT = 7  # days; any less is found by trying
 _MOST_SHIFT = 3650
 
@@ -46,7 +49,7 @@ class Form(Choice):
     PERSON = "person"
     """The local ID of another of the owner's people, which reaches the researcher as that person's study ID."""
     HOUSEHOLD = "household"
-    """The owner's key for a household, which reaches the researcher as a pseudonym."""
+    """The owner's identifier of a household, which reaches the researcher as a pseudonym."""
 
 
 FIELD_OF_FORM = {
@@ -61,7 +64,7 @@ _NEEDED_SETTINGS = {Form.AGE_BAND: {"years", "on"}, Form.POSTCODE_PREFIX: {"char
 
 
 def _not_a_number(value: object) -> object:
-    """Pydantic would take a year for a count of seconds."""
+    """Refuse a bare number as a date, since pydantic would take a year for a count of seconds."""
     if isinstance(value, int | float) or (isinstance(value, str) and value.isdigit()):
         raise ValueError("must be a whole date, such as 2020-12-31")
     return value
@@ -146,18 +149,18 @@ class OwnerPayloadTerms:
 
 
 class PayloadTerms(Part):
-    """Each table is by owner."""
+    """A study's terms on payload, in tables that each have an entry for each owner."""
 
     payload: dict[Name, tuple[Label, ...]] = Field(default_factory=dict)
     """The columns that the owner may release. Under `[studies]`, an owner who is not listed releases nothing."""
     columns: dict[Name, dict[Label, ColumnTerms]] = Field(default_factory=dict)
-    """Those of them that do not leave as they stand in the owner's file."""
+    """The payload columns that do not leave as they stand in the owner's file, with the form that each takes."""
     rows: dict[Name, dict[Label, RowFilter]] = Field(default_factory=dict)
-    """A row is released only if it passes the filter on each of these columns."""
+    """The filters on rows, by column. A row is released only if it passes the filter on each of these columns."""
     standing_approval: dict[Name, tuple[Label, ...]] = Field(default_factory=dict)
-    """The guard's findings that need no override: those on these columns, and `uniqueness`."""
+    """The guard's findings that need no override: findings on the columns named here, and `uniqueness`."""
     date_shift: Annotated[int, Field(ge=_LEAST_SHIFT, le=_MOST_SHIFT)] | None = None
-    """All owners move all dates by one secret number of days, which is at most this, in either direction."""
+    """The most days by which dates are moved. All owners move all dates by one secret number, in either direction."""
 
     @model_validator(mode="after")
     def _about_the_payload(self) -> Self:
@@ -206,7 +209,7 @@ class PayloadTerms(Part):
         )
 
     def problems_with_payload(self, schema: Schema) -> Iterator[str]:
-        """What the names alone show. The owner's guard looks at the values."""
+        """The problems that the columns' names alone show. The owner's guard looks at the values."""
         identifying = {entry.name.casefold() for entry in schema.fields_read if entry.kind is not Kind.SEX}
         if schema.id_column:
             identifying.add(schema.id_column.casefold())

@@ -28,7 +28,7 @@ _FORMS = {
 
 
 def describe_terms(terms: PayloadTerms, schema: Schema) -> Iterator[str]:
-    """For each term but the lists of columns, the words that follow "In this study,"."""
+    """The words that follow "In this study," for each term but the lists of columns."""
     for owner in terms.named_owners:
         yield from _describe_owner(owner, terms.of(owner), schema)
     if terms.date_shift:
@@ -43,7 +43,10 @@ def describe_terms(terms: PayloadTerms, schema: Schema) -> Iterator[str]:
 
 
 def describe_new_shift(study: str, old: PayloadTerms, new: PayloadTerms, *, new_secret: bool) -> Iterator[str]:
-    """For an amendment. A study keeps its study IDs, so its researcher can lay old tables beside new ones."""
+    """The warnings for an amendment that changes a date shift.
+
+    A study keeps its study IDs, so its researcher can lay old tables beside new ones.
+    """
     if new.date_shift and not old.date_shift:
         yield f"The new date shift HIDES NOTHING from {study} if it has already fetched any of these dates unmoved."
     elif new.date_shift and (new_secret or new.date_shift != old.date_shift):

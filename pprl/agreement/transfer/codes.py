@@ -25,4 +25,7 @@ CODES: dict[type[PprlError], StatusCode] = {
 }
 
 ERRORS = {code: error for error, code in CODES.items() if error is not BusyError}
-"""The way back. A busy unit shares its code with other limits, and is told apart by `RETRY_TRAILER`."""
+"""The error that each status code stands for.
+
+A busy unit shares its code with other limits, and is told apart by `RETRY_TRAILER`.
+"""

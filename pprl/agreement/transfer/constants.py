@@ -30,7 +30,10 @@ CHUNK_BYTES = 2 << 20
 _SMALLEST_CHUNK_BYTES = 1 << 16
 _SECONDS_PER_CHUNK = 2
 _SHARE_OF_SENT = 1 / 16
-"""Buffers take the first megabytes at once however slow the link is, so messages grow only gradually."""
+"""The most that one message may be of all that was sent before it.
+
+Buffers take the first megabytes at once however slow the link is, so messages grow only gradually.
+"""
 
 _PING_PATIENCE_MILLISECONDS = 1_800_000
 KEEPALIVE_OPTIONS = {
@@ -42,7 +45,10 @@ KEEPALIVE_OPTIONS = {
 
 
 class _Pace:
-    """Each end takes a long wait for one message as a stall, so on a slow link the messages must be small."""
+    """Sizes messages to the speed of the link.
+
+    Each end takes a long wait for one message as a stall, so on a slow link the messages must be small.
+    """
 
     def __init__(self) -> None:
         self._start = time.monotonic()

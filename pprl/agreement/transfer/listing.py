@@ -16,7 +16,7 @@ from pprl.core.handles import ABSENT, HANDLE, Handles, find_handles, first_rows
 from pprl.core.row_blocks import WORD
 
 TRAIL_TOKENS = 12
-"""owner_agent/submitting/trails.py says what each is made from."""
+"""The number of tokens in a trail. owner_agent/submitting/trails.py says what each is made from."""
 TRAIL_KEY_ID_BYTES = 8
 
 LISTED_ROW = np.dtype([("handle", HANDLE), ("mark", WORD), ("trail", WORD, TRAIL_TOKENS)])
@@ -25,9 +25,9 @@ LISTED_ROW = np.dtype([("handle", HANDLE), ("mark", WORD), ("trail", WORD, TRAIL
 
 class Marks(NamedTuple):
     handles: Handles
-    """Distinct and ascending."""
+    """The handles, distinct and ascending."""
     marks: Integers
-    """For each handle, the sum of its rows' marks."""
+    """The sum of the marks of each handle's rows."""
 
     @classmethod
     def of(cls, listing: np.ndarray) -> "Marks":
@@ -35,7 +35,7 @@ class Marks(NamedTuple):
         return cls(Handles(listing["handle"][starts]), np.add.reduceat(listing["mark"], starts))
 
     def are_among(self, others: "Marks") -> Flags:
-        """Which of these handles the others have too, with the same mark."""
+        """Whether `others` has each of these handles too, with the same mark."""
         places = find_handles(others.handles, self.handles)
         is_among = places != ABSENT
         is_among[is_among] = others.marks[places[is_among]] == self.marks[is_among]
@@ -53,7 +53,7 @@ class SamePeople(NamedTuple):
 
 
 def handle_numbers(listing: np.ndarray) -> Integers:
-    """For each row, the position of its handle among the distinct ones."""
+    """The position of each row's handle among the distinct handles."""
     starts = first_rows(listing["handle"])
     return np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(listing)))
 

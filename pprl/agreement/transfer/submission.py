@@ -27,7 +27,7 @@ class Trailer:
     listing: np.ndarray
     """The `LISTED_ROW` of each row in the upload."""
     earlier_listing: np.ndarray
-    """If the owner's last submission had no trails under the present key, its listing with such trails."""
+    """The listing of the owner's last submission with new trails, if it had none under the present trail key."""
     sample: Bytes
     """What else the scheme sends of the whole file, and then any validation tags. It replaces the earlier sample."""
 
@@ -37,7 +37,7 @@ class Trailer:
 
     @classmethod
     def parse(cls, header: wire.SubmissionHeader, content: Bytes) -> "Trailer":
-        """`content` has the size that the header calls for."""
+        """Read a trailer from its bytes. `content` has the size that the header calls for."""
         removed, listing, earlier_listing, sample = np.split(content, np.cumsum(_sizes_in(header)[:-1]))
         return cls(Handles(removed.view(HANDLE)), listing.view(LISTED_ROW), earlier_listing.view(LISTED_ROW), sample)
 
@@ -45,7 +45,7 @@ class Trailer:
         return Content(self.removed, self.listing, self.earlier_listing, self.sample)
 
     def upload_digest(self, submission: bytes, base: bytes) -> bytes:
-        """Names the upload, so that it can resume. The marks in the listing stand for the rows."""
+        """The digest that names the upload, so that it can resume. The marks in the listing stand for the rows."""
         return sha256(framed(b"pprl/3 upload", submission, base, self.content().digest))
 
 
@@ -63,7 +63,7 @@ def split_sample(sample: Bytes, tagged_records: int) -> tuple[Bytes, Integers]:
 
 
 def submission_digest(epoch: int, marks: Marks, sample: Bytes) -> bytes:
-    """Names a submission by what it holds, and not by the updates that led to it."""
+    """The digest that names a submission by what it holds, and not by the updates that led to it."""
     parts = (Content(part).digest for part in (*marks, sample))
     return sha256(framed(b"pprl/3 submission", b"%d" % epoch, *parts))
 

@@ -11,7 +11,7 @@ PROTOCOL_HEADER = "pprl-protocol"
 """The metadata in which every call, and the end of every answer, gives its sender's `PROTOCOL_VERSION`."""
 
 NOT_STATED = 0
-"""Stands for the version of a sender that states none, and is earlier than any other."""
+"""The version of a sender that states none, which is earlier than any other."""
 
 _MOST_DIGITS = 4
 

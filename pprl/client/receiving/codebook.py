@@ -5,13 +5,13 @@ from pathlib import Path
 import polars as pl
 
 CODEBOOK_FILE = "payload.codebook.csv"
-"""No owner's name has a dot, so no owner's table has this name."""
+"""The name of the codebook. No owner's name has a dot, so no owner's table has this name."""
 
 _COLUMNS = {"owner": pl.String, "column": pl.String, "code": pl.String, "label": pl.String, "missing": pl.Boolean}
 
 
 def codebook_of(codes_by_owner: dict[str, pl.DataFrame]) -> pl.DataFrame:
-    """One row for each code that an included person has, if it has a label or stands for a missing value."""
+    """The codebook, with a row for each labelled or missing-value code that an included person has."""
     frames = [codes.select(pl.lit(owner).alias("owner"), pl.all()) for owner, codes in codes_by_owner.items()]
     codebook = pl.concat([pl.DataFrame(schema=_COLUMNS), *frames]).unique(["owner", "column", "code"])
     return codebook.sort("owner", "column", pl.col("code").cast(pl.Float64, strict=False), "code", nulls_last=True)

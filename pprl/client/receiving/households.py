@@ -12,12 +12,16 @@ import polars as pl
 from pprl.agreement.studies.terms import HOUSEHOLD_ID
 
 _MOST = 0.5
-"""More than this share must be common. So a couple whom one owner has at two homes is linked to neither of them."""
+"""The share of their members that two households must exceed in common.
+
+So a couple whom one owner has at two homes is linked to neither of them.
+"""
 
 
 def with_household_ids(tables: Mapping[str, pl.DataFrame], columns: Mapping[str, str]) -> dict[str, pl.DataFrame]:
-    """`columns` names the column of household pseudonyms of each owner that has one.
+    """The tables, with a household ID added.
 
+    `columns` names the column of household pseudonyms of each owner that has one.
     A household's ID is its pseudonym at the first of those owners that holds it, so it lasts while that link does.
     """
     members = [
@@ -32,7 +36,7 @@ def with_household_ids(tables: Mapping[str, pl.DataFrame], columns: Mapping[str,
 
 
 def _household_ids(members: list[pl.DataFrame]) -> dict[str, str]:
-    """Join the most alike first, but never two households of one owner. Only linked households are listed."""
+    """The household ID of each linked pseudonym. The most alike are joined first, but never two of one owner."""
     pairs = [
         _alike_households(members[one], members[other]).with_columns(one=one, other=other)
         for one, other in combinations(range(len(members)), 2)
@@ -51,7 +55,10 @@ def _household_ids(members: list[pl.DataFrame]) -> dict[str, str]:
 
 
 def _alike_households(one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """Pairs that are each other's single best. Someone who moved house can make a tie, which links nothing."""
+    """The pairs of households that are each other's single best match.
+
+    Someone who moved house can make a tie, which links nothing.
+    """
     both = one.rename({"household": "left"}).join(other.rename({"household": "right"}), on="study_id")
     sized = both.with_columns(
         left_size=pl.col("study_id").n_unique().over("left"), right_size=pl.col("study_id").n_unique().over("right")

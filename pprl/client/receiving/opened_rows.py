@@ -37,13 +37,13 @@ class OpenedRows:
     parts: tuple[bytes, ...]
     """The digests of the parts that were opened."""
     records: np.ndarray
-    """Each record for which they were opened, by the start of its key to the first part."""
+    """The records for which they were opened, each named by the start of its payload key to the first part."""
     rows: pl.DataFrame
     """Each row's `record`, `part` and `mark`, and its cells and their meanings under the numbers of the columns."""
 
 
 def load_opened(member: Membership, owner: str, parts: tuple[bytes, ...]) -> OpenedRows | None:
-    """None unless what is kept is sound, and is of the first of these parts under the terms in force."""
+    """The rows that were kept, or None unless they are sound and from the first `parts` under the terms in force."""
     path = _path(member, owner)
     party = member.identity
     with suppress(FileNotFoundError, InputError):

@@ -83,7 +83,7 @@ def open_release(
 
 @dataclass(frozen=True, repr=False)
 class _Opener:
-    """Its methods give rows as `OpenedRows` has them."""
+    """Opens the parts of one owner's release. Its methods give rows as `OpenedRows` has them."""
 
     member: Membership
     run: int
@@ -91,7 +91,7 @@ class _Opener:
     terms: OwnerPayloadTerms
     parts: list[wire.PartListing]
     names: np.ndarray
-    """For each included record, the start of its key to the first part."""
+    """The start of each included record's payload key to the first part."""
     study_ids: pl.Series
     declined: Sequence[int]
 
@@ -163,7 +163,7 @@ class _Opener:
 
 
 def _without_replaced(rows: pl.DataFrame) -> pl.DataFrame:
-    """Of the rows that have one row key, only those of the last part count."""
+    """The rows that still count. Among rows with one row key, those are the ones in the last part."""
     digests = rows["mark"].str.slice(len(ROW_MARK))
     keyed = rows.select("part", digest=digests)
     last_parts = keyed.filter(pl.col("part") > 0, pl.col("digest") != "").group_by("digest").agg(last=pl.max("part"))

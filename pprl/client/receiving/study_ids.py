@@ -12,5 +12,5 @@ def unpack_study_ids(packed: bytes) -> StudyIds:
 
 
 def study_ids_as_text(study_ids: StudyIds) -> pl.Series:
-    """An `S`, so that no spreadsheet reads one as a number, and then hexadecimal digits."""
+    """The study IDs as text: an `S`, so that no spreadsheet reads one as a number, and then hexadecimal digits."""
     return hexadecimal(study_ids.tobytes(), STUDY_ID.itemsize, "S")

@@ -16,15 +16,15 @@ from distributed.comm import CommClosedError
 from pprl.core.errors import InputError, PprlError
 
 _PATIENCE_SECONDS = 20
-"""For the scheduler to answer, and again for a worker to appear when it has none."""
+"""How long to wait for the scheduler to answer, and again for a worker to appear when it has none."""
 _CHECK_SECONDS = 1
-"""While no result comes, the workers are counted this often."""
+"""How often the workers are counted while no result comes."""
 
 _Result = TypeVar("_Result")
 
 
 def connect(address: str, tls: Path | None) -> Client:
-    """`tls` is a folder with ca.pem, cert.pem and key.pem."""
+    """Connect to a scheduler. `tls` is a folder with ca.pem, cert.pem and key.pem."""
     if tls and not address.startswith("tls://"):
         raise InputError("With --scheduler-tls, the scheduler's address starts with tls://.")
     security = _security(tls) if tls else None
@@ -42,7 +42,7 @@ def _security(folder: Path) -> Security:
 
 
 def worker_threads(client: Client) -> int:
-    """Waits a while for a worker, since a lost one may be starting again."""
+    """The number of the workers' threads. It waits a while for a worker, since a lost one may be starting again."""
     with _explaining_losses(client):
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not (threads := sum(_threads_by_worker(client).values())):
@@ -53,7 +53,7 @@ def worker_threads(client: Client) -> int:
 
 
 def _threads_by_worker(client: Client) -> dict[str, int]:
-    """As `Client.nthreads`, but a scheduler whose machine has fallen silent is not awaited for ever."""
+    """The threads of each worker. Unlike `Client.nthreads`, it does not wait for ever on a silent scheduler."""
     return dict(client.sync(client.scheduler.ncores, callback_timeout=_PATIENCE_SECONDS))
 
 
@@ -79,7 +79,7 @@ def as_finished(client: Client, tasks: Iterable[Callable[[], _Result]], threads:
 
 
 def _next_ended(client: Client, ended: SimpleQueue[Future]) -> Future:
-    """Once the last worker has gone, Dask alone would wait for ever."""
+    """Wait for the next task to end. Once the last worker has gone, Dask alone would wait for ever."""
     while True:
         with suppress(Empty):
             return ended.get(timeout=_CHECK_SECONDS)
@@ -87,7 +87,10 @@ def _next_ended(client: Client, ended: SimpleQueue[Future]) -> Future:
 
 
 def _result(client: Client, future: Future) -> Any:
-    """It may have gone with its worker, or be large and slow to come. So each try waits longer than the last."""
+    """Fetch a task's result.
+
+    It may have gone with its worker, or be large and slow to come. So each try waits longer than the last.
+    """
     seconds = _PATIENCE_SECONDS
     while True:
         with _explaining_losses(client), suppress(TimeoutError):

@@ -20,14 +20,15 @@ from numba.core.compiler_lock import global_compiler_lock
 from pprl.core.errors import PprlError
 
 _DIGEST_DIGITS = 16
-"""Enough to tell releases apart, and few enough for Windows' limit on a path's length."""
+"""The length of the digest: enough to tell releases apart, and short enough for Windows' limit on a path."""
 _PATIENCE_SECONDS = 60
-"""Far longer than any kernel takes to compile, so whoever holds its lock for this long has been suspended."""
+"""How long to wait for a kernel's lock. No kernel compiles for this long, so its holder has been suspended."""
 
 
 class KernelCache(FunctionCache):  # type: ignore[misc]
-    """The digest stands in the files' names, so no file of other code is even opened.
+    """A cache that goes by the source's digest.
 
+    The digest stands in the files' names, so no file of other code is even opened.
     Whoever sets NUMBA_CACHE_LOCATOR_CLASSES has chosen their own rule for what is fresh, and keeps it.
     """
 
@@ -59,7 +60,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
             yield
 
     def load_overload(self, signature: object, context: object) -> object:
-        """None if the kernel must be compiled, as when a power cut or a full disk has left its file empty."""
+        """The cached kernel, or None if it must be compiled, as after a power cut or a full disk emptied its file."""
         try:
             return super().load_overload(signature, context)
         except Exception:  # a damaged pickle can raise anything
@@ -67,7 +68,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
             return None
 
     def save_overload(self, signature: object, kernel: object) -> None:
-        """Also removes from the folder what was compiled from other code."""
+        """Save the kernel, and remove from the folder what was compiled from other code."""
         super().save_overload(signature, kernel)
         for path in Path(self.cache_path).glob("*.nb[ic]"):
             if self._digest not in path.name:

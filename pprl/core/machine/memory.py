@@ -21,7 +21,7 @@ _FAILED_RESERVATIONS = ("can't start new thread", "failed to map segment", "Cann
 
 
 def usable_bytes(root: Path = Path("/")) -> int | None:
-    """None where the system does not say. `root` holds /proc and /sys."""
+    """The memory that this process may use, or None where the system does not say. `root` holds /proc and /sys."""
     if not hasattr(os, "sysconf"):  # Windows
         return None
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -72,7 +72,10 @@ def _reserved_bytes() -> int:
 
 
 def _control_group_limits(root: Path) -> Iterator[int]:
-    """Linux holds a process to the limit of its own group, and of every group above that."""
+    """The memory limits of the control groups.
+
+    Linux holds a process to the limit of its own group, and of every group above that.
+    """
     memberships = root / "proc/self/cgroup"
     for line in memberships.read_text().splitlines() if memberships.exists() else ():
         _, controllers, name = line.split(":", 2)

@@ -21,7 +21,7 @@ _I32 = ir.IntType(32)
 _VECTOR = ir.VectorType(_I32, LANES)
 _VECTOR_AS_BYTES = ir.VectorType(ir.IntType(8), 4 * LANES)
 _WORD_ALIGNMENT = 4
-"""In bytes. A vector may start at any word of an array."""
+"""The alignment of a vector, in bytes. A vector may start at any word of an array."""
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

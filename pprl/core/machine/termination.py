@@ -18,8 +18,9 @@ _GRACE_SECONDS = 5
 
 @contextmanager
 def obeying_sigterm() -> Iterator[None]:
-    """Python runs a handler only between the main thread's instructions, so another thread stands by.
+    """End the process on SIGTERM.
 
+    Python runs a handler only between the main thread's instructions, so another thread stands by.
     A command that needs longer to stop sets a handler of its own.
     """
     signal.signal(signal.SIGTERM, _exit)
@@ -31,7 +32,7 @@ def obeying_sigterm() -> Iterator[None]:
 
 
 def _exit(*_: object) -> None:
-    """Exiting by an exception lets `with` blocks remove their files and stop their processes."""
+    """Exit by an exception, which lets `with` blocks remove their files and stop their processes."""
     sys.exit(_EXIT_TERMINATED)
 
 

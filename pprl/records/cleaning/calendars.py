@@ -15,7 +15,7 @@ _SPELLINGS = [
 ]
 """The year comes first or last, with separators or in one run of digits."""
 _LEAST_SHARE = 0.05
-"""Where fewer of the distinct dates have such a year, those are slips."""
+"""The share of distinct dates that must have such a year. Where fewer have one, those are slips."""
 
 _THAI_MONTHS = """มกราคม กุมภาพันธ์ มีนาคม เมษายน พฤษภาคม มิถุนายน กรกฎาคม สิงหาคม กันยายน ตุลาคม พฤศจิกายน ธันวาคม
 ม.ค. ก.พ. มี.ค. เม.ย. พ.ค. มิ.ย. ก.ค. ส.ค. ก.ย. ต.ค. พ.ย. ธ.ค."""

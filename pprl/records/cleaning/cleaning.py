@@ -39,7 +39,7 @@ class Conventions:
     date_order: DateOrder = DateOrder.DMY
     sex_codes: dict[str, str] = field(default_factory=dict)
     missing_names: tuple[str, ...] = ()
-    """Spellings such as `NA` that could be names, but that this file uses for missing values."""
+    """The spellings such as `NA` that could be names, but that this file uses for missing values."""
     tables: CleaningTables = field(default_factory=lambda: cleaning_tables(None), repr=False)
     date_parts: DateParts = DateParts.WHOLE
     """How much the file gives of birth dates. A date that has these parts is complete."""
@@ -91,7 +91,7 @@ def is_unusable(typed: pl.Series, cleaned: pl.Series, kind: Kind, conventions: C
 
 
 def plain_text(values: pl.Series) -> pl.Series:
-    """ASCII in lower case."""
+    """The values as ASCII in lower case."""
     values = values.str.head(MAX_VALUE_CHARACTERS)
     not_ascii = (values.str.len_bytes() != values.str.len_chars()).arg_true()
     if len(not_ascii):
@@ -102,7 +102,10 @@ def plain_text(values: pl.Series) -> pl.Series:
 
 
 def _transliterated(text: str) -> str:
-    """Letters for which there are no Latin ones are spelt as their bytes, so that no name ends up empty."""
+    """The text in Latin letters.
+
+    Letters for which there are no Latin ones are spelt as their bytes, so that no name ends up empty.
+    """
     latin: str = anyascii(text)
     if any(map(str.isalnum, latin)):
         return latin
@@ -126,7 +129,7 @@ def _says_missing(typed: pl.Series, text: pl.Series, kind: Kind, conventions: Co
 
 
 def _alphanumeric(text: pl.Series) -> pl.Series:
-    """Only the letters and digits, without the `.0` that a spreadsheet adds to a number."""
+    """The letters and digits alone, without the `.0` that a spreadsheet adds to a number."""
     return text.str.strip_suffix(".0").str.replace_all(r"[^a-z0-9]+", "")
 
 
@@ -141,7 +144,7 @@ def _clean_postcode(text: pl.Series) -> pl.Series:
 
 
 def _clean_phone(text: pl.Series) -> pl.Series:
-    """Fewer than six digits are no number."""
+    """The last digits of each phone number. Fewer than six digits are no number."""
     without_extension = text.str.replace(r"(?:x|ext)\W*\d*$", "")
     digits = _alphanumeric(without_extension).str.replace_all(r"\D", "")
     return digits.str.tail(_PHONE_DIGITS).str.strip_chars_start("0").str.extract(r"^(\d{6,})$")
@@ -152,7 +155,10 @@ def _clean_email(text: pl.Series) -> pl.Series:
 
 
 def _clean_identifier(text: pl.Series) -> pl.Series:
-    """000-00-0000 and 999999999 stand for "none", and 1.2E+11 has lost its digits."""
+    """Each identifier's letters and digits.
+
+    000-00-0000 and 999999999 stand for "none", and 1.2E+11 has lost its digits.
+    """
     is_rounded = text.str.contains(r"^\d[.,]\d+e\+\d+$")
     number = _alphanumeric(text.set(is_rounded, None))
     return number.str.strip_chars_start("0").str.replace(r"^9{6,}$", "")

@@ -17,7 +17,10 @@ _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+"
 _RUNS = r"^\D*(?<first>[0-9]{1,4})(?:\D+(?<second>[0-9]{1,4}))?(?:\D+(?<third>[0-9]{1,4}))?\D*$"
 _SPREADSHEET_EPOCH = pl.date(1899, 12, 30)
 _DAY_NUMBER = r"^\s*(-?[1-9][0-9]{0,4}|0)(?:[.,](?:0+|5|25|75|[0-9]{5,}))?\s*$"
-"""A fraction is a time of day. Those of other lengths are dates in dots, such as 3.1984."""
+"""The pattern of a count of days.
+
+A fraction is a time of day. Those of other lengths are dates in dots, such as 3.1984.
+"""
 _YEARS_IN_ANY_ERA = (1300, 2600)  # from the Solar Hijri calendar to the Buddhist one
 _AGES_AND_CODES = 120
 _PART_OF_A_YEAR = r"^(\d{4})-?[qwh]\d\d?$"
@@ -31,9 +34,9 @@ _MISFIT_RATIO = 3
 """An order stays possible until it misfits over this many times as many dates as the best order does."""
 
 _MISTYPED_SHARE = 0.05
-"""Where at most this share of the dates do not start with a year, those are slips. Set by trial."""
+"""The largest share of dates that may fail to start with a year and still count as slips. It was set by trial."""
 _YEAR_LAST = r"^\s*(?:\d\d?[-/. ]\d\d?[-/. ]\d{4}|\d\d?[/.]\d\d?[/.]\d\d)\b"
-"""No slip turns a date that starts with its year into one of these."""
+"""The pattern of a date that ends with its year. No slip turns a date that starts with its year into one of these."""
 
 _STAND_IN_DAYS = ["0101", "0701"]
 """The month and day that files give everyone where only the year is known."""
@@ -196,7 +199,10 @@ def _day_numbers(values: pl.Series) -> pl.Series:
 
 
 def _dates_of_day_numbers(values: pl.Series) -> pl.Series:
-    """Zero is an empty date. Excel counts a 29 February 1900, so the days before that are one later."""
+    """Counts of days as dates.
+
+    Zero is an empty date. Excel counts a 29 February 1900, so the days before that are one later.
+    """
     days = pl.lit(_day_numbers(values).replace(0, None))
     dates = _SPREADSHEET_EPOCH + pl.duration(days=days + days.is_between(1, 59).cast(pl.Int32))
     return pl.select(dates.cast(pl.String).fill_null(pl.lit(values))).to_series()

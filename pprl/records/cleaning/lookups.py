@@ -101,7 +101,7 @@ NICKNAMES_RELEASE = "1.0.1"
 """The release of the `nicknames` package whose names belong to this version. pyproject.toml pins it."""
 
 _GIVEN_NAMES_SHA256 = "cd0da00bfcfd3b1cd2481afd783c85d73b7e4390c0566836ac41c905c825d950"
-"""Of that release's names, sorted and joined by line feeds."""
+"""The digest of that release's names, sorted and joined by line feeds."""
 
 
 @cache

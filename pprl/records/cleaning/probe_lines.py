@@ -57,7 +57,10 @@ def _without_postcode_and_state(lines: pl.Series) -> pl.Series:
 
 
 def _with_comma_before_town(lines: pl.Series, tables: CleaningTables) -> pl.Series:
-    """In a line without a comma, the town starts after the street's type and any unit. Words alone are a town."""
+    """Put a comma before the town.
+
+    In a line without a comma, the town starts after the street's type and any unit. Words alone are a town.
+    """
     long_types = [
         word for word, short in tables.street_words.items() if short in tables.street_types and word != "saint"
     ]

@@ -11,7 +11,7 @@ class CleaningTables:
     missing: tuple[str, ...]
     """Spellings of "no value", without spaces or punctuation."""
     also_names: tuple[str, ...]
-    """Those of `missing` that are also people's names."""
+    """The spellings in `missing` that are also people's names."""
     sexes: Mapping[str, str]
     titles: tuple[str, ...]
     suffixes: tuple[str, ...]
@@ -19,9 +19,9 @@ class CleaningTables:
     """Words such as `van` that belong to the surname after them."""
     given_names: tuple[str, ...]
     nicknames: Mapping[str, str]
-    """For a short form, the name that it stands for."""
+    """The name that each short form stands for."""
     street_words: Mapping[str, str]
-    """For a word of an address, its short form."""
+    """The short form of each word of an address."""
     street_types: tuple[str, ...]
     """The short forms that end a street's name."""
     unit_words: tuple[str, ...]

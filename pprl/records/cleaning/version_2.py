@@ -18,7 +18,7 @@ GENERATIONS = {
     "iv": "iv 4th",
     "v": "v 5th",
 }
-"""One man is Jr in one file and II in the next, so those are one value."""
+"""The spellings of each generation. One man is Jr in one file and II in the next, so those are one value."""
 
 BIRTH_ORDERS = {
     "1": "1 a i one first 1st",
@@ -32,12 +32,15 @@ MORE_SEXES = {
     **dict.fromkeys(["homme", "hombre", "masculino", "maschio", "maschile", "mann", "maennlich"], "m"),
     **dict.fromkeys(["femme", "mujer", "femenino", "feminino", "femmina", "femminile", "frau", "vrouw"], "f"),
 }
-"""`H` is not here, since `M` beside it may be for mujer."""
+"""Further words for each sex. `H` is not here, since `M` beside it may be for mujer."""
 
 SPREADSHEET_ERROR = r"^(?:#(?:div/0|ref|value|null|num|spill|calc)!|#name\?|#{3,})$"
 _INFINITY = r"^[+-]?inf(?:inity)?$"
 _HTML_TAG = r"(?i)</?(?:a|b|br|div|em|font|i|p|span|strong|td|u)(?:\s[^<>]*)?/?>"
-"""Only these, since angle brackets also stand around an e-mail address or a remark."""
+"""The pattern of common HTML tags.
+
+It takes no others, since angle brackets also stand around an e-mail address or a remark.
+"""
 _HTML_REFERENCE = r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[A-Za-z]{2,8});"
 
 _SUFFIX_SPELLINGS = {spelling: value for value, words in GENERATIONS.items() for spelling in words.split()}
@@ -48,7 +51,7 @@ MARK_IN_NAME = {
     Kind.SUFFIX: r"(?i)[^\s,][ ,]+(jn?r|sn?r|junior|senior|iii?|iv)\.?\s*(?:,|$)",
     Kind.BIRTH_ORDER: rf"(?i)\b(?:twin|triplet|baby|infant|boy|girl)[ #-]+({any_of(_ORDER_SPELLINGS)})(?:[ ,)]|$)",
 }
-"""Finds a suffix or a birth order in a name as it was typed."""
+"""The patterns that find a suffix or a birth order in a name as it was typed."""
 
 NO_NAME = "lnu fnu noname unnamed unidentified anonymous xxx+ zzz+"
 _NEWBORN = "(?:baby|infant|newborn|twin|triplet)"
@@ -67,7 +70,7 @@ PLACEHOLDERS = {
     # The last two are US numbers that were printed on specimen cards.
     Kind.IDENTIFIER: "1234567890? 987654321 78051120 219099999 " + " ".join(f"{digit}{{6,}}" for digit in range(1, 10)),
 }
-"""For each kind, patterns of the clean values that stand for none, parted by spaces."""
+"""The patterns of the clean values that stand for no value, by kind of field and parted by spaces."""
 
 PLACEHOLDER_DATES = {"000101": "1900|1800", "991230": "1899", "991231": "1899", "530101": "1753"}
 """Where calendars of databases and spreadsheets start: a clean date, and the years that it must be typed with."""

@@ -43,7 +43,7 @@ class _Layout:
     header: list[str]
     above: list[list[str]]
     lines_above: int
-    """More than the rows above the header, if a quoted cell there holds a line break."""
+    """The number of lines above the header. It exceeds that of the rows if a quoted cell there holds a line break."""
     merit: _Merit
 
 
@@ -86,7 +86,10 @@ def has_delimited_header(source: Source, encoding: str | None) -> bool:
 
 
 def _with_line_feeds(text: str) -> str:
-    """Every line ends in LF or CRLF, whatever mixture the file had. Line breaks inside quotes stay as they are."""
+    """The text with every line ending in LF or CRLF, whatever mixture it had.
+
+    Line breaks inside quotes stay as they are.
+    """
     if text.count("\r") == text.count("\r\n"):
         return text
     return _QUOTED_CELL_OR_RETURN.sub(lambda match: match["cell"] or "\n", text)
@@ -146,7 +149,7 @@ def _find_layout(name: str, head: str) -> _Layout:
 
 
 def _layout_under(separator: str, head: str) -> _Layout | None:
-    """What the file looks like if this is its separator. None if no cell can then be read."""
+    """What the file looks like if this is its separator, or None if no cell can then be read."""
     rows, lines_before = _first_rows(head, separator)
     if not any(map(filled_cells, rows)):
         return None

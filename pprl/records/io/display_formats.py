@@ -53,7 +53,7 @@ _SAS_DAYS = re.compile(
 
 
 def stata_text(numbers: pl.Series, display_format: str) -> pl.Series:
-    """Stata counts milliseconds, days or periods from 1960, as the letter after `%t` says."""
+    """Stata's numbers as text. Stata counts milliseconds, days or periods from 1960, as the letter after `%t` says."""
     if padded := _STATA_PADDED.match(display_format):
         return _zero_padded(numbers, int(padded["width"]), int(padded["decimals"]))
     time = _STATA_TIME.match(display_format)
@@ -75,7 +75,7 @@ def stata_text(numbers: pl.Series, display_format: str) -> pl.Series:
 
 
 def sas_text(numbers: pl.Series, display_format: str) -> pl.Series:
-    """SAS counts days from 1960 in a date, and seconds in a time."""
+    """SAS's numbers as text. SAS counts days from 1960 in a date, and seconds in a time."""
     name, width, decimals = _parts_of(display_format)
     if name == "Z":
         return _zero_padded(numbers, width, decimals)
@@ -93,7 +93,10 @@ def sas_text(numbers: pl.Series, display_format: str) -> pl.Series:
 
 
 def spss_text(numbers: pl.Series, display_format: str) -> pl.Series:
-    """SPSS counts seconds from the start of the Gregorian calendar. Its WKDAY and MONTH are plain numbers."""
+    """SPSS's numbers as text.
+
+    SPSS counts seconds from the start of the Gregorian calendar. Its WKDAY and MONTH are plain numbers.
+    """
     name, width, decimals = _parts_of(display_format)
     match name:
         case "N" if not decimals:
@@ -118,7 +121,7 @@ def _parts_of(display_format: str) -> tuple[str, int, int]:
 
 
 def _plain(numbers: pl.Series) -> pl.Series:
-    """A four-byte float gets the fewest digits that name it, so 0.1 is 0.1."""
+    """Numbers as plain text. A four-byte float gets the fewest digits that name it, so 0.1 is 0.1."""
     texts = as_text(numbers)
     if numbers.dtype != pl.Float32:
         return texts
@@ -127,7 +130,7 @@ def _plain(numbers: pl.Series) -> pl.Series:
 
 
 def _zero_padded(numbers: pl.Series, width: int, decimals: int) -> pl.Series:
-    """Zeros are added, and no digit is rounded away."""
+    """Numbers as text, padded with zeros. No digit is rounded away."""
     whole, fraction = _plain(numbers).str.splitn(".", 2).struct.unnest()
     fraction = fraction.fill_null("").str.pad_end(decimals, "0")
     whole_digits = max(0, width - decimals - 1) if decimals else width
@@ -150,7 +153,7 @@ def _moments(seconds: pl.Series, clock: _Clock) -> pl.Series:
 
 
 def _without_leap_seconds(seconds: pl.Series) -> pl.Series:
-    """Stata's `%tC` counts them, and its `%tc` does not."""
+    """The seconds without leap seconds, which Stata's `%tC` counts and its `%tc` does not."""
     months = [datetime.strptime(month, "%Y-%m") for month in _MONTHS_AFTER_LEAP_SECONDS.split()]
     starts = pl.Series([(month - _STATA.epoch).total_seconds() + earlier for earlier, month in enumerate(months)])
     return seconds - starts.search_sorted(seconds.fill_null(0), side="right")
@@ -161,13 +164,16 @@ def _days(moments: pl.Series) -> pl.Series:
 
 
 def _times_of_day_or_moments(moments: pl.Series) -> pl.Series:
-    """A format that shows only the time may hide a real date, which is then kept."""
+    """Times as text. A format that shows only the time may hide a real date, which is then kept."""
     has_no_dates = _days(moments).drop_nulls().is_in(_STAND_IN_DAYS).all()
     return as_text(moments.dt.time() if has_no_dates else moments)
 
 
 def _periods_or_days(moments: pl.Series, unit: str) -> pl.Series:
-    """SAS and SPSS store a period as its first day. A column with other days holds whole dates, whatever it shows."""
+    """Periods as text.
+
+    SAS and SPSS store a period as its first day. A column with other days holds whole dates, whatever it shows.
+    """
     day = moments.dt.day()
     month = moments.dt.month() - 1
     day_of_year = moments.dt.ordinal_day() - 1
@@ -181,7 +187,7 @@ def _periods_or_days(moments: pl.Series, unit: str) -> pl.Series:
 
 
 def _periods(years: pl.Series, places: pl.Series, unit: str) -> pl.Series:
-    """`1984-03` for a month, and as Stata writes them `1984w10`, `1984q1` and `1984h1`. Places count from zero."""
+    """Periods as text: `1984-03`, or as Stata has them `1984w10`, `1984q1` and `1984h1`. Places count from zero."""
     year = years.set(~years.is_between(1, 9999).fill_null(False), None).cast(pl.String).str.zfill(4)
     number = (places + 1).cast(pl.String)
     return year + "-" + number.str.zfill(2) if unit == "m" else year + unit + number

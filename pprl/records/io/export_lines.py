@@ -39,7 +39,10 @@ def table_of_export(
     above: Sequence[list[str]],
     notes: Iterable[str] = (),
 ) -> Table:
-    """`cells` are the rows under the header, with their numbers in `rows`, and `above` those over it."""
+    """The table without the lines that an export adds.
+
+    `cells` are the rows under the header, with their numbers in `rows`, and `above` those over it.
+    """
     notes = list(notes)
     titles = [row for row in above if _filled(row)]
     if titles:
@@ -69,7 +72,7 @@ def _are_units(cells: tuple[str | None, ...]) -> bool:
 
 
 def _places_between_records(cells: pl.DataFrame, headings: list[list[str]]) -> list[int]:
-    """Rules, subtotals, page numbers, and the title and header again on each page."""
+    """The places of rules, subtotals, page numbers, and the title and header repeated on each page."""
     repeatable = [_filled(row) for row in headings if _filled(row)]
     first_cells = cells.select(pl.coalesce(pl.all())).to_series().str.strip_chars()
     starts_like_one = first_cells.str.contains(f"{EXPORT_LINE}|^{_PIECE_OF_RULE}$")
@@ -112,7 +115,10 @@ def _places_of_footer(cells: pl.DataFrame, width: int, already_left_out: pl.Seri
 
 
 def _is_footer(cells: tuple[str | None, ...], width: int, *, starts_with_ids: bool) -> bool:
-    """A row that starts with what could be an ID is never a footer, however little else it holds."""
+    """Whether a row is a footer.
+
+    A row that starts with what could be an ID is never a footer, however little else it holds.
+    """
     row = _filled(cells)
     label = row[0]
     is_sparse = len(row) <= max(1, width / 2)

@@ -22,7 +22,10 @@ _Element = dict[str, Any]
 _Cells = dict[str, str | None]
 
 _MOST_VALUES = {"name": 5, "address": 5, "phone": 3, "email": 3}
-"""Beside the first of each these make 12, the most further values that a table may have."""
+"""The most values that are read of each element.
+
+Beside the first of each these make 12, the most further values that a table may have.
+"""
 _BATCH = 20_000  # patients held as Python objects at one time
 _USES = ("official", "usual", "home", "mobile", None, "nickname", "secondary", "temp", "work", "billing")
 """The uses of names, addresses, contacts and identifiers that are current, with the most telling first."""
@@ -43,7 +46,7 @@ _NOTES = {
     "is_inactive": "kept the records in {}, which are not active but were not replaced.",
     "has_twin": "the records in {} link to another record of the same person, and each was kept as a person.",
 }
-"""For each flag of a row, what the owner is told."""
+"""What the owner is told about the rows that have each flag."""
 _IDENTIFIERS = ("medical_record", "national_id")
 _WORKING_COLUMNS: dict[str, pl.DataType | type[pl.DataType]] = {
     "line": pl.Int64,
@@ -92,7 +95,10 @@ def read_patients(source: Source, encoding: str | None) -> Table:
 
 
 def _is_replaced(frame: pl.DataFrame) -> pl.Series:
-    """Either record of a merge may say so. A link with a server's address may be to a namesake ID on another server."""
+    """Whether each record was merged into another.
+
+    Either record of a merge may say so. A link with a server's address may be to a namesake ID on another server.
+    """
 
     def is_named_in(column: str) -> pl.Series:
         return frame["id"].is_in(frame[column].explode().drop_nulls().implode()).fill_null(False)
@@ -184,8 +190,9 @@ def _standing(patient: _Element) -> dict[str, object]:
 
 
 def _own_names_and_addresses(patient: _Element) -> tuple[list[_Element], list[_Element], bool]:
-    """Strangers share a name such as `Trauma Delta` and a workplace, so these count only where there is no other.
+    """A patient's own names and addresses.
 
+    Strangers share a name such as `Trauma Delta` and a workplace, so these count only where there is no other.
     The last item says whether any was left out.
     """
     all_names = _current_first(patient, "name")
@@ -206,7 +213,7 @@ def _current_first(patient: _Element, element: str) -> list[_Element]:
     today = date.today().isoformat()
 
     def period(entry: _Element) -> tuple[str, str]:
-        """A period may end with a bare year or month, and then includes all of it."""
+        """An entry's start and end. A period may end with a bare year or month, and then includes all of it."""
         ends = entry.get("period", {})
         return ends.get("start", "")[: len(today)], ends.get("end", "9999") + "~"
 
@@ -222,7 +229,7 @@ def _current_first(patient: _Element, element: str) -> list[_Element]:
 
 
 def _strings(element: _Element, key: str) -> list[str]:
-    """A list of strings has a null where only an extension stands."""
+    """The strings in a list, without the nulls that it has where only an extension stands."""
     values = element.get(key, [])
     if not isinstance(values, list):
         raise TypeError
@@ -261,7 +268,7 @@ def _number(identifier: _Element, system: str) -> dict[str, str]:
 
 
 def _national_system(identifier: _Element) -> str | None:
-    """One name for a national numbering, whether it goes by its URL or its OID. None for any other identifier."""
+    """One name for a national numbering, whether it goes by its URL or its OID, or None for any other identifier."""
     system: str = identifier.get("system", "")
     for name, oid in _NATIONAL_SYSTEMS.items():
         if system.endswith(f"/{name}") or system.removeprefix("urn:oid:") == oid:

@@ -16,14 +16,14 @@ from pprl.records.table import HEAD_ROWS, Table, check_width, known_headers, row
 
 _HEADER_LINES = 30
 _FURTHER_BYTE = "\uffff"
-"""Stands for each byte of a letter after its first. Unicode keeps this code free for such uses."""
+"""The mark that stands for each byte of a letter after its first. Unicode keeps this code free for such uses."""
 _CLEAR_RATIO = 2
 """One way of counting is taken if the other has more than this many times as many signs against it."""
 _SHIFTED = r"\S  +\S|^ +\S.* $"
 """A cell that has the start of its neighbour after its padding, or padding on both sides."""
 _SHIFTED_SHARE = 0.1  # a column with more such cells is written that way
 _PADDED_SHARE = 0.6
-"""Where this share of the lines have one length, lines are padded to it. The rest are titles and headers."""
+"""The share of the lines that must have one length for the file to count as padded. The rest are titles and headers."""
 
 
 class Span(NamedTuple):
@@ -35,7 +35,10 @@ class Span(NamedTuple):
 
 
 def read_fixed_width(source: Source, layout: Mapping[str, str], encoding: str | None) -> Table:
-    """The layout names the columns, so the file needs no header. If it has one, that is left out."""
+    """Read fixed-width text.
+
+    The layout names the columns, so the file needs no header. If it has one, that is left out.
+    """
     check_width(source.name, len(layout))
     spans = parse_layout(layout)
     decoded = decode(source.content, source.name, encoding)
@@ -162,7 +165,10 @@ def _header_row(cells: pl.DataFrame) -> int:
 
 
 def _with_export_lines_whole(cells: pl.DataFrame, lines: pl.Series) -> pl.DataFrame:
-    """A line such as `(500 rows affected)` ignores the layout, so it goes into the first cell uncut."""
+    """Keep an export's own lines whole.
+
+    A line such as `(500 rows affected)` ignores the layout, so it goes into the first cell uncut.
+    """
     is_whole = lines.str.contains(EXPORT_LINE) & (lines.str.strip_chars().str.count_matches("  +") <= 1)
     first, *others = cells
     return pl.DataFrame([first.zip_with(~is_whole, lines), *(values.set(is_whole, None) for values in others)])

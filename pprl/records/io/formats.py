@@ -91,7 +91,10 @@ def from_values(values: tuple[object, ...], encoding: str | None = None) -> pl.S
 
 
 def without_midnights(texts: pl.Series) -> pl.Series:
-    """If every time in a column is midnight, it is a column of dates. Otherwise midnight is a time like any other."""
+    """The texts without their times, if all are midnight.
+
+    If every time in a column is midnight, it is a column of dates. Otherwise midnight is a time like any other.
+    """
     is_moment = texts.str.contains(_MOMENT)
     if not is_moment.any() or not texts.filter(is_moment).str.ends_with(_MIDNIGHT).all():
         return texts
@@ -129,7 +132,10 @@ def durations_as_text(durations: pl.Series, hour_digits: int = 1) -> pl.Series:
 
 
 def as_text(values: pl.Series, encoding: str | None = None) -> pl.Series:
-    """Numbers are written without an exponent, whole ones without decimal zeros, and times without empty fractions."""
+    """The values as text.
+
+    Numbers are written without an exponent, whole ones without decimal zeros, and times without empty fractions.
+    """
     if isinstance(values.dtype, pl.BaseExtension):
         values = values.ext.storage()
     dtype = values.dtype
@@ -156,7 +162,10 @@ def as_text(values: pl.Series, encoding: str | None = None) -> pl.Series:
 
 
 def _times_as_text(values: pl.Series) -> pl.Series:
-    """A date outside the years 1 to 9999, as a database writes for "for ever", is left empty."""
+    """Dates and times as text.
+
+    A date outside the years 1 to 9999, as a database writes for "for ever", is left empty.
+    """
     values = values.set(_is_outside_the_calendar(values), None)
     zone = getattr(values.dtype, "time_zone", None)
     if zone and zone.startswith(("+", "-")):  # an offset such as +05:30, which Polars can hold but not print
@@ -201,13 +210,13 @@ def _holds_text(values: pl.Series, encoding: str | None) -> bool:
 
 
 def _is_text(value: bytes, encoding: str | None) -> bool:
-    """Text in another encoding counts too, if most of it can be read."""
+    """Whether the bytes are text. Text in another encoding counts too, if most of it can be read."""
     text = value.decode(encoding or "utf-8", "replace").rstrip("\0")
     return not _CONTROL_CHARACTER.search(text) and text.count("\ufffd") <= len(text) // 3
 
 
 def _has_long_decimals(dtype: pl.DataType) -> bool:
-    """Also inside a list or a struct."""
+    """Whether a type has decimals too long for Polars, even inside a list or a struct."""
     return any(int(digits) > _DECIMAL_DIGITS for digits in re.findall(r"precision=(\d+)", str(dtype)))
 
 

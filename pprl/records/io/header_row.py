@@ -5,7 +5,7 @@ from statistics import median_low
 from pprl.records.table import known_headers
 
 _ROWS_LOOKED_UP = 30
-"""Only in so many rows are the cells compared with known headers. Further down, a row is judged by its width."""
+"""The number of first rows whose cells are compared with known headers. Further down, a row is judged by its width."""
 
 
 def header_place(rows: list[list[str]]) -> int:

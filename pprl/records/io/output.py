@@ -24,7 +24,7 @@ _FORMATTED_WIDTH = 20  # characters, for a date with its time; a narrower column
 def write_table(
     frame: pl.DataFrame, path: Path, *, verbatim: bool = False, private: bool = False, label: str = ""
 ) -> int:
-    """Returns how many cells got an apostrophe, so that a spreadsheet will not run them as formulas.
+    """Write a table, and return how many cells got an apostrophe to keep a spreadsheet from running them.
 
     `label` goes into the file's properties, where its format has any.
     """
@@ -70,7 +70,10 @@ def _without_formulas(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 
 
 def _number_format(dtype: pl.DataType) -> str | None:
-    """Without one, Excel shows a date as a count of days, and a long whole number with an exponent."""
+    """Excel's number format for a type.
+
+    Without one, Excel shows a date as a count of days, and a long whole number with an exponent.
+    """
     if dtype.is_temporal():
         return "yyyy-mm-dd" if dtype == pl.Date else "yyyy-mm-dd hh:mm:ss"
     if isinstance(dtype, pl.Decimal):

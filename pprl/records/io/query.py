@@ -18,7 +18,7 @@ from pprl.records.io.source import Source
 from pprl.records.table import Table
 
 _BATCH = 100_000
-"""At most so many rows are held as Python objects."""
+"""The most rows that are held as Python objects at one time."""
 
 _QUOTED_OR_COMMENT = re.compile(
     r"""'[^']*'?|"[^"]*"?|`[^`]*`?|\$\$.*?(?:\$\$|\Z)|(?P<comment>--[^\n]*|/\*.*?(?:\*/|\Z))""", re.DOTALL
@@ -62,7 +62,7 @@ def read_query(source: Source, database: str | None, encoding: str | None) -> Ta
 
 
 def _url_of(database: str) -> URL:
-    """PostgreSQL's own clients also take `postgres://`, which SQLAlchemy does not."""
+    """The database's URL. PostgreSQL's own clients also take `postgres://`, which SQLAlchemy does not."""
     url = make_url(database)
     return url.set(drivername=re.sub(r"^postgres\b", "postgresql", url.drivername))
 
@@ -107,7 +107,7 @@ def _run_query(query: str, url: URL, name: str, encoding: str | None) -> tuple[l
 
 
 def _sqlite_text(stored: bytes, name: str, encoding: str | None) -> str:
-    """SQLite keeps as text whatever bytes it was given."""
+    """Decode a text from SQLite. SQLite keeps as text whatever bytes it was given."""
     for codec in ("utf-8", encoding or "utf-8"):
         with suppress(UnicodeError):
             return stored.decode(codec)

@@ -17,7 +17,10 @@ from pprl.records.table import Table
 
 
 def read_table(path: Path, mapping: ColumnMapping | None = None, database: str | None = None) -> Table:
-    """The mapping gives the sheet, the encoding and the layout. A library is loaded only for its own format."""
+    """Read a file as a table.
+
+    The mapping gives the sheet, the encoding and the layout. A library is loaded only for its own format.
+    """
     return read_source(load_source(path), mapping or ColumnMapping(), database)
 
 

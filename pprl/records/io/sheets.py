@@ -170,7 +170,10 @@ def _load_xls(source: Source, wanted: str | None) -> tuple[list[Sheet], list[str
 
 
 def _gather_cells(name: str, title: str, rows: Iterable[tuple[int, _Row]], xml_bytes: int) -> Sheet:
-    """Only the rows and columns that hold something. Each row comes with the number of cells that it spans."""
+    """A sheet of only the rows and columns that hold something.
+
+    Each row comes with the number of cells that it spans.
+    """
     numbers: list[int] = []
     columns: defaultdict[int, dict[int, object]] = defaultdict(dict)
     visited = 0

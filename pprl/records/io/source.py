@@ -64,9 +64,9 @@ _SIGNATURE_BYTES = 512
 @dataclass(frozen=True)
 class Source:
     name: str
-    """What messages call it."""
+    """What messages call the file."""
     suffix: str
-    """Of the unpacked file, in lower case."""
+    """The suffix of the unpacked file, in lower case."""
     content: bytes = field(repr=False)
 
     def text(self, encoding: str | None) -> tuple[str, list[str]]:
@@ -98,7 +98,7 @@ def load_source(path: Path) -> Source:
 
 
 def open_zip(content: bytes, name: str) -> zipfile.ZipFile:
-    """Refuses an archive that is sound, but locked or packed by a method that Python lacks."""
+    """Open an archive, and refuse one that is sound but locked, or packed by a method that Python lacks."""
     archive = zipfile.ZipFile(io.BytesIO(content))
     for member in archive.infolist():
         if member.flag_bits & _ZIP_ENCRYPTED:
@@ -114,7 +114,7 @@ def open_zip(content: bytes, name: str) -> zipfile.ZipFile:
 
 
 def without_packing(path: Path) -> Path:
-    """`a.csv` for `a.csv.gz`."""
+    """The path without an archive's suffix: `a.csv` for `a.csv.gz`."""
     return path.with_suffix("") if path.suffix.lower() in PACKED_SUFFIXES else path
 
 

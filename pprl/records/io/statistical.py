@@ -20,7 +20,7 @@ from pprl.records.table import Table, check_width, row_numbers
 
 _FIRST_ROW = 2  # the names of the variables count as a row, as they would in a spreadsheet
 _EVERY_BYTE = "ISO-8859-1"
-"""Under this encoding each byte is one character, so the bytes of a text can be had back."""
+"""An encoding under which each byte is one character, so that the bytes of a text can be had back."""
 _UNICODE_STATA = re.compile(rb"<stata_dta><header><release>(?!117)")
 
 
@@ -44,14 +44,17 @@ _PROGRAMS = {
 class _Variable:
     name: str
     values: list[Any]
-    """In a variable of numbers, a letter is the reason for a missing value, as in Stata's `.a`."""
+    """The variable's values.
+
+    In a variable of numbers, a letter is the reason for a missing value, as in Stata's `.a`.
+    """
     storage: str
     display_format: str
     labels: dict[Any, str]
     missing_ranges: list[tuple[Any, Any]]
 
     def recoded(self, recode: Callable[[Any], Any]) -> "_Variable":
-        """The same, with `recode` applied to each name, value and label."""
+        """The variable with `recode` applied to each name, value and label."""
         return replace(
             self,
             name=recode(self.name),
@@ -62,7 +65,10 @@ class _Variable:
 
 
 def read_statistical(source: Source, encoding: str | None) -> Table:
-    """The table has a labelled code, such as 1 for `Male`, as its label. Its `codes` keep what the file stores."""
+    """Read a data file.
+
+    The table has a labelled code, such as 1 for `Male`, as its label. Its `codes` keep what the file stores.
+    """
     variables, notes = _read_variables(source, encoding)
     check_width(source.name, len(variables))
     coded = {variable.name: _coded(variable, source, notes) for variable in variables}
@@ -78,7 +84,10 @@ def read_statistical(source: Source, encoding: str | None) -> Table:
 
 
 def _read_variables(source: Source, encoding: str | None) -> tuple[list[_Variable], list[str]]:
-    """Unicode is read as such. A given encoding takes the place of any other, and of one that is not declared."""
+    """The variables, and notes on their encoding.
+
+    Unicode is read as such. A given encoding takes the place of any other, and of one that is not declared.
+    """
     with suppress(InputError):  # the declaration may be wrong, and a damaged file fails again below
         declared = _declared_encoding(source)
         if declared and (declared.upper().startswith("UTF") or not encoding):
@@ -139,7 +148,7 @@ def _variables(source: Source, encoding: str | None) -> list[_Variable]:
 
 
 def _coded(variable: _Variable, source: Source, notes: list[str]) -> pl.DataFrame:
-    """For each row its `code` as text, the code's `label`, and whether the code stands for a `missing` value."""
+    """Each row's `code` as text, the code's `label`, and whether the code stands for a `missing` value."""
     if variable.storage == "string":
         values = pl.Series(variable.values, dtype=pl.String)
         is_missing = _is_in_ranges(values, variable.missing_ranges)

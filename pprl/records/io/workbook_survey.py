@@ -26,7 +26,7 @@ _ODS_DURATION = re.compile(r"(-?)PT(\d+)H(\d\d)M(\d\d)(?:\.0+|(\.\d+))?S")
 _SHOWN_WITH_ZEROS = re.compile(r"0\d[\d -]*")
 
 ShownCells = dict[str, list[tuple[slice, slice, str]]]
-"""For each sheet, the rows and columns of the cells that Calamine would misread, with their text."""
+"""The rows, columns and text of the cells that Calamine would misread, by sheet."""
 
 
 @lru_cache

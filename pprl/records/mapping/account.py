@@ -89,7 +89,7 @@ def _uses_in(table: Table, mapping: ColumnMapping, resolved: ResolvedColumns) ->
 
 
 def _uses(resolved: ResolvedColumns) -> dict[str, str]:
-    """For each header that is read, what it is read as."""
+    """What each column is read as, by header."""
     fields: dict[str, list[str]] = {resolved.id_column: ["ID"]}
     for name, origin in resolved.origins.items():
         for header in origin.headers:
@@ -102,7 +102,7 @@ def _uses(resolved: ResolvedColumns) -> dict[str, str]:
 
 
 def _uses_by_roles(table: Table, mapping: ColumnMapping, plain_uses: dict[str, str]) -> dict[str, str]:
-    """From the uses of the plain headers under which the roles were read to those of the table's own."""
+    """What the table's own columns are read as, given the uses of the plain headers that the roles were read under."""
     uses = {header: use for header, use in plain_uses.items() if not meaning(header)}
     for role in mapping.roles:
         for header, heading in headers_of_role(table, role).items():

@@ -10,7 +10,7 @@ from pprl.records.cleaning.lookups import SEXES
 from pprl.records.headers import fold
 
 ABSENT = "-"
-"""In place of a header, says that the file lacks the field."""
+"""The sign that stands in place of a header where the file lacks the field."""
 
 
 class ColumnMapping(Document):
@@ -21,22 +21,28 @@ class ColumnMapping(Document):
     id_column: str | None = None
     date_order: DateOrder | None = None
     columns: dict[str, str] = Field(default_factory=dict)
-    """For a field, `full_name` or `full_address`: a header, several joined by `+`, or `-` if the file has none."""
+    """The header of each field, `full_name` or `full_address`.
+
+    Several are joined by `+`, and `-` says there is none.
+    """
     sex_codes: dict[str, str] = Field(default_factory=dict)
     further_columns: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """As `columns`, for a field's further values. The first of each field go together, and so do the second."""
+    """The headers of each field's further values, written as in `columns`.
+
+    The first of each field go together, and so do the second.
+    """
     repeated_ids: bool = False
-    """Rows with one ID are one person."""
+    """Whether rows with one ID are one person."""
     encoding: str | None = None
     """The character encoding of a text file."""
     layout: dict[str, str] = Field(default_factory=dict)
-    """For fixed-width text, each header's first and last character, counted from 1, as in `9-28`."""
+    """The first and last character of each column of fixed-width text, counted from 1, as in `9-28`."""
     roles: tuple[str, ...] = ()
-    """Where a row holds several people, the word that marks the columns of each one to read, such as `mother`."""
+    """The word that marks the columns of each person to read, such as `mother`, where a row holds several people."""
     name_order: NameOrder | None = None
-    """For full names. Without it, each column's values decide."""
+    """The order of the parts of a full name. Without it, each column's values decide."""
     payload: dict[str, str] = Field(default_factory=dict)
-    """For a column that a study's terms name, the header that it has in a payload file."""
+    """The header that a payload file has for each column that a study's terms name."""
 
     @field_validator("sex_codes")
     @classmethod
@@ -49,7 +55,7 @@ class ColumnMapping(Document):
     @field_validator("roles")
     @classmethod
     def _distinct_words(cls, roles: tuple[str, ...]) -> tuple[str, ...]:
-        """In lower case, since a role becomes a part of IDs."""
+        """The roles in lower case, since a role becomes a part of IDs."""
         roles = tuple(role.strip().lower() for role in roles)
         if len(set(roles)) < len(roles) or not all(any(map(str.isalpha, role)) for role in roles):
             raise ValueError("each role is a word such as mother, and is given once")

@@ -28,7 +28,7 @@ class FurtherValue:
 
 
 def further_values(table: Table, schema: Schema, mapping: ColumnMapping, used: set[str]) -> list[FurtherValue]:
-    """Those that the owner named, and for the other fields those that the headers suggest outside `used`."""
+    """The further values that the owner named, and for other fields those that headers outside `used` suggest."""
     named = _named(table, schema, mapping)
     settled = {entry.kind for origins in named for entry in origins if not entry.relative}
     settled |= {entry.kind for entry in schema.own_fields if fold(entry.name) in map(fold, mapping.absent)}
@@ -45,7 +45,7 @@ def further_values(table: Table, schema: Schema, mapping: ColumnMapping, used: s
 
 
 def _by_family(origins: dict[Field, Origin]) -> list[dict[Field, Origin]]:
-    """The names go together, and so do the parts of an address. Any other field goes alone."""
+    """Group the fields. The names go together, and so do the parts of an address. Any other field goes alone."""
     families: dict[object, dict[Field, Origin]] = {}
     for entry, origin in origins.items():
         if origin.headers:
@@ -70,7 +70,10 @@ def _named(table: Table, schema: Schema, mapping: ColumnMapping) -> list[dict[Fi
 
 
 def _suggested(table: Table, used: set[str]) -> list[dict[Kind, Origin]]:
-    """Columns that carry the same mark, such as `previous`, belong together."""
+    """The further values that headers suggest.
+
+    Columns that carry the same mark, such as `previous`, belong together.
+    """
     by_mark: dict[str, HeadersByMeaning] = {}
     suggested = []
     for header, heading in own_headings(table.columns).items():
@@ -95,7 +98,10 @@ def _suggested(table: Table, used: set[str]) -> list[dict[Kind, Origin]]:
 
 
 def _further_name(table: Table, header: str) -> dict[Kind, Origin]:
-    """A column such as `alias` or `former_name` may hold whole names, given names or surnames."""
+    """The names in one further column.
+
+    A column such as `alias` or `former_name` may hold whole names, given names or surnames.
+    """
     names = sample(table[header])
     half = len(names) / 2
     if names.str.contains("[ ,]").sum() > half:

@@ -9,7 +9,7 @@ from pprl.records.mapping.config import ColumnMapping
 from pprl.records.table import Table
 
 ROW_NUMBER = "row-number"
-"""As the ID column, this asks for each record's place in its file, from 1."""
+"""The name that, given as the ID column, asks for each record's place in its file, from 1."""
 
 OFFER_OF_ROW_NUMBERS = Message(
     f"a trial can use row numbers, with --id-column {ROW_NUMBER}",
@@ -18,9 +18,9 @@ OFFER_OF_ROW_NUMBERS = Message(
 )
 
 _FEWEST_ROWS = 10
-"""So few rows may well be one person's."""
+"""The fewest rows by which a column is judged. Fewer may well be one person's."""
 _MOST_ROWS_PER_PERSON = 200
-"""On average. Even a file of prescriptions has fewer."""
+"""The most rows that a person has on average. Even a file of prescriptions has fewer."""
 
 
 def with_row_numbers(table: Table, mapping: ColumnMapping) -> Table:

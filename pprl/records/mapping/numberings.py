@@ -30,7 +30,7 @@ def numbering_of(header: str) -> str | None:
 
 
 def numbered_columns(table: Table, id_column: str) -> dict[str, str]:
-    """For each numbering, the header of the person's own number. One that we do not know goes by its header."""
+    """The header of the person's own number in each numbering. One that we do not know goes by its header."""
     columns: dict[str, str] = {}
     for header in table.columns:
         heading = read_heading(header)

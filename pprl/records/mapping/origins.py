@@ -23,7 +23,7 @@ from pprl.schema.schema import NAMES, Kind
 _STREET_PARTS = (Piece.NUMBER, Kind.STREET, Piece.STREET_TYPE, Piece.UNIT, Piece.SECOND_LINE)
 _SAMPLE_LINES = 200
 _FIRST_ROWS = 100
-"""Few columns are empty so far, so most need no further look."""
+"""The rows that are tested first for being empty. Most columns have a value there, and need no further look."""
 _AGE_WORDS = {"age", "at", "in", "on", "year", "years", "yrs"}
 _NOT_THE_AGE = OTHER_PARTIES | {"group", "band", "gestational", "months", "weeks", "days"}
 _YEARS_OF_A_GENERATION = 30
@@ -43,17 +43,17 @@ class Origin:
     headers: tuple[str, ...]
     shape: Shape = Shape.PLAIN
     names: tuple[str, ...] = ()
-    """For a suffix or a birth order, the columns of names in which `mark` finds it where its own cell is empty."""
+    """The columns of names in which `mark` finds a suffix or a birth order whose own cell is empty."""
     mark: str = ""
     latin: bool | None = None
-    """Where cells give a name in two scripts, whether the Latin spelling is read or the other."""
+    """Whether the Latin spelling is read or the other, where cells give a name in two scripts."""
 
     def within_names(self, kind: Kind, names: list["Origin"]) -> "Origin":
         headers = dict.fromkeys(header for origin in names for header in origin.headers)
         return replace(self, names=tuple(headers), mark=MARK_IN_NAME[kind])
 
     def __str__(self) -> str:
-        """As it is written in a mapping."""
+        """The origin as a mapping writes it."""
         return "+".join(self.headers) or ABSENT
 
     def read(self, table: Table) -> pl.Series:
@@ -118,7 +118,7 @@ def mapped_origin(table: Table, mapping: ColumnMapping, name: str, shape: Shape 
 
 
 def origin_from(table: Table, given: str, shape: Shape) -> Origin:
-    """From a header, several joined by `+`, or `-`."""
+    """The origin that a mapping gives as a header, as several joined by `+`, or as `-`."""
     if given == ABSENT:
         return Origin(())
     is_one_header = table.find(given) is not None  # which may itself hold a `+`
@@ -137,7 +137,7 @@ def origin_from(table: Table, given: str, shape: Shape) -> Origin:
 
 
 def candidates(table: Table, mapping: ColumnMapping) -> dict[Kind, list[Origin]]:
-    """For each kind, every origin that the headers suggest."""
+    """Every origin that the headers suggest, by kind of field."""
     headers: HeadersByMeaning = {}
     not_first_values = {mapping.id_column, *other_script_headers(table).values()}
     for header, heading in own_headings(table.columns).items():
@@ -208,12 +208,15 @@ def _age_origins(table: Table) -> list[Origin]:
 
 
 def _abbreviated(words: set[str]) -> set[str]:
-    """So that `admission` meets `admit`."""
+    """The first letters of each word, so that `admission` meets `admit`."""
     return {word[:3] for word in words}
 
 
 def name_origins(headers: HeadersByMeaning) -> dict[Kind, list[Origin]]:
-    """A full name supplies the names that have no column, unless both given name and surname have one."""
+    """The origins of the names.
+
+    A full name supplies the names that have no column, unless both given name and surname have one.
+    """
     origins = {kind: _one_each(headers, kind) for kind in NAMES}
     lacking = [kind for kind in (Kind.GIVEN_NAME, Kind.SURNAME) if not origins[kind]]
     if not lacking:
@@ -225,14 +228,17 @@ def name_origins(headers: HeadersByMeaning) -> dict[Kind, list[Origin]]:
 
 
 def _maiden_names(table: Table) -> list[Origin]:
-    """Birth registers often know a mother by no other surname."""
+    """The columns of maiden names. Birth registers often know a mother by no other surname."""
     maiden_name = (Kind.SURNAME, "maiden")
     headings = own_headings(table.columns).items()
     return [Origin((header,)) for header, heading in headings if (heading.meant, heading.further) == maiden_name]
 
 
 def address_origins(headers: HeadersByMeaning, table: Table) -> dict[Kind, list[Origin]]:
-    """A full address supplies the fields that have no column. A column called `address` may turn out to be one."""
+    """The origins of the address.
+
+    A full address supplies the fields that have no column. A column called `address` may turn out to be one.
+    """
     origins = {kind: _one_each(headers, kind) for kind in ADDRESS}
     full_addresses = _one_each(headers, Piece.FULL_ADDRESS, Shape.FULL_ADDRESS)
     if len(origins[Kind.STREET]) == 1:

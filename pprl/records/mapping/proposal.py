@@ -179,7 +179,10 @@ def _with_date_parts(
 
 
 def _are_different_numberings(identifiers: list[Origin]) -> bool:
-    """One file's social security numbers and another's Medicare numbers would speak against every true link."""
+    """Whether the files' identifiers are of different numberings.
+
+    One file's social security numbers and another's Medicare numbers would speak against every true link.
+    """
     numberings = [numbering_of(str(origin)) for origin in identifiers]
     return None not in numberings and 1 < len(numberings) == len(set(numberings))
 

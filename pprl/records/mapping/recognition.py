@@ -19,9 +19,9 @@ from pprl.records.table import Table
 from pprl.schema.schema import DEFAULT_BITS, MARKS, NAMES, Kind
 
 _EVENT = re.compile("adm|disch|visit|death|died|dod|diag|event|start|end|creat|updat|regist|test|service|appoint|date")
-"""A header with one of these is about something that happened, so its dates are not birth dates."""
+"""The words that mark a header as being about an event, so that its dates are not birth dates."""
 _ELSEWHERE = re.compile(f"{_EVENT.pattern}|birth|bill|ship|deliver|work|contact|incident|office|business|baby|child")
-"""A header with one of these beside a field's name is about another place or person."""
+"""The words that, beside a field's name, mark a header as being about another place or person."""
 
 _STREET_WORD = "|".join([*STREET_WORDS, *STREET_WORDS.values()])
 _PATTERNS = {
@@ -42,7 +42,7 @@ _LOOSE_PATTERNS: dict[Kind | Piece, str] = {
     Kind.EMAIL: r"^[^\s@]+@[^\s@]+$",
     Kind.IDENTIFIER: r"^(?:[a-z .-]*\d){6,}[a-z ]*$",
 }
-"""Too loose to tell a column's kind, but enough to bear out its header."""
+"""Patterns that are too loose to tell a column's kind, but enough to bear out its header."""
 
 # A column is of a kind if over this share of its distinct values fit the pattern, or are listed given names.
 # Both were set by trial.
@@ -106,7 +106,10 @@ def _by_values(table: Table, id_column: str, by_header: dict[Kind, Origin]) -> d
 
 
 def _guess(table: Table, header: str, lacking: set[Kind]) -> Kind | None:
-    """A header with words that we do not know, as `q3_dob`, counts if the values bear it out."""
+    """The kind of field that a column seems to hold.
+
+    A header with words that we do not know, as `q3_dob`, counts if the values bear it out.
+    """
     if not OTHER_PARTIES.isdisjoint(words_of(header)):
         return None
     heading = read_heading(header)
@@ -136,7 +139,10 @@ def _kind_of(values: pl.Series) -> Kind | None:
 
 
 def _names_people(table: Table, origins: dict[Kind, Origin], full_name: Origin) -> bool:
-    """A column called `name` may hold firms or products, which link better as free text."""
+    """Whether a column of full names is of people.
+
+    A column called `name` may hold firms or products, which link better as free text.
+    """
     if Kind.DATE_OF_BIRTH in origins or Kind.SEX in origins:
         return True
     if fold(str(full_name)) in ("fullname", "patientname", "personname"):

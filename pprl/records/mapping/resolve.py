@@ -24,7 +24,7 @@ from pprl.records.table import Table, row_numbers
 from pprl.schema.schema import MARKS, NAMES, Field, Kind, Relative, Schema
 
 _ENDS_IN_ID = re.compile(r"(?i:[\W_]id)$|[a-z]I[Dd]$")
-"""As `study_id` and `StudyID` do, but not `paid`."""
+"""The pattern of a header that ends in an ID, as `study_id` and `StudyID` do, but not `paid`."""
 _OTHER_ID = re.compile(r"pat(?:ient)?mrn|med(?:ical)?rec(?:ord)?number|identifiant|ipp|patienten(?:nummer|number)")
 _FEWEST_FIELDS = 2
 """A file in which fewer of the schema's fields are found is more likely misread than sparse."""
@@ -36,7 +36,7 @@ FURTHER_VALUES_NEED = "encoding version 2"
 class ResolvedColumns:
     id_column: str
     origins: dict[str, Origin]
-    """For each field's name."""
+    """The columns that each field is read from, by the field's name."""
     further: list[FurtherValue] = field(default_factory=list)
     lacking: list[str] = field(default_factory=list)
     """The fields for which no column was found, although the owner did not say that there is none."""
@@ -153,7 +153,7 @@ def _map_fields(table: Table, schema: Schema, mapping: ColumnMapping) -> Resolve
 
 
 def _numbers(table: Table, id_column: str, schema: Schema, suggested: list[Origin]) -> dict[Field, list[Origin]]:
-    """For each identifier, the column of its own numbering. One that names none may have any other."""
+    """The column of each identifier's own numbering. One that names none may have any other."""
     entries = [entry for entry in schema.fields if entry.kind is Kind.IDENTIFIER]
     columns = numbered_columns(table, id_column) if entries else {}
     numberings = {entry: numbering_of(entry.name) or fold(entry.name) for entry in entries}
@@ -165,7 +165,10 @@ def _numbers(table: Table, id_column: str, schema: Schema, suggested: list[Origi
 
 
 def _is_empty(table: Table, origin: Origin) -> bool:
-    """An empty column is a field that the owner lacks. In a small file, such as a day's changes, it may be chance."""
+    """Whether a field's column is empty.
+
+    An empty column is a field that the owner lacks. In a small file, such as a day's changes, it may be chance.
+    """
     return len(table) >= _FEWEST_ROWS_TO_JUDGE and bool(origin.headers) and is_empty(table, origin)
 
 
@@ -183,7 +186,10 @@ def _by_values(
 
 
 def _with_marks_in_names(schema: Schema, mapping: ColumnMapping, origins: dict[str, Origin]) -> dict[str, Origin]:
-    """In the schema's order. A suffix or a birth order is also looked for in the names, unless the owner said `-`."""
+    """The origins in the schema's order.
+
+    A suffix or a birth order is also looked for in the names, unless the owner said `-`.
+    """
     names = [origins[entry.name] for entry in schema.own_fields if entry.kind in NAMES]
     completed = {}
     for entry in schema.fields:
@@ -231,7 +237,7 @@ def _ask_for(entry: Field, cause: str) -> str:
 
 
 def id_column_of_role(table: Table, role: str) -> str | None:
-    """A column such as `mother_id` or `Mother's MRN`."""
+    """The role's own ID column, such as `mother_id` or `Mother's MRN`, if it has one."""
     mark = set(words_of(role))
     for header in table.columns:
         words = words_of(header)
@@ -271,7 +277,7 @@ def find_id_column(table: Table, mapping: ColumnMapping, usual: str | None = Non
 
 
 def _spells_out_an_id(header: str) -> bool:
-    """As `PAT_NBR` and `Medical Record No` do."""
+    """Whether a header names an ID once its short forms are spelt out, as `PAT_NBR` and `Medical Record No` do."""
     spelt_out = "".join(words_of(header))
     return names_an_id(spelt_out) or _OTHER_ID.fullmatch(spelt_out) is not None
 
@@ -294,7 +300,7 @@ def read_ids(table: Table, id_column: str, *, may_repeat: bool = False) -> pl.Se
 
 
 def _describe_repeats(ids: pl.Series, is_repeat: pl.Series, rows: pl.Series) -> str:
-    """Names the rows of the first repeated ID, and counts the other repeats."""
+    """Name the rows of the first repeated ID, and count the other repeats."""
     first_repeated = ids.filter(is_repeat)[0]
     its_rows = rows.filter(ids == first_repeated)
     other_repeats = is_repeat.sum() - (len(its_rows) - 1)

@@ -16,7 +16,7 @@ from pprl.schema.schema import Kind
 
 _HOME = (*ADDRESS, Piece.FULL_ADDRESS, Piece.UNIT, Piece.NUMBER, Piece.STREET_TYPE, Piece.SECOND_LINE)
 _FEWEST_FIELDS = 2
-"""A lone `mother_maiden_name` describes the row's person, and is no second one."""
+"""The fewest fields that make a role. A lone `mother_maiden_name` describes the row's person, and is no second one."""
 
 
 def possible_roles(table: Table) -> list[str]:
@@ -32,7 +32,7 @@ def possible_roles(table: Table) -> list[str]:
 
 
 def ids_by_role(table: Table, mapping: ColumnMapping, usual: str | None = None) -> list[pl.Series]:
-    """For each role, the ID of its person in every row. Without roles, the rows' IDs alone.
+    """The ID of each role's person in every row. Without roles, there are only the rows' own IDs.
 
     A later role that has no ID column of its own gets IDs such as `17/mother`.
     """
@@ -112,6 +112,6 @@ def _mapped_columns(table: Table, mapping: ColumnMapping) -> list[pl.Series]:
 
 
 def _refuse_shared_ids(name: str, ids: list[pl.Series]) -> None:
-    """Two numberings may both have a 17, and one ID must be one person."""
+    """Refuse an ID that stands in two roles. Two numberings may both have a 17, and one ID must be one person."""
     if pl.concat(column.str.strip_chars().unique() for column in ids).is_duplicated().any():
         raise InputError(f"{name}: an ID stands in two roles. Give each role IDs of its own, or read one at a time.")

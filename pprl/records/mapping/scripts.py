@@ -15,7 +15,7 @@ from pprl.schema.schema import NAMES, SWAPPABLE, Kind
 _OTHER_LETTER = r"[\pL&&[^\p{Latin}\p{Common}]]"
 _LATIN_LETTER = r"\p{Latin}"
 _LEAST_SHARE_WITH_BOTH = 0.05
-"""Where fewer cells have words in two scripts, those are slips of the keyboard."""
+"""The share of cells that must have words in two scripts. Where fewer do, those are slips of the keyboard."""
 
 
 def other_script_headers(table: Table) -> dict[Kind | Piece, str]:
@@ -43,7 +43,7 @@ def has_both_scripts(cells: pl.Series) -> bool:
 
 
 def in_one_script(cells: pl.Series, *, latin: bool) -> pl.Series:
-    """Of each cell that has both, only the Latin words or only the others."""
+    """The cells with only their Latin words, or only their other words, wherever a cell has both."""
     unwanted = _OTHER_LETTER if latin else _LATIN_LETTER
     kept = cells.str.replace_all(rf"{unwanted}(?:{unwanted}|[\pM.'-])*|[()\[\]/（）]", " ")  # noqa: RUF001
     return kept.str.strip_chars(" ,;|-").zip_with(_has_both(cells).fill_null(False), cells)

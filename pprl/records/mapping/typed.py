@@ -30,7 +30,7 @@ def typed_mapping(
     layout: str | None = None,
     roles: Iterable[str] = (),
 ) -> ColumnMapping:
-    """Each of `columns` reads FIELD=HEADER, and `sex_codes` reads like 1=m,2=f."""
+    """A mapping from typed settings. Each of `columns` reads FIELD=HEADER, and `sex_codes` reads like 1=m,2=f."""
     headers = _parse_assignments(columns, _COLUMN_USAGE)
     codes = sex_codes.split(",") if sex_codes else []
     settings = {
@@ -50,7 +50,7 @@ def typed_mapping(
 
 
 def typed_payload_columns(assignments: Iterable[str]) -> dict[str, str]:
-    """Each assignment reads NAME=HEADER."""
+    """The header of each payload column, from assignments that read NAME=HEADER."""
     return _parse_settings(assignments, _PAYLOAD_USAGE)
 
 

@@ -9,7 +9,7 @@ circuit cct gdns xing skyway tollway concourse esplanade broadway rdg cv bnd trc
 LANDSCAPE = """park hill lake creek ridge grove valley point view heights gardens green center centre cove run walk row
 path pass crossing bend trace glen landing mall commons meadow meadows woods estates village manor harbor rise vale
 bridge mill oaks hollow station square gate wharf quay chase ctr hts"""
-"""These end the name of a street in place of a type, stand inside it, or end the name of a town."""
+"""Words that end the name of a street in place of a type, stand inside it, or end the name of a town."""
 DIRECTIONS = "n w s e no so"
 DIRECTION_WORDS = "west north east south"
 QUADRANTS = "nw ne sw se northwest northeast southwest southeast"
@@ -70,7 +70,7 @@ COUNTRIES_OF_SEVERAL_WORDS = "united_states united_kingdom united_states_of_amer
 
 LEADING_TYPES = """rue calle avenue avenida boulevard c/ avda av bd place plaza chemin paseo allee impasse route camino
 via carrer carretera quai cours ronda travesia rua ctra pza passage residence lieu-dit urbanizacion viale piazza"""
-"""These come before the name of a French, Spanish or Italian street."""
+"""Words that come before the name of a French, Spanish or Italian street."""
 TRAILING_TYPES = "strasse str weg platz allee ring damm gasse ufer chaussee straat laan plein markt gracht kade singel"
 STREET_LINKS = "de la du des del los las le les am an der den im auf zum zur in van het"
 FLOORS = """bis ter piso izq izda dcha bajo puerta pta esc planta atico s/n no num etage appt bat batiment og eg links

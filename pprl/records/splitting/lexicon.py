@@ -12,17 +12,20 @@ from pprl.core.arrays import Integers
 from pprl.records.cleaning.cleaning import plain_text
 
 NO_WORD = -1
-"""In place of a symbol, for punctuation that stands alone."""
+"""The number that takes a symbol's place for punctuation that stands alone."""
 
 _ANY_OTHER_WORD = "word"
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """A listed word's symbol names every list that has it, as `state+street type` does for `CT`."""
+    """Lists and shapes of words.
+
+    A listed word's symbol names every list that has it, as `state+street type` does for `CT`.
+    """
 
     lists: Mapping[str, Iterable[str]]
-    """The words are ASCII in lower case, without full stops or apostrophes."""
+    """The lists by name. Their words are ASCII in lower case, without full stops or apostrophes."""
     shapes: Mapping[str, str]
     """Patterns for the words that no list has. These see the full stops, and the first that fits counts."""
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pprl.records.splitting.scanning import Words
 
 _LINES_AT_ONCE = 1_000_000
-"""This bounds the memory that the words take."""
+"""The most lines that are cut at one time, which bounds the memory that their words take."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +27,7 @@ class Lines:
     patterns: Sequences
     """The distinct sequences of symbols."""
     pattern_of_line: Integers
-    """It is -1 for a line without words."""
+    """The number of each line's pattern, or -1 for a line without words."""
 
     @classmethod
     def of(cls, lines: pl.Series, lexicon: Lexicon, added: Mapping[str, str]) -> "Lines":
@@ -42,7 +42,10 @@ class Lines:
         return float(chances[self.pattern_of_line[self.pattern_of_line >= 0]].sum(dtype=float))
 
     def parts(self, tagger: Tagger, kinds: Sequence[Kind]) -> pl.DataFrame:
-        """For each kind, the text from its first word to its last. A state's name begins with its kind."""
+        """A column for each kind of field, with the text from its first word to its last.
+
+        A state's name begins with its kind.
+        """
         states, _ = tagger.decode(self.patterns)
         lengths = self.patterns.lengths
         pattern_starts = np.cumsum(lengths) - lengths

@@ -46,7 +46,7 @@ _LEAD_PER_NAME = 0.1
 _GIVEN_LISTS = {"given", "rare given", "syllable"}
 _LISTED_SHARE = 0.25
 _FEWEST_NAMES = 9
-"""These were set by trial."""
+"""The limits by which a column is taken for people's names. They were set by trial."""
 _ASIDE = r"""\([^()]*\)|\[[^\[\]]*\]|"[^"]*"|“[^“”]*”|(?:^| )'[^' ]+'(?: |$)"""
 """A nickname or a remark."""
 

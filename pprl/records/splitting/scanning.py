@@ -81,7 +81,7 @@ def find_patterns(words: Words, symbols: Integers) -> tuple[Sequences, Integers]
 
 
 def _cache(items: int) -> Integers:
-    """Each slot holds a hash and its number."""
+    """An empty cache. Each slot holds a hash and its number."""
     return np.zeros((1 << min(items.bit_length() + 1, _MOST_CACHE_BITS), 2), np.uint64)
 
 
@@ -101,7 +101,10 @@ def _cut(
     firsts: Integers,
     distinct: Integers,
 ) -> None:
-    """Every line ends in a space. `firsts` gets the line and the word in which each spelling is first seen."""
+    """Cut the lines into words.
+
+    Every line ends in a space. `firsts` gets the line and the word in which each spelling is first seen.
+    """
     word = 0
     line_start = 0
     for line, line_end in enumerate(line_ends):
@@ -151,7 +154,7 @@ def _find(
     pattern_symbols: Integers,
     pattern_commas: Flags,
 ) -> None:
-    """Each line is written after the patterns so far, and stays there if it is a new one."""
+    """Find each line's pattern. Each line is written after the patterns so far, and stays there if it is a new one."""
     first_word = kept = patterns = patterns_end = 0
     for line, count in enumerate(per_line):
         length = 0

@@ -15,7 +15,7 @@ from pprl.core.arrays import Flags, Floats, Integers, spans
 MODELS_FILE = Path(__file__).with_name("models.json")
 
 Counts: TypeAlias = dict[str, dict[str, dict[str, int]]]
-"""For each state, how often it gave each symbol, and how often each state followed it with and without a comma."""
+"""How often each state gave each symbol, and how often each other state followed it with and without a comma."""
 
 _EDGE = ""
 """The state before a line's first word and after its last."""
@@ -57,7 +57,7 @@ def count(lines: Iterable[Sequence[TaggedWord]]) -> Counts:
 
 @dataclass(frozen=True)
 class Tagger:
-    """All chances are logarithms. State 0 is the edge of a line."""
+    """A trained model. All chances are logarithms. State 0 is the edge of a line."""
 
     states: list[str]
     moves: Floats

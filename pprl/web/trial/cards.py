@@ -26,7 +26,7 @@ class Sheet:
 
     @classmethod
     def of(cls, table: pl.DataFrame, number: int) -> "Sheet":
-        """The last page, if the list has no page of that number."""
+        """The page of this number, or the last if the list has no such page."""
         pages = max(1, math.ceil(table.height / _CARDS_PER_PAGE))
         number = min(max(1, number), pages)
         return cls(table.slice((number - 1) * _CARDS_PER_PAGE, _CARDS_PER_PAGE), number, pages, table.height)
@@ -38,7 +38,7 @@ class Group:
     size: int
     sources: Counter[str]
     probabilities: dict[int, float | None]
-    """For each record's number, that of the weakest merge that brought it in. None if only labels did."""
+    """The probability of the weakest merge that brought in each record, or None if only labels did."""
 
     @classmethod
     def of(cls, run: TrialRun, numbers: list[int]) -> "Group":

@@ -37,7 +37,7 @@ class Extraction:
 
     @classmethod
     def of(cls, files: Mapping[str, MappedFile], schema: Schema | None, profile: Profile | None) -> "Extraction":
-        """Without a schema, one is proposed from those files that are ready for it."""
+        """Extract the files. Without a schema, one is proposed from those files that are ready for it."""
         by_source = {}
         tables = {}
         for source, file in files.items():
@@ -81,7 +81,10 @@ def _obstacle_to_a_proposal(table: Table, mapping: ColumnMapping) -> str | None:
 
 
 def _extracted(table: Table, mapping: ColumnMapping, schema: Schema) -> FileExtraction:
-    """A column may be chosen for a field that the schema lacks, as long as the other files' columns are not."""
+    """Extract one file.
+
+    A column may be chosen for a field that the schema lacks, as long as the other files' columns are not.
+    """
     known = {
         fold(name) for name in (Piece.FULL_NAME, Piece.FULL_ADDRESS, *(entry.name for entry in schema.fields_read))
     }

@@ -22,9 +22,9 @@ _FIRST_IN_A_DATE = {DateOrder.DMY: "day", DateOrder.MDY: "month", DateOrder.YMD:
 class TrialFile:
     mapped: MappedFile
     source: str
-    """What result tables call it."""
+    """What result tables call the file."""
     digest: str
-    """Of its content."""
+    """The digest of the file's content."""
     key: str = field(default_factory=new_stamp)
 
     @classmethod
@@ -45,7 +45,7 @@ class TrialFile:
 
     @property
     def options(self) -> Iterator[str]:
-        """In words, those that the user set. The notes on the file name its columns."""
+        """The options that the user set, in words. The notes on the file name its columns."""
         mapping = self.mapping
         if mapping.sheet:
             yield f"{self.name} is read from the sheet '{mapping.sheet}'"
@@ -87,7 +87,7 @@ class TrialInput:
         raise NotFoundError("That file is no longer on the list.")
 
     def with_file(self, new: TrialFile) -> "TrialInput":
-        """In place of the file with its key, or else at the end."""
+        """The input with this file in place of the one that has its `key`, or else at the end."""
         files = {file.key: file for file in (*self.files, new)}
         return replace(self, files=tuple(files.values()))
 
@@ -97,7 +97,10 @@ class TrialInput:
 
     @property
     def fields_to_map(self) -> list[Field]:
-        """The schema's. Without one, every kind of field, since a column chosen for it can add it to the proposal."""
+        """The fields that the form offers, which are the schema's.
+
+        Without one, every kind of field, since a column chosen for it can add it to the proposal.
+        """
         if self.schema:
             return list(self.schema.fields_read)
         proposed = self.extraction.schema.fields if self.extraction.schema else ()

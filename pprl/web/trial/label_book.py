@@ -11,7 +11,7 @@ from pprl.web.shown import stamp_of
 _COLUMNS = dict.fromkeys([*ENDS, "key"], pl.String) | dict.fromkeys(["match", "picked"], pl.Boolean)
 
 Editions = Mapping[str, str]
-"""For each source, a stamp of all that decides which person an ID stands for."""
+"""A stamp for each source, of all that decides which person an ID stands for."""
 
 
 @dataclass(frozen=True)
@@ -20,13 +20,13 @@ class Label:
     """The source and the ID of one record, and those of the other."""
     editions: tuple[str, str]
     match: bool | None
-    """None if the user could not tell."""
+    """Whether the two records are one person, or None if the user could not tell."""
     picked: bool
     """Whether the pages picked the pair, so that nobody chose it for its values."""
 
     @property
     def key(self) -> str:
-        """The same for either order of the two records."""
+        """A name for the pair, which is the same for either order of the two records."""
         return stamp_of(sorted([(*self.ends[:2], self.editions[0]), (*self.ends[2:], self.editions[1])]))
 
     def is_about(self, editions: Editions) -> bool:
@@ -35,13 +35,13 @@ class Label:
 
 @dataclass(frozen=True, eq=False)
 class LabelBook:
-    """It is replaced and never changed, so what follows from it can be cached."""
+    """All the user's labels. A book is replaced and never changed, so what follows from it can be cached."""
 
     by_key: Mapping[str, Label] = field(default_factory=dict)
-    """The oldest first."""
+    """The labels, the oldest first."""
 
     def with_table(self, table: pl.DataFrame, editions: Editions) -> tuple["LabelBook", int]:
-        """With these labels too, and the number of earlier answers that they overturn."""
+        """The book with these labels added, and the number of earlier answers that they overturn."""
         labels = dict(self.by_key)
         overturned = 0
         for source, id_, other_source, other_id, match, picked in table.select(*ENDS, "match", "picked").iter_rows():
@@ -69,6 +69,6 @@ def _table(labels: Mapping[str, Label]) -> pl.DataFrame:
 
 
 def as_file(labels: pl.DataFrame) -> pl.DataFrame:
-    """As `read_labels` takes it."""
+    """The labels as a table that `read_labels` takes."""
     yes_or_no = pl.col("match", "picked").replace_strict({True: "yes", False: "no"}, default=None)
     return labels.select(*ENDS, yes_or_no)

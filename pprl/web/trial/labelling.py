@@ -22,13 +22,13 @@ class Labelling:
 
     @cached_property
     def labels(self) -> pl.DataFrame:
-        """Those about the run's files, the newest first, with their records' numbers."""
+        """The labels about the run's files, the newest first, with their records' numbers."""
         about_files = self.book.about(self.run.editions)
         return numbered(about_files, self.run.reviewed.first).drop_nulls(PAIR).reverse()
 
     @cached_property
     def answers(self) -> pl.DataFrame:
-        """Without the pairs on which the user could not tell."""
+        """The labels that say yes or no, without the pairs on which the user could not tell."""
         return self.labels.drop_nulls("match")
 
     @cached_property

@@ -38,7 +38,7 @@ class Offer:
     name: str
     label: str
     terms: dict[str, object] | None = None
-    """How it is made, unless it leaves as it stands. An age band still lacks its date."""
+    """The terms by which the column is made, unless it leaves as it stands. An age band still lacks its date."""
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ def _holds_names(cells: pl.Series, names: pl.Series) -> bool:
 
 
 def _chosen_headers(mapping: ColumnMapping) -> set[str]:
-    """The user has said that these identify people, even where the run did not link on their field."""
+    """The headers that the user chose for fields. They identify people, even where the run did not link on them."""
     choices = [*mapping.columns.values(), *(choice for more in mapping.further_columns.values() for choice in more)]
     return {*choices, *(header for choice in choices for header in choice.split("+"))}
 
@@ -129,8 +129,9 @@ def policy_of(
     admit: str,
     matching: Settings,
 ) -> Policy:
-    """`payload` has every owner. Without a researcher's name, the study is that of whichever researcher joins.
+    """The policy for these choices.
 
+    `payload` has every owner. Without a researcher's name, the study is that of whichever researcher joins.
     `forms` has the terms of the coarse columns by owner, and needs a researcher's name.
     """
     if not any(payload.values()):

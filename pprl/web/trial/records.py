@@ -16,7 +16,7 @@ from pprl.web.trial.diff import Piece, pieces_of
 @dataclass(frozen=True)
 class Value:
     pieces: list[Piece]
-    """Empty if the cell holds nothing usable."""
+    """The pieces of the clean value. There are none if the cell holds nothing usable."""
     typed: str | None
     """The cell, where it differs from the clean value by more than case."""
 
@@ -27,7 +27,7 @@ class Record:
     source: str
     id: str
     fields: dict[str, list[Value]]
-    """A person with several rows may have several values."""
+    """The values of each field. A person with several rows may have several values."""
 
 
 _Cells = dict[str | None, str | None]
@@ -43,7 +43,7 @@ class Records:
         self._places = ranks(trial.numbers)
         self._fields = next(iter(extracts.values())).schema.fields
         self._rows: dict[str, tuple[Integers, Integers]] = {}
-        """For each source, its rows in the order of their records' places, and those places."""
+        """Each source's rows in the order of their records' places, and those places."""
         start = 0
         for source, extract in extracts.items():
             persons = extract.persons()
@@ -52,7 +52,7 @@ class Records:
             start += len(persons)
 
     def side_by_side(self, numbers: Sequence[int]) -> list[Record]:
-        """With what differs marked, and without the fields that none of them has."""
+        """The records with their differences marked, and without the fields that none of them has."""
         places = self._places[list(numbers)].tolist()
         names = self._names[places].rows()
         rows = [self._rows_of(source, place) for (source, _), place in zip(names, places, strict=True)]
@@ -81,7 +81,10 @@ class Records:
 
 
 def _marked(cells: list[_Cells], field: Field) -> list[list[Value]]:
-    """Each value is set against the commonest. That one is itself marked only if no two records share it."""
+    """The values with their differences marked.
+
+    Each value is set against the commonest. That one is itself marked only if no two records share it.
+    """
     holders = Counter(clean for own in cells for clean in own if clean)
     with_a_value = sum(any(own) for own in cells)
     commonest = holders.most_common(1)[0][0]

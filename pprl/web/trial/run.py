@@ -31,9 +31,9 @@ class TrialRun:
     reviewed: ReviewedRun
     records: Records
     answers: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_ANSWER_COLUMNS))
-    """The labels that it heeded."""
+    """The labels that the run heeded."""
     is_of_new_files: bool = True
-    """False if it linked the records of the run before again."""
+    """Whether the run read new files, and did not just link the records of the run before again."""
 
     @classmethod
     def first(cls, number: int, given: TrialInput, progress: Progress) -> "TrialRun":

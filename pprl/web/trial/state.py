@@ -53,7 +53,7 @@ class TrialState:
         self._latest = latest
 
     def link_again(self, cut: float | None, task: FormTask) -> None:
-        """The same records, under the present labels."""
+        """Link the same records again, under the present labels."""
         latest = self.labelling
         run = latest.run.again(latest.run.number + 1, latest.answers, cut, task.progress)
         self._latest = Labelling(run, latest.book)
@@ -71,7 +71,7 @@ class TrialState:
         return Page(template, title, {"steps": self._steps(), "steps_of": "Trial run", "state": self, **values})
 
     def _steps(self) -> list[tuple[str | None, str]]:
-        """A step that has no address is shown, but cannot be opened yet."""
+        """The address and name of each step. A step that has no address is shown, but cannot be opened yet."""
         later = {"/report": "Report", "/links/1": "Links"}
         if self._latest and self.run.duplicates.height:
             later["/duplicates/1"] = "Duplicates"

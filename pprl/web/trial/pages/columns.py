@@ -34,5 +34,8 @@ def add_column_pages(site: Site, state: TrialState) -> None:
 
 
 def _stamp_of_fields(given: TrialInput) -> str:
-    """The form has a row for each field, and the schema or another file can change which there are."""
+    """A stamp of the form's fields.
+
+    The form has a row for each field, and the schema or another file can change which there are.
+    """
     return stamp_of([entry.name for entry in given.fields_to_map])

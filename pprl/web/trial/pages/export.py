@@ -25,7 +25,7 @@ _INCLUSIONS = {
     Inclusion.ALL: "Everyone",
 }
 _COHORT_OF = "cohort-of-"
-"""In the choice of whom a study includes, stands before the place of a file."""
+"""The prefix that stands before a file's place in the choice of whom a study includes."""
 
 
 def add_export_pages(site: Site, state: TrialState) -> None:

@@ -16,7 +16,10 @@ from pprl.web.trial.state import TrialState
 
 _ANSWERS = {"yes": True, "no": False, "unsure": None}
 _MOST_LABELS = 5000
-"""In one file. Clustering looks through every forbidden pair at each merge of two records that have one."""
+"""The most labels that one file may have.
+
+Clustering looks through every forbidden pair at each merge of two records that have one.
+"""
 
 
 def add_label_pages(site: Site, state: TrialState) -> None:
@@ -89,7 +92,7 @@ def add_label_pages(site: Site, state: TrialState) -> None:
 
 
 def _answers_in(task: FormTask, records: int) -> pl.DataFrame:
-    """Each input names its own pair, as in `pair-17-2045`, so no answer can land on another."""
+    """The answers in a form. Each input names its own pair, as in `pair-17-2045`, so no answer can land on another."""
     rows = []
     for name in task.values:
         prefix, *ends = name.split("-")
