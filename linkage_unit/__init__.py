@@ -9,7 +9,7 @@ __all__ = ["Unit"]
 
 
 def __getattr__(name: str) -> object:
-    """The class loads on first use, so that `--help` is quick."""
+    """Load `Unit` on first use, so that `--help` is quick."""
     if name not in __all__:
         raise AttributeError(f"module 'linkage_unit' has no attribute '{name}'")
     from linkage_unit.unit import Unit

@@ -1,4 +1,4 @@
-"""`pprl-unit`."""
+"""The command line of `pprl-unit`."""
 
 from linkage_unit.commands import operation, projects, runs
 from pprl.commands.console import application, run

@@ -30,7 +30,10 @@ def log(event: str, level: int = logging.INFO, /, **details: object) -> None:
 
 
 def _level_of_call(method: str, code: str, details: dict[str, object]) -> int:
-    """A call is an error if the operator has a cause to remove, and a warning if it was only refused or cut off."""
+    """The log level of a call.
+
+    A call is an error if the operator has a cause to remove, and a warning if it was only refused or cut off.
+    """
     if "cause" in details or "where" in details:
         return logging.ERROR
     if code != "OK":
@@ -45,7 +48,11 @@ class _Ages(Collector):
         self._store = store
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        """Until there is a first, an age counts from the project's creation, so that an alert on it still fires."""
+        """Yield the ages.
+
+        Before the first run or submission, an age counts from the project's creation, so that an alert on it still
+        fires.
+        """
         runs = GaugeMetricFamily("pprl_last_run_age_seconds", "Since the last published run", labels=["project"])
         submissions = GaugeMetricFamily(
             "pprl_last_submission_age_seconds", "Since the owner last submitted", labels=["project", "owner"]

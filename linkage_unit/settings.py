@@ -14,7 +14,7 @@ _GIB = 2**30
 
 class Limits(Part):
     records: PositiveInt = 200_000_000
-    """In one submission."""
+    """The most rows that one submission may have."""
     filter_bits: PositiveInt = MAX_FILTER_BITS
     upload_gib: PositiveFloat = 100
     streams: PositiveInt = 8

@@ -44,7 +44,10 @@ _TO_REPLACE = Message("Add --replace to draw another in its place.", "You can dr
 
 
 class Unit:
-    """In each step, `project` is a name or a fingerprint. Cards, schemas and policies may be given by their paths."""
+    """The linkage unit in a folder, as its operator uses it.
+
+    In each step, `project` is a name or a fingerprint. Cards, schemas and policies may be given by their paths.
+    """
 
     def __init__(self, folder: str | Path, *, listener: Listener | None = None) -> None:
         self.folder = Path(folder)
@@ -52,7 +55,7 @@ class Unit:
 
     @cached_property
     def store(self) -> Store:
-        """Opening the store erases what has expired."""
+        """The unit's store. Opening it erases what has expired."""
         store = Store(self.folder)
         expiry.erase_all_expired(store)
         return store
@@ -66,7 +69,7 @@ class Unit:
             self.listener.warn(UNPROTECTED)
 
     def protect(self, passphrase: str | None) -> None:
-        """Set or change the passphrase on the unit's key, or with None remove it."""
+        """Set or change the passphrase on the unit's private key, or with None remove it."""
         save_keys(self.store.authority, self.folder / AUTHORITY_FILE, passphrase)
 
     @property
@@ -178,11 +181,11 @@ class Unit:
         return take_parcel(self.store, Path(parcel))
 
     def export_parcel(self, project: str, owner: str, out: str | Path) -> bool:
-        """Write such an owner a parcel, and return whether it holds link IDs."""
+        """Write a parcel for an owner who has no network path, and return whether it holds link IDs."""
         return make_parcel(self.store, project, owner, Path(out))
 
     def receipts(self, project: str, owner: str, out: str | Path) -> int:
-        """Write such an owner's signed receipts, and return their number."""
+        """Write the signed receipts of an owner who has no network path, and return their number."""
         lines = [receipt.to_line() for receipt in receipts_of(self.store, self.store.project(project), owner.lower())]
         write_file(Path(out), b"".join(lines))
         return len(lines)
@@ -306,7 +309,7 @@ class Unit:
         projects.revoke(self.store, project, party, revoked=not undo)
 
     def close(self, project: str) -> None:
-        """End a project: erase its submissions, keys and results for good, and keep its audit log."""
+        """End a project: erase its submissions, releases and results for good, and keep its audit log."""
         projects.close(self.store, project)
 
 

@@ -1,4 +1,4 @@
-"""`pprl-owner`."""
+"""The command line of `pprl-owner`."""
 
 from owner_agent.commands import governance, receiving, records
 from owner_agent.owner import Owner
@@ -15,7 +15,7 @@ app.add_typer(governance.app)
 
 @app.command()
 def ui(port: Port = 0, browser: Browse = True, folder: Folder = HERE) -> None:
-    """Do all of this in a page in your browser."""
+    """Take an owner's steps on a page in your browser."""
     require("web", "The page")
     from owner_agent.web.pages import add_pages
     from pprl.web.site import site_for

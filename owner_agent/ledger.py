@@ -71,19 +71,22 @@ def handles_of(rows: pl.DataFrame) -> Handles:
 
 
 def dummy_numbers(dummies: pl.DataFrame) -> pl.Series:
-    """For each of a ledger's rows of dummies, the number of its dummy."""
+    """The number of the dummy record to which each of these rows of a ledger belongs."""
     return dummies["place"].rle_id().cast(pl.Int32)
 
 
 def trail_key_of(rows: pl.DataFrame) -> bytes | None:
-    """The name of the key for the submission's trails, if it had trails."""
+    """The name of the trail key under which the submission was made, if it had trails."""
     return int(rows[_TRAIL_KEY][0]).to_bytes(TRAIL_KEY_ID_BYTES) if _TRAIL_KEY in rows.columns else None
 
 
 def build(
     extract: CleanRecords, row_digests: Integers, dummies: pl.DataFrame, handles: Handles, trail_key_id: bytes
 ) -> pl.DataFrame:
-    """`handles` has an element for each row of the extract, and then for each row of the dummies."""
+    """Make a submission's ledger.
+
+    `handles` has an element for each row of the extract, and then for each row of the dummies.
+    """
     persons = extract.persons()
     real = extract.frame().rename(field_column).with_columns(id=persons.ids.gather(persons.of_row))
     if extract.validation is not None and extract.schema.validation_field:

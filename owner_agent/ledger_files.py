@@ -1,4 +1,4 @@
-"""The files that hold an owner's IDs and values. They are encrypted while its keys have a passphrase.
+"""The files that hold an owner's IDs and values. They are encrypted while its private keys have a passphrase.
 
 Their key follows from the owner's newest handle key, which that passphrase protects. Each file shows by its first line
 whether it is encrypted, and the earlier keys are tried too. So a change of keys that was cut short loses nothing.
@@ -53,7 +53,10 @@ def read_ledger_file(member: Membership, path: Path) -> bytes:
 
 
 def protect_ledgers(party: Party) -> None:
-    """Write the ledgers of every project again, after the keys or their passphrase have changed. Hold the locks."""
+    """Write the ledgers of every project again, after the private keys or their passphrase have changed.
+
+    Hold the locks.
+    """
     for member in party.memberships():
         for path in list(member.folder.glob("*/*.parquet")):
             with suppress(DamagedError):  # the next submission replaces it

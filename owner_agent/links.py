@@ -49,5 +49,5 @@ def _as_text(link_ids: LinkIds) -> pl.Series:
 
 
 def _scores(packed: bytes) -> pl.Series:
-    """Null for a record that has no link."""
+    """Unpack the scores that the unit sent. A record that has no link gets null."""
     return pl.Series(np.frombuffer(packed, "<f4").astype(float).round(_SCORE_DECIMALS), nan_to_null=True)

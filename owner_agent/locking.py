@@ -1,4 +1,4 @@
-"""One submission at a time from an owner's folder for a project."""
+"""Allow only one submission at a time from an owner's folder for a project."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ LOCK_FILE = "submitting.lock"
 
 @contextmanager
 def locked(member: Membership) -> Iterator[None]:
-    """Two at once would delete each other's ledger."""
+    """Hold the project's lock while the block runs, since two submissions at once would delete each other's ledger."""
     try:
         with FileLock(member.folder / LOCK_FILE, timeout=0):
             yield

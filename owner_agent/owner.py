@@ -36,12 +36,12 @@ if TYPE_CHECKING:
     from pprl.schema.schema import Schema
 
 _Settings = Mapping[str, Any] | Reading | None
-"""How to read the records: the keys of a mapping file, or a command's options."""
+"""How to read the records: the settings of a mapping file, or a command's options."""
 _File = str | Path | None
 
 
 class Owner(Participant):
-    """In each step, `records` is a Polars or pandas frame, or the path of a file."""
+    """A data owner, with its folder. In each step, `records` is a Polars or pandas frame, or the path of a file."""
 
     role = Role.OWNER
 
@@ -139,7 +139,7 @@ class Owner(Participant):
         return submitted
 
     def turns(self, *, wait: bool = False, timeout: float | None = None, parcel: _File = None) -> dict[str, int]:
-        """Apply this owner's key to the other owners' rows that wait for it, and return their number for each owner.
+        """Apply this owner's turn key to the other owners' rows that wait, and return their number for each owner.
 
         With `wait` or `timeout`, go on until every owner has submitted and no turn is left for anyone.
         """
@@ -240,7 +240,7 @@ class Owner(Participant):
         timeout: float | None = None,
         sealed: Sequence[str | Path] = (),
     ) -> "ReceivedStudy":
-        """As a study's recipient, fetch the other owners' payload under local IDs. `sealed` files came by hand."""
+        """Fetch the payload of a study whose recipient this owner is, under local IDs. `sealed` files came by hand."""
         from owner_agent.receiving import as_recipient, fetch_received
         from owner_agent.submitting.confirming import confirm_if_asked
         from pprl.agreement.status import waiting_for_any_result, waiting_for_releases
@@ -351,7 +351,10 @@ class Owner(Participant):
         return self.member.status(), taken
 
     def _take_turns_in_passing(self, member: "Membership | None" = None) -> None:
-        """A turn that is refused must not stop the step that the user asked for."""
+        """Take any turns that wait.
+
+        A refused turn only warns, since it must not stop the step that the user asked for.
+        """
         from owner_agent.transport import open_transport
         from owner_agent.turns import take_turns
         from pprl.schemes.interface import has_turns
@@ -418,7 +421,7 @@ class Owner(Participant):
         return read_records(records, settings, self.listener.warn)
 
     def _read_changes(self, records: Any, settings: _Settings) -> "tuple[Table | None, ColumnMapping]":
-        """A day may have no changed records."""
+        """Read a file of changes. The table is None if it has no rows, since a day may have no changed records."""
         from pprl.records.mapping.config import ColumnMapping
 
         if records is not None:

@@ -25,9 +25,9 @@ class ReceivedStudy:
     name: str
     run: int
     is_newest: bool
-    """False if this is the last complete result, and a newer one was under way."""
+    """Whether this is the newest result. If not, it is the last complete one, and a newer one was under way."""
     tables: dict[str, pl.DataFrame]
-    """By releasing owner: the recipient's own `id`, `link_probability` and the payload, in the order of its file."""
+    """Each releasing owner's table: the recipient's `id`, `link_probability` and the payload, in its file's order."""
     codebook: pl.DataFrame
     quality: Quality
 
@@ -44,7 +44,10 @@ def as_recipient(member: Membership, study: str | None) -> Membership:
 
 
 def fetch_received(member: Membership, by_hand: Sequence[Path], progress: Progress) -> ReceivedStudy:
-    """`member` comes from `as_recipient`, and `by_hand` names the sealed files that did not travel through the unit."""
+    """Fetch and open the study.
+
+    `member` comes from `as_recipient`, and `by_hand` names the sealed files that did not travel through the unit.
+    """
     terms = member.manifest.studies[member.study_name]
 
     def fetch(listing: wire.GetStudyResponse) -> ReceivedStudy:
@@ -84,7 +87,10 @@ def _own_records(member: Membership, run: int) -> pl.DataFrame:
 
 
 def _under_local_ids(table: pl.DataFrame, people: pl.DataFrame, references: Sequence[str]) -> pl.DataFrame:
-    """Each of a person's local IDs gets all that person's rows. A reference, as to a mother, gets her first ID."""
+    """A released table under local IDs.
+
+    Each of a person's local IDs gets all that person's rows. A reference, as to a mother, gets her first ID.
+    """
     first = people.unique("person", keep="first")
     table = table.with_columns(
         table[name].replace_strict(first["person"], first["id"], default=None, return_dtype=pl.String)

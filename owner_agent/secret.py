@@ -1,4 +1,4 @@
-"""The owners' shared secret: agree on it through the unit, which stores it sealed and cannot read it."""
+"""The owners' secret: agree on it through the unit, which stores it sealed and cannot read it."""
 
 import secrets
 
@@ -17,7 +17,7 @@ def draw_secret(dealer: Identity, manifest: Manifest, fingerprint: bytes) -> Sea
 
 
 def settle_keys(transport: Transport) -> tuple[Keys, SealedSecret]:
-    """The keys from the secret that the unit has stored, and that secret as sealed.
+    """The keys that derive from the secret which the unit has stored, and that secret as sealed.
 
     If none is stored yet, propose one. Another owner may still come first, so only the unit's answer counts.
     """

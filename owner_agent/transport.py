@@ -45,7 +45,7 @@ class Transport(Protocol):
         """Send releases, each to another study. A parcel holds those of the last call."""
 
     def turns(self, batches: int) -> Sequence[wire.Turn]:
-        """About so many of the batches that wait for this owner's turn, or all that the last parcel held."""
+        """Up to so many of the batches that wait for this owner's turn, or all that the last parcel held."""
 
     def return_turns(self, turns: Sequence[wire.Turn]) -> None:
         """Send batches back after this owner's turn."""
@@ -130,7 +130,10 @@ def _upload_requests(header: Header, content: Sendable, offset: int, advance: Ca
 
 @dataclass(repr=False)
 class _ParcelTransport:
-    """Answers come from the last parcel that was received. Submissions go whole, since that may be out of date."""
+    """The way to the unit by parcel.
+
+    Answers come from the last parcel that was received. Submissions go whole, since that may be out of date.
+    """
 
     member: Membership
     path: Path
@@ -213,7 +216,7 @@ def receive(member: Membership, path: Path, report: Callable[[str], None]) -> wi
 
 
 def _open_delivery(member: Membership, path: Path) -> wire.Delivery:
-    """The parcel that tells of a replaced card is sealed to the new one already."""
+    """Open a parcel under any of the owner's cards, since one that tells of a new card is sealed to that already."""
     present, *others = member.identity.under_each_card()
     for identity in others:
         with suppress(InputError):

@@ -1,8 +1,8 @@
 """Take this owner's turns on the other owners' rows, under a scheme that has turns.
 
-An owner applies its key to whatever it accepts, so it accepts only another owner's rows, on their way round the owners
-of the terms in force, and no more of them than those terms allow. Each batch goes back to the unit as soon as it is
-done, so a crash loses little.
+An owner applies its turn key to whatever it accepts, so it accepts only another owner's rows, on their way round the
+owners of the terms in force, and no more of them than those terms allow. Each batch goes back to the unit as soon as it
+is done, so a crash loses little.
 """
 
 from collections import Counter
@@ -41,7 +41,7 @@ class _Tally(Document):
     noun: ClassVar[str] = "count of turns"
 
     rows: dict[Name, dict[str, int]]
-    """For each sender, the rows of each batch, under the start of its digest."""
+    """The number of rows in each batch, by sender and then by the start of the batch's digest."""
 
 
 def take_turns(transport: Transport, listener: Listener) -> dict[str, int]:

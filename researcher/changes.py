@@ -42,7 +42,10 @@ def fetch_changes(member: Membership, run: int, tables: Iterable[pl.DataFrame]) 
 
 
 def _without_returns(changes: pl.DataFrame, present_ids: pl.Series) -> pl.DataFrame:
-    """A study ID that left has come back if it is in a table now, or if a later run changed it again."""
+    """The changes without the departures of study IDs that came back.
+
+    A study ID that left has come back if it is in a table now, or if a later run changed it again.
+    """
     mentions = pl.concat(changes.select("run", id=column) for column in ("old_study_id", "study_id"))
     last_mentions = mentions.group_by(old_study_id="id").agg(last_run=pl.col("run").max())
     is_back = pl.col("old_study_id").is_in(present_ids.implode()) | (pl.col("run") < pl.col("last_run"))

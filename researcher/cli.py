@@ -1,4 +1,4 @@
-"""`pprl-researcher`."""
+"""The command line of `pprl-researcher`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -111,7 +111,7 @@ def erase(yes: Yes = False, project: Project = None, folder: Folder = HERE) -> N
 
 @app.command()
 def ui(port: Port = 0, browser: Browse = True, folder: Folder = HERE) -> None:
-    """Do all of this in a page in your browser."""
+    """Take a researcher's steps on a page in your browser."""
     require("web", "The page")
     from pprl.web.site import site_for
     from researcher.web.pages import add_pages

@@ -28,7 +28,10 @@ def known_changes(study: Study, member: Membership) -> list[str]:
 
 
 def notes_on_a_new_shift(member: Membership) -> list[str]:
-    """Study IDs outlast a new date shift, so nothing else would stop a researcher from mixing dates under two."""
+    """A warning if the date shift was amended.
+
+    Study IDs outlast that, so nothing else stops a mix of dates under two.
+    """
     study = member.identity.name
     shifts = [_shift_terms(manifest, study) for manifest in member.invitation.manifests if study in manifest.studies]
     if len(set(shifts)) == 1:
@@ -39,7 +42,7 @@ def notes_on_a_new_shift(member: Membership) -> list[str]:
 
 
 def _shift_terms(manifest: Manifest, study: str) -> tuple[int, int] | None:
-    """What the shift is drawn from."""
+    """The terms from which a study's date shift is drawn, or None if it has no shift."""
     most_days = manifest.studies[study].date_shift
     return (most_days, manifest.secret_number) if most_days else None
 

@@ -44,5 +44,5 @@ def _precision(quality: Quality) -> str:
 
 
 def _count(count: int | None) -> str:
-    """A stored study may hold exact counts."""
+    """A count as text. It is rounded here, since a stored study may hold exact counts."""
     return count_in_words(rounded_count(count or 0))

@@ -1,7 +1,7 @@
 """The last study that was fetched, kept in the researcher's folder so that it opens without the unit.
 
-It is sealed to the researcher's own card, so a passphrase on the keys covers it. Its content is an index, and then each
-table, the changes and the codebook as Parquet.
+It is sealed to the researcher's own card, so a passphrase on the private keys covers it. Its content is an index, and
+then each table, the changes and the codebook as Parquet.
 """
 
 import io
@@ -40,7 +40,7 @@ class _Index(Document):
     linked_on: date | None
     fetched_at: datetime
     releases: dict[str, bytes]
-    """In the order of the tables."""
+    """The digest of each owner's release, in the order of the tables."""
     manifest: Manifest
     quality: Quality
     pairs: tuple[OwnerPair, ...]
@@ -52,7 +52,7 @@ class _Index(Document):
 
 
 def save_study(member: Membership, study: Study) -> None:
-    """It replaces the one before, so that whoever has left the study since is gone from the folder too."""
+    """Save the study in place of the one before, so that whoever has left it since is gone from the folder too."""
     parts = [_as_parquet(table) for table in (*study.tables.values(), study.changes, study.codebook)]
     index = _Index(
         run=study.run,
@@ -105,7 +105,7 @@ def load_study(member: Membership) -> Study:
 
 
 def unchanged_study(member: Membership) -> Study | None:
-    """The saved study as of now, if the unit still serves its very tables."""
+    """The saved study with today's status, if the unit still serves the very same tables."""
     with suppress(NotFoundError, DamagedError):
         saved = load_study(member)
         listing = fetch_listing(member)
@@ -121,7 +121,7 @@ def unchanged_study(member: Membership) -> Study | None:
 
 
 def _unsealed(path: Path, member: Membership) -> tuple[Header, Bytes]:
-    """An amendment may have replaced the card under which it was saved."""
+    """Open the saved study under any of the researcher's cards, since an amendment may have replaced one."""
     for researcher in member.identity.under_each_card():
         with suppress(InputError):
             return read_sealed(path, str(path), "study", researcher.card(), researcher, member.fingerprint)

@@ -28,14 +28,14 @@ _TEXT_FORMS = (Form.POSTCODE_PREFIX, Form.AGE_BAND, Form.PERSON, Form.HOUSEHOLD)
 class Study:
     name: str
     manifest: Manifest
-    """As it stood at the time of the fetch."""
+    """The manifest that was in force at the time of the fetch."""
     run: int
     linked_on: date | None
     fetched_at: datetime
     releases: dict[str, bytes]
-    """By owner, the digest of the last part of the release that its table came from."""
+    """The digest of the last part of the release from which each owner's table came."""
     tables: dict[str, pl.DataFrame]
-    """By owner: `study_id`, `link_probability`, the payload, and any `possible_match` and `household_id`."""
+    """Each owner's table: `study_id`, `link_probability`, the payload, and any `possible_match` and `household_id`."""
     pairs: tuple[OwnerPair, ...]
     quality: Quality
     changes: pl.DataFrame
@@ -44,7 +44,7 @@ class Study:
     edition: bytes = b""
     """The unit's name for all that it served, which changes whenever the tables may."""
     is_newest: bool = True
-    """False if this is the last complete result, and a newer one was under way."""
+    """Whether this is the newest result. If not, it is the last complete one, and a newer one was under way."""
     awaited: tuple[str, ...] = ()
     """The owners for whose releases that newer result waited."""
 
@@ -69,11 +69,11 @@ class Study:
 
     @property
     def flagged_table(self) -> pl.DataFrame | None:
-        """The one that has the column `possible_match`."""
+        """The table that has the column `possible_match`, if there is one."""
         return next((table for owner, table in self.tables.items() if self.terms.flags_records_of(owner)), None)
 
     def text_columns(self, owner: str) -> list[str]:
-        """Those that the terms show to hold no numbers, whatever their cells look like."""
+        """The owner's columns that the terms show to hold no numbers, whatever their cells look like."""
         of_owner = self.terms.of(owner)
         return [name for form in _TEXT_FORMS for name in of_owner.columns_in(form)]
 
@@ -84,7 +84,7 @@ def counts_in(listing: wire.GetStudyResponse) -> OverlapCounts:
 
 
 def fetch_study(member: Membership, by_hand: list[Path], progress: Progress) -> Study:
-    """`by_hand` names the sealed files that did not travel through the unit."""
+    """Fetch and open the study. `by_hand` names the sealed files that did not travel through the unit."""
     study = fetch_one_edition(member, lambda listing: _fetch_listed(member, listing, by_hand, progress))
     return replace(study, changes=fetch_changes(member, study.run, study.tables.values()))
 
@@ -116,7 +116,7 @@ def last_parts(listing: wire.GetStudyResponse) -> dict[str, bytes]:
 
 
 def _date_of_run(listing: wire.GetStudyResponse) -> date | None:
-    """The unit sends no date for a run whose end it has no record of."""
+    """The day on which the run ended, or None if the unit has no record of that."""
     try:
         return date.fromisoformat(listing.linked_on) if listing.linked_on else None
     except ValueError:

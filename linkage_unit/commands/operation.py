@@ -1,4 +1,4 @@
-"""Setting up the unit and keeping it running."""
+"""The commands that set up the unit and keep it running."""
 
 import logging
 import signal
@@ -91,7 +91,10 @@ def serve(
 
 
 def _exit_once(*_: object) -> None:
-    """A supervisor may send the signal again, which must not cut the unit's shutdown short."""
+    """Stop on the first SIGTERM, and ignore any more.
+
+    A supervisor may send the signal again, which must not cut the unit's shutdown short.
+    """
     signal.signal(signal.SIGTERM, lambda *_: None)
     sys.exit(0)
 

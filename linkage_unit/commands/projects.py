@@ -1,4 +1,4 @@
-"""Projects and their parties."""
+"""The commands that create, amend and close projects, and that deal with their parties."""
 
 from pathlib import Path
 from typing import Annotated
@@ -98,7 +98,7 @@ def amend(
     ] = None,
     folder: Folder = HERE,
 ) -> None:
-    """Propose a new policy, schema, profile, party, study or key. It takes every owner's signature."""
+    """Propose a new policy, schema, profile, party, study, card or secret. It takes every owner's signature."""
     from linkage_unit.projects import amendments
     from linkage_unit.storage.store import Store
     from pprl.agreement.disclosure import describe
@@ -162,7 +162,7 @@ def close(
     erase: Annotated[bool, typer.Option("--erase", help="Confirm it. This cannot be undone.")] = False,
     folder: Folder = HERE,
 ) -> None:
-    """End a project: erase its submissions, keys and results, and keep its audit log."""
+    """End a project: erase its submissions, releases and results, and keep its audit log."""
     from linkage_unit.projects.lifecycle import left_after_closing
 
     unit = unit_in(folder)
@@ -207,7 +207,7 @@ def import_parcel(parcel: Path, folder: Folder = HERE) -> None:
 def export(
     project: str, owner: str, out: Annotated[Path, typer.Option(help="The parcel to write.")], folder: Folder = HERE
 ) -> None:
-    """Write such an owner a parcel: the sealed shared secret, amendments, and its link IDs once they are published."""
+    """Write a parcel for an owner with no network path: the sealed secret, amendments, and any published link IDs."""
     refuse_overwrite([], out)
     has_links = unit_in(folder).export_parcel(project, owner, out)
     add_json(parcel=out, has_links=has_links)

@@ -1,4 +1,4 @@
-"""Runs, and the clerical review of their pairs."""
+"""The commands for runs, and for the clerical review of their pairs."""
 
 from pathlib import Path
 from typing import Annotated
@@ -86,7 +86,7 @@ def cancel(project: str, folder: Folder = HERE) -> None:
 @app.command()
 @offers_json
 def epoch(project: str, folder: Folder = HERE) -> None:
-    """Erase all submissions, and have every owner submit afresh under new masks. Nothing needs this."""
+    """Erase all submissions, and have every owner submit afresh under new masks. No other step requires this."""
     number = unit_in(folder).epoch(project)
     add_json(epoch=number)
     say(

@@ -77,14 +77,17 @@ def _serve(folder: Path, resources: Resources, service: Connection) -> None:
 
 
 def _exit_with_service() -> None:
-    """A service that is killed cannot end its worker, which may be in the middle of a run."""
+    """End this worker when the service ends.
+
+    A service that is killed cannot end its worker, which may be in the middle of a run.
+    """
     if service := multiprocessing.parent_process():
         service.join()
         os._exit(0)
 
 
 def requeue(store: Store) -> None:
-    """A run that a restart cut off starts again."""
+    """Queue again each run that a restart cut off."""
     with store.transaction() as session:
         session.execute(update(Run).filter_by(state=State.LINKING).values(state=State.QUEUED, attempts=0))
 

@@ -79,7 +79,10 @@ def propose(
 
 
 def _check_cohorts_remain(old: Manifest, new: Manifest) -> None:
-    """A study may keep a cohort whose owner leaves, so that the departure need not wait for new terms."""
+    """Refuse a new cohort whose owner has left.
+
+    A study may keep a cohort whose owner leaves, so that the departure need not wait for new terms.
+    """
     for name, study in new.studies.items():
         had_it = name in old.studies and old.studies[name].cohort == study.cohort
         if study.cohort in new.departed and not had_it:
@@ -103,9 +106,9 @@ def needing_invitations(old: Manifest, new: Manifest) -> list[str]:
 
 
 def _random_blanks() -> str:
-    """They make each proposal's text and digest its own, so that a signature on a withdrawn one never counts again.
+    """Random blanks, which give each proposal a digest of its own, so that a signature on an earlier one never counts.
 
-    Every release reads blanks after the JSON, where the first would refuse another field.
+    Every version of the program accepts blanks after the JSON, whereas the first version would refuse a further member.
     """
     return "".join(secrets.choice(" \t") for _ in range(_PROPOSAL_BITS))
 
@@ -149,7 +152,7 @@ def sign(store: Store, name: str, owner: str, request: wire.SignAmendmentRequest
 
 
 def _checked_resealing(project: Project, amendment: Amendment, owner: str, deal: bytes) -> SealedSecret | None:
-    """None from an owner who holds the secret back from a new card until all have signed."""
+    """The secret as this owner sealed it anew, or None if the owner keeps it from a new card until all have signed."""
     if not deal and amendment.has_new_owner_cards(project.manifest):
         return None
     resealed_secret = checked_proposal(deal, owner, amendment.manifest, project.fingerprint)
@@ -199,7 +202,10 @@ def _put_in_force(session: Session, project: Project, amendments: tuple[Amendmen
 
 
 def adopt_terms(session: Session, project: Project, history: History) -> None:
-    """Go over to later terms, perhaps past several amendments. The run and the releases stay where those allow it."""
+    """Put later terms in force, perhaps several amendments at once.
+
+    Keep the run and the releases where they allow it.
+    """
     old = project.manifest
     earlier_owners = project.owners
     old_place = len(project.history.in_force)

@@ -26,7 +26,7 @@ class Catalogue:
         return cls(stored.listing(), index, segments_of(stored.submission))
 
     def updated(self, trailer: Trailer, segment_name: str) -> "Catalogue":
-        """With the upload's rows as a segment of this name, in place of all that their handles had."""
+        """The catalogue after an upload, whose rows form a new segment and replace all that their handles had."""
         old_handles = _distinct_handles(self.listing)
         removed = find_handles(old_handles, trailer.removed)
         if (removed == ABSENT).any():

@@ -32,7 +32,7 @@ def take_withdrawal(session: Session, project: Project, owner: str, signature: b
 
 
 def erase_owner(session: Session, project: Project, owner: str) -> None:
-    """Of an owner who has just left. The next sweep deletes the files."""
+    """Erase the submission, releases and decisions of an owner who has just left. The next sweep deletes the files."""
     project.submissions = [submission for submission in project.submissions if submission.owner != owner]
     forget_owners_decisions(session, project, owner)
     audit_log.record(session, audit_log.UNIT, audit_log.LEAVE, project.name, owner)
@@ -47,7 +47,7 @@ def erase_owner(session: Session, project: Project, owner: str) -> None:
 
 
 def _keep_only_study_ids(project: Project) -> None:
-    """No run will follow to replace the results that hold the owner's handles.
+    """Give up the results that hold the handles of an owner who has left, when no run will follow to replace them.
 
     The last published run stays, but not as a finished one. A sweep leaves in it only the records of the owner who
     remains, so that those keep their study IDs when a new partner is added.

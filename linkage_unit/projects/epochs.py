@@ -13,7 +13,7 @@ _ACTION = "epoch"
 
 
 def start_epoch(store: Store, name: str) -> int:
-    """Returns the new epoch. The decisions and the last published run's study IDs stay."""
+    """Begin a new epoch, and return its number. The decisions and the last published run's study IDs stay."""
     with store.transaction() as session:
         project = find_project(session, name)
         if revoked := ", ".join(filter(project.is_revoked, project.owners)):

@@ -1,4 +1,4 @@
-"""A project's life: creation, invitations, the shared secret, revocation and closing."""
+"""A project's life: creation, invitations, the owners' secret, revocation and closing."""
 
 import secrets
 import time
@@ -36,7 +36,7 @@ def create(
     *,
     profile: Profile | None,
 ) -> Project:
-    """`profile` takes the place of the schema's. It is refused if it is weaker."""
+    """Create and store a project. `profile` takes the place of the schema's, and is refused if it is weaker."""
     check_end_dates(policy)
     schema = settle_profile(schema, profile, needing_filters(policy.matching))
     parcel_seed = secrets.token_bytes(_PARCEL_SEED_BYTES)
@@ -78,7 +78,10 @@ def check_unit_can_link(store: Store, manifest: Manifest) -> None:
 
 
 def check_end_dates(policy: Policy, in_force: Policy | None = None) -> None:
-    """A mistyped year would have the unit erase at once. A study that has ended already may stay in the terms."""
+    """Refuse a last day that has passed, since a mistyped year would have the unit erase at once.
+
+    A study that has ended already may stay in the terms.
+    """
     if policy.has_ended:
         raise InputError(f"The policy's last day, {policy.ends}, has passed.")
     earlier_ends = {name: study.ends for name, study in in_force.studies.items()} if in_force else {}
@@ -125,7 +128,7 @@ def usable_address(address: str) -> str:
 
 
 def change_address(store: Store, name: str, address: str) -> None:
-    """Later invitations name this address."""
+    """Set the address that later invitations name."""
     with store.transaction() as session:
         project = find_project(session, name)
         project.address = usable_address(address)
@@ -133,7 +136,7 @@ def change_address(store: Store, name: str, address: str) -> None:
 
 
 def settle_secret(store: Store, fingerprint: str, owner: str, proposal: bytes) -> bytes:
-    """Return the project's sealed shared secret, or nothing if none was proposed. The first proposal wins for good."""
+    """Return the project's sealed secret, or nothing if none was proposed. The first proposal wins for good."""
     with store.transaction() as session:
         project = find_project(session, fingerprint)
         if project.deal is None and proposal:
@@ -143,7 +146,7 @@ def settle_secret(store: Store, fingerprint: str, owner: str, proposal: bytes) -
 
 
 def checked_proposal(text: bytes, owner: str, manifest: Manifest, fingerprint: str) -> SealedSecret:
-    """Parse a sealed shared secret, and check that this owner signed it for this manifest."""
+    """Parse a sealed secret, and check that this owner signed it for this manifest."""
     sealed_secret = SealedSecret.from_json(text, "The proposal")
     sealed_secret.verify(manifest, bytes.fromhex(fingerprint))
     if sealed_secret.dealer != owner:
@@ -152,7 +155,7 @@ def checked_proposal(text: bytes, owner: str, manifest: Manifest, fingerprint: s
 
 
 def secret_tag(project: Project) -> bytes | None:
-    """The compatibility tag of the project's shared secret, once there is one."""
+    """The compatibility tag of the project's secret, once there is one."""
     if project.deal is None:
         return None
     return SealedSecret.from_json(project.deal, "The stored shared secret").tag
@@ -174,7 +177,7 @@ def check_access(project: Project, party: str) -> None:
 
 
 def outdate_parcels(store: Store, fingerprint: str, owner: str, owners_clock: int) -> None:
-    """The owner is calling to change something, so no parcel that it wrote before may undo that."""
+    """Note that the owner is calling to change something, so that no parcel which it wrote before can undo that."""
     with store.transaction() as session:
         status = find_project(session, fingerprint).party_status(owner)
         status.last_parcel = max(status.last_parcel + 1, owners_clock, time.time_ns())
@@ -220,7 +223,7 @@ def close(store: Store, name: str, actor: str = audit_log.OPERATOR) -> None:
 
 
 def left_after_closing(project: Project) -> str:
-    """What the operator must still do."""
+    """The step that is left to the operator after closing a project, as the end of a sentence."""
     if project.manifest.covers_the_unit:  # such a project had keys of its own for parcels
         return "delete the backups that hold it."
     return "delete the backups that hold it, and its parcels, which this unit's key can still open."

@@ -1,4 +1,4 @@
-"""From what the operator asks for to the manifest that an amendment proposes."""
+"""Turn the changes that the operator asks for into the manifest that an amendment proposes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,17 +15,17 @@ from pprl.core.wording import Message
 
 @dataclass(frozen=True)
 class Succession:
-    """Changes to the parties' keys, and to who takes part."""
+    """Changes to the parties' cards, to the secret, and to who takes part."""
 
     new_cards: Sequence[Card] = ()
-    """Each takes the place of the card with its name."""
+    """The cards that each replace the present card with the same name."""
     removed: Sequence[str] = ()
     new_secret: bool = False
     ended: Sequence[str] = ()
     """The studies that end, whose researchers leave."""
 
     def applied_to(self, project: Project) -> dict[str, Any]:
-        """The manifest's fields after it. They also record every withdrawal so far."""
+        """The manifest's fields after these changes. They also record every withdrawal so far."""
         self._check(project)
         old = project.manifest
         replacements = {card.name: card for card in self.new_cards}
@@ -42,12 +42,15 @@ class Succession:
         }
 
     def without_ended(self, policy: Policy) -> Policy:
-        """The policy in force, for an amendment that gives no other."""
+        """The policy in force without the studies that end, for an amendment that gives no other policy."""
         studies = {name: study for name, study in policy.studies.items() if name not in self.ended}
         return Policy.checked(dict(policy) | {"studies": studies}, "Cannot amend")
 
     def check_names_ended(self, old: Manifest, policy: Policy) -> None:
-        """A study that a new policy leaves out may have been forgotten, and its IDs could not be brought back."""
+        """Refuse a policy that keeps a study which is to end, or drops one which is not.
+
+        A study that is left out may have been forgotten, and its IDs could not be brought back.
+        """
         for name in self.ended:
             if name in policy.studies and policy.studies[name].recipient:
                 raise InputError(f"The study {name} is to end, so take [studies.{name}] out of the policy.")

@@ -11,7 +11,7 @@ from pprl.core.errors import NotFoundError
 
 
 def receipts_of(store: Store, project: Project, owner: str) -> Iterator[Receipt]:
-    """Oldest first."""
+    """Sign and yield the owner's receipts, oldest first."""
     if owner not in project.manifest.owners:
         raise NotFoundError(f"The project {project.name} has no owner {owner[:80]!r}.")
     entries = audit_log.entries(store, project.name)

@@ -24,7 +24,7 @@ from pprl.core.wording import Message
 
 
 def is_wanted(store: Store, project: Project, owner: str, header: wire.ReleaseHeader) -> bool:
-    """Refuse what a header shows to be wrong. False if the unit already holds this very part."""
+    """Refuse what a header shows to be wrong. Returns False if the unit already holds this very part."""
     held = _checked_submission(store, project, owner, header).releases.get(header.study)
     if held and any(part.digest == header.digest.hex() for part in held.parts):
         return False
@@ -43,7 +43,7 @@ def accept(
     content: Bytes,
     parcel_written: int | None = None,
 ) -> None:
-    """Store a part. Its content is the keys in order of handle or their seed, followed by any sealed file."""
+    """Store a part of a release. Its content is the payload keys by handle, or their seed, and then any sealed file."""
     keys_size = _keys_size(_checked_submission(store, project, owner, header), header)
     part = Part(header.digest.hex(), by_hand=len(content) == keys_size)
     with store.scratch() as scratch:
@@ -88,8 +88,8 @@ def carry_over(
 ) -> dict[str, Release]:
     """The releases as they are once the submission has these handles. Call this before the update is registered.
 
-    Payload stays with its person, and the keys of everyone else are erased. If `follow` cannot tell who is who, or a
-    file is damaged, no release is left.
+    Payload stays with its person, and the payload keys of everyone else are erased. If `follow` cannot tell who is who,
+    or a file is damaged, no release is left.
     """
     if not submission.releases or header.any_may_have_parted:
         return {}
@@ -116,7 +116,7 @@ def carry_over(
 
 
 def _successors(earlier: Handles, present: Handles, people: SamePeople, parted: bytes) -> np.ndarray:
-    """For each earlier handle, the place of the present one that gets its payload, or `ABSENT`."""
+    """The place of the present handle that gets each earlier handle's payload, or `ABSENT`."""
     olds = find_handles(earlier, people.earlier)
     news = find_handles(present, people.present)
     was_there = np.flatnonzero(olds != ABSENT)[::-1]  # backwards, so that a handle's best partner is written last

@@ -20,7 +20,7 @@ from pprl.agreement.wire import linkage_pb2 as wire
 
 
 def restore_as_new_unit(source: Path, folder: Path, database: str | None, *, keep_releases: bool) -> None:
-    """With `keep_releases`, those releases stay which their owners confirm."""
+    """Make a unit from a backup. With `keep_releases`, the releases that their owners confirm stay."""
 
     def forget_what_may_be_outdated(project: Project) -> None:
         project.await_confirmations()

@@ -12,7 +12,7 @@ from pprl.core.errors import NotFoundError
 
 
 def retract(store: Store, fingerprint: str, owner: str, study: str, parcel_written: int | None = None) -> bool:
-    """An owner takes back its release to one study. False if the unit held none."""
+    """Erase an owner's release to one study, at that owner's request. Returns False if the unit held none."""
     with store.transaction() as session:
         project = find_project(session, fingerprint)
         if study not in project.manifest.studies:
@@ -28,7 +28,7 @@ def retract(store: Store, fingerprint: str, owner: str, study: str, parcel_writt
 
 
 def erase_releases(session: Session, project: Project, cause: str, *, but_for: Collection[str]) -> None:
-    """Every owner's, except to the studies that are named. The next sweep deletes the files."""
+    """Erase every owner's releases, except those to the studies in `but_for`. The next sweep deletes the files."""
     for submission in project.submissions:
         for study in sorted(submission.releases.keys() - but_for):
             erase_release(session, project, submission, study, cause)

@@ -34,7 +34,7 @@ _MOST_ERASED_PER_KEPT_ROW = 1
 
 
 def held_marks(store: Store, project: Project, owner: str) -> tuple[bytes, Marks]:
-    """The marks of the owner's submission, after its digest if the next upload may be an update."""
+    """The digest of the owner's submission, and its marks. The digest is empty if the next upload must be whole."""
     submission = project.submission(owner)
     if submission is None:
         return b"", NO_MARKS
@@ -49,7 +49,10 @@ def held_marks(store: Store, project: Project, owner: str) -> tuple[bytes, Marks
 
 
 def is_wanted(store: Store, project: Project, owner: str, header: wire.SubmissionHeader) -> bool:
-    """Refuse what a header shows to be wrong. False if the unit already holds this very submission, undamaged."""
+    """Refuse what a header shows to be wrong.
+
+    Returns False if the unit already holds this very submission, undamaged.
+    """
     _check_header(store, project, header)
     present = project.submission(owner)
     if present and present.digest == header.digest.hex():

@@ -24,9 +24,9 @@ from pprl.linkage.pairs import Pairs
 
 USUAL_SIZE = 200
 _SMALLEST_SIZE = 10
-"""So that every stratum gets at least two pairs."""
+"""The fewest pairs in a sample, which gives every stratum at least two."""
 _LARGEST_SIZE = 1000
-"""More than reviewers get through in a few days."""
+"""The most pairs in a sample, which is more than reviewers get through in a few days."""
 _ITEMS_PER_PAIR = 2
 """Every owner is asked for so many records for each pair, however many of the pairs are its own."""
 _NAME_BYTES = 3
@@ -34,7 +34,7 @@ _NAME_BYTES = 3
 
 class Item(Part):
     record: str
-    """As OWNER:HANDLE."""
+    """The record's name, as OWNER:HANDLE."""
     mark: int
     """The record's mark in the run, which shows whether it has changed since."""
 
@@ -42,7 +42,7 @@ class Item(Part):
 class SampledPair(Part):
     one: str
     other: str
-    """This and `one` are codes of items."""
+    """`one` and `other` are the codes of the pair's two items."""
     stratum: str
     same: bool | None = None
     """The verdict, if there is one."""
@@ -55,11 +55,11 @@ class ClericalSample(Document):
     """A random part of every code, so that a sheet cannot be taken for that of another sample."""
     run: int
     strata: tuple[Stratum, ...]
-    """As they were drawn, without the verdicts."""
+    """The strata as they were drawn, without the verdicts."""
     pairs: tuple[SampledPair, ...]
-    """In random order."""
+    """The sampled pairs, in random order."""
     items: dict[str, dict[str, Item]]
-    """For each owner, the records that it is asked for, by their codes."""
+    """The records that each owner is asked for, by owner and then by code."""
 
     def judged_strata(self) -> list[Stratum]:
         verdicts = Counter((pair.stratum, pair.same) for pair in self.pairs)
@@ -118,7 +118,7 @@ def save_sample(session: Session, project: Project, sample: ClericalSample) -> N
 
 
 def draw_sample(store: Store, name: str, size: int) -> ClericalSample:
-    """Draw from the present run, in place of any earlier sample."""
+    """Draw a sample from the present run, and store it in place of any earlier one."""
     if not _SMALLEST_SIZE <= size <= _LARGEST_SIZE:
         raise InputError(f"A clerical sample has {_SMALLEST_SIZE} to {_LARGEST_SIZE:,} pairs.")
     run = finished_run(store.project(name))

@@ -18,11 +18,11 @@ from pprl.core.errors import InputError, NotReadyError
 class TakenVerdicts:
     sample: ClericalSample
     decided: int
-    """The new decisions."""
+    """How many new decisions the verdicts made."""
     outdated: int
-    """The verdicts on a record that has changed or gone since the sample was drawn."""
+    """How many verdicts are on a record that has changed or gone since the sample was drawn."""
     contradicting: int
-    """The verdicts that contradict an earlier decision or the terms."""
+    """How many verdicts contradict an earlier decision or the terms."""
 
     def notes(self) -> list[str]:
         notes = [f"The verdicts made {self.decided:,} new decision(s)."]
@@ -40,7 +40,10 @@ class TakenVerdicts:
 
 
 def take_verdicts(store: Store, name: str, sheet: Path) -> TakenVerdicts:
-    """A sheet may come in parts, or again. A changed verdict replaces the earlier one and its decision."""
+    """Store a sheet's verdicts, and make decisions of them.
+
+    A sheet may come in parts, or again. A changed verdict replaces the earlier one and its decision.
+    """
     drawn = present_sample(store, name)
     if drawn is None:
         raise InputError("This project has no clerical sample. Draw one first.")
@@ -81,7 +84,10 @@ def _digests(project: Project) -> list[str]:
 
 
 def _unchanged_records(store: Store, project: Project, sample: ClericalSample) -> dict[str, str]:
-    """By their codes, the records that are still what the reviewers saw. Another handle may be someone else by now."""
+    """The records that are still what the reviewers saw, by their codes.
+
+    Any other handle may be someone else by now.
+    """
     unchanged = {}
     for submission in project.submissions:
         held = store.stored(project, submission).marks()
@@ -98,7 +104,7 @@ def _decide(
     wanted: dict[tuple[str, str], bool],
     overturned: set[tuple[str, str, bool]],
 ) -> tuple[int, int]:
-    """Returns how many decisions were made, and how many were refused."""
+    """Undo the overturned decisions and make the wanted ones. Returns how many were made, and how many were refused."""
 
     def note(action: str, decision: Decision) -> None:
         session.flush()

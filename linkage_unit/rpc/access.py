@@ -68,22 +68,22 @@ ROLES = {
     "FetchOwnRecords": {Role.OWNER},
 }
 _OPEN_TO_RECIPIENTS = ("GetStudy", "FetchKeys", "FetchPartKeys", "FetchSealed")
-"""An owner may call these too, for a study whose terms name it as the recipient."""
+"""The calls that an owner may make too, for a study whose terms name it as the recipient."""
 _OPEN_TO_REPLACED_CARDS = ("GetStatus", "RenewInvitation")
-"""With these a party learns that its new card is in force, and gets the certificate for it."""
+"""The calls by which a party learns that its new card is in force, and gets the certificate for it."""
 
 
 @dataclass(frozen=True)
 class Caller:
     name: str
     project: Project
-    """As it was when the call began."""
+    """The project as it was when the call began."""
     clock: int = 0
     """The caller's time in nanoseconds since 1970, if it gave one."""
     has_replaced_card: bool = False
-    """Whether it called with the key of a card that an amendment has replaced."""
+    """Whether it called with the private key of a card that an amendment has replaced."""
     recipient_of: str = ""
-    """The study as whose recipient an owner calls."""
+    """The study for which an owner calls as its recipient, if it does."""
 
     @property
     def study(self) -> str:
@@ -135,7 +135,9 @@ def _received_study(project: Project, card: Card, name: str) -> str:
 
 
 def _outlasts_access(method: str, project: Project, party: str) -> bool:
-    """An owner may always withdraw, and needs its receipts most once it has left or the project has closed.
+    """Whether the party may make this call although it has lost its access.
+
+    An owner may always withdraw, and needs its receipts most once it has left or the project has closed.
 
     A restored unit hears each owner even after the last day, since an amendment that it lacks may have put that off.
     """
@@ -147,7 +149,7 @@ def _outlasts_access(method: str, project: Project, party: str) -> bool:
 
 
 def _has_replaced_card(project: Project, card: Card, context: grpc.ServicerContext) -> bool:
-    """A certificate names its holder, and outlasts the card that it was issued for."""
+    """Whether the caller holds a card that was replaced. A certificate outlasts the card that it was issued for."""
     if all(card in manifest.cards for manifest in project.manifests):
         return False
     certificates: list[Any] = list(context.auth_context()["x509_pem_cert"])
@@ -165,9 +167,9 @@ def _clock(given: str) -> int:
 class _Status:
     code: grpc.StatusCode
     message: str = ""
-    """For the caller."""
+    """The message that the caller gets."""
     logged: dict[str, str] = field(default_factory=dict)
-    """For the operator."""
+    """The details that go to the operator's log."""
     may_pass: bool = False
     """Whether the caller should try again."""
     page_wording: str = ""
@@ -224,7 +226,10 @@ class AuthorisingHandler:
     def _handler(
         self, method: MethodDescriptor, answer: Callable[[Caller, Any], Any]
     ) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        """A stream is authorised again at each message, so that a revocation also ends the streams that are open."""
+        """The gRPC handler for one method.
+
+        A stream is authorised again at each message, so that a revocation also ends the streams that are open.
+        """
         parse = GetMessageClass(method.input_type).FromString
 
         def handle(raw_requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:

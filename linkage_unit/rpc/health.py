@@ -16,7 +16,7 @@ _EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}  # noqa: S104 (noth
 
 @contextmanager
 def announced(folder: Path, host: str, port: int) -> Iterator[None]:
-    """Leave word in the unit's folder of where it serves."""
+    """Keep the address at which the unit serves in its folder, while the block runs."""
     write_file(folder / ADDRESS_FILE, f"{_EVERY_INTERFACE.get(host, host)}:{port}", private=True)
     try:
         yield

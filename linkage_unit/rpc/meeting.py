@@ -16,7 +16,7 @@ class Meetings:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._has_finished: dict[tuple[str, str], bool] = {}
-        """By project and owner, once that owner has submitted."""
+        """Whether each owner has its result, by project and owner. An owner has an entry once it has submitted."""
 
     def note_submitted(self, project: Project, owner: str) -> None:
         self._has_finished[project.fingerprint, owner] = False

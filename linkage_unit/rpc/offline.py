@@ -90,7 +90,7 @@ def _carry_out(store: Store, project: Project, owner: str, dispatch: wire.Dispat
 
 
 def _take_releases(store: Store, project: Project, owner: str, dispatch: wire.Dispatch, enclosure: Enclosure) -> None:
-    """Every header is checked before any release is taken."""
+    """Store the releases in a parcel. Every header is checked before any release is taken."""
     headers = dispatch.releases.headers
     wanted = [releases.is_wanted(store, project, owner, header) for header in headers]
     contents = enclosure.whole()

@@ -1,4 +1,4 @@
-"""Refused calls, in the audit log."""
+"""Record refused calls in the audit log."""
 
 import threading
 import time
@@ -20,7 +20,10 @@ class Refusals:
         self._last_recorded: dict[tuple[str, str], float] = {}
 
     def record(self, party_uri: str, method: str, code: str) -> None:
-        """Under the names in the caller's certificate. The message is left out, since it may quote the caller."""
+        """Log a refusal under the names in the caller's certificate.
+
+        Its message is left out, since it may quote the caller.
+        """
         details = f"{method}: {code}"
         now = time.monotonic()
         with self._lock:

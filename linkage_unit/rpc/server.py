@@ -27,7 +27,7 @@ from pprl.core.errors import InputError, PprlError
 from pprl.linkage.resources import LOCAL, Resources
 
 _MAX_OPEN_CALLS = 512
-"""Over all parties. Each open call holds a thread."""
+"""The most calls that all parties together may have open. Each open call holds a thread."""
 _GRACE_SECONDS = 25
 """How long open calls may take to finish when the unit stops."""
 _TIDYING_SECONDS = 3600

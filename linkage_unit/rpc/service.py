@@ -194,6 +194,6 @@ class Service:
         audit_log.note(self._store, caller.name, action, caller.project.name, details)
 
     def _note_fetch(self, caller: Caller, action: str, run: int, owner: str) -> None:
-        """The entry stands under the study's name, from which the owner's receipt is made."""
+        """Log a fetch under the study's name, since the owner's receipt is made from that entry."""
         recipient = f"for {caller.name}, " if caller.recipient_of else ""
         audit_log.note(self._store, caller.study, action, caller.project.name, f"run {run}, {recipient}of {owner}")

@@ -28,7 +28,7 @@ class Throttle:
         self._lock = threading.Lock()
         self._open_calls: Counter[Hashable] = Counter()
         self._used_until: dict[Hashable, float] = {}
-        """For each party, the moment up to which its calls so far have used its allowance."""
+        """The moment up to which each party's calls so far have used its allowance."""
         self._waiting: set[_WaitingCall] = set()
 
     @contextmanager
@@ -51,7 +51,7 @@ class Throttle:
 
     @contextmanager
     def waiting_on_caller(self, cancel: Callable[[], object]) -> Iterator[None]:
-        """If the block stalls, `end_stalled_calls` calls `cancel`."""
+        """Watch the block, so that `end_stalled_calls` calls `cancel` if it stalls."""
         call = _WaitingCall(time.monotonic(), cancel)
         self._waiting.add(call)
         try:
@@ -60,7 +60,7 @@ class Throttle:
             self._waiting.remove(call)
 
     def end_stalled_calls(self, stop: threading.Event) -> None:
-        """Keep watch until `stop` is set."""
+        """Cancel each call that has waited too long for its caller, until `stop` is set."""
         interval = min(_MAX_SECONDS_BETWEEN_CHECKS, self._limits.stall_seconds / _CHECKS_PER_STALL)
         while not stop.wait(interval):
             for call in self._waiting.copy():

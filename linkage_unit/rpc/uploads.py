@@ -93,7 +93,10 @@ def _receiving_file(
 
 
 def _erase(path: Path) -> None:
-    """Windows refuses while another stream has the file open. The owner's next upload or `clear_stale` then does it."""
+    """Delete an upload.
+
+    Windows refuses while a stream has it open, and the next upload or `clear_stale` then does it.
+    """
     with suppress(FileNotFoundError, PermissionError):
         path.unlink()
 

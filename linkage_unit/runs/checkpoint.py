@@ -27,7 +27,7 @@ _NO_TABLES = np.empty((0, 0), np.int32)
 
 
 class RunConfig(Document):
-    """An update needs the same configuration as the run before it."""
+    """The owners and settings of a run. An update needs the same ones as the run before it."""
 
     noun: ClassVar[str] = "run's configuration"
     current_version: ClassVar[int] = 2
@@ -50,7 +50,7 @@ def load_config(results: Results) -> RunConfig:
 
 
 def save_checkpoint(results: Results, checkpoint: Checkpoint) -> None:
-    """Each record's cluster, probability and Dice value are among its results already."""
+    """Store a run's checkpoint, without the clusters, probabilities and Dice values that its results hold already."""
     linkage = checkpoint.linkage
     clustering = linkage.clustering
     merges = clustering.spanning_merges()
@@ -76,7 +76,7 @@ def save_checkpoint(results: Results, checkpoint: Checkpoint) -> None:
 
 
 def load_possible_matches(results: Results) -> Pairs[InSources]:
-    """All of them, where the table for clerical review has only the likeliest."""
+    """All of a run's possible matches. The table for clerical review has only the likeliest."""
     with _stored_arrays(results) as stored:
         return Pairs(*stored["possible"])
 
@@ -94,7 +94,7 @@ def _stored_arrays(results: Results) -> NpzFile:
 
 
 def load_checkpoint(results: Results, records_of_owners: list[np.ndarray]) -> Checkpoint:
-    """`records_of_owners` are the run's rows of `RESULT`."""
+    """Read a run's checkpoint. `records_of_owners` are the run's rows of `RESULT`."""
     with _stored_arrays(results) as stored:
         arrays = dict(stored)
 

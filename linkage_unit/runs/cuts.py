@@ -26,7 +26,7 @@ class CutFigures:
     estimated_recall: float | None
     """Both estimates are None where there are no links, or the fit is in doubt."""
     recall_counts_blocking: bool
-    """If it does not count the matches that blocking lost, the real recall may be lower."""
+    """Whether the recall counts the matches that blocking lost. If not, the real recall may be lower."""
 
     @property
     def precision_in_words(self) -> str:

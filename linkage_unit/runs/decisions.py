@@ -114,7 +114,7 @@ def _records_in(taken: Sequence[Decision]) -> set[str]:
 
 
 def _consistent_ones(session: Session, project: Project, moved: Sequence[Decision]) -> list[Decision]:
-    """The earlier of two decisions that no longer go together stays, and the later lapses."""
+    """The decisions that still go together. Of two that clash, the earlier stays and the later lapses."""
     kept: dict[tuple[str, str], Decision] = {}
     for decision in moved:
         try:
@@ -133,7 +133,7 @@ def _lapse(session: Session, project: Project, decision: Decision) -> None:
 
 
 def describe_lapsed(project: Project) -> list[str]:
-    """What the operator is told, until each is dismissed."""
+    """A sentence on each lapsed decision, which the operator is shown until it is dismissed."""
     return [
         f"Decision {number} has lapsed, because one of its records was removed, merged or given to someone else. "
         + Message(f"`pprl-unit undo {project.name} {number}` dismisses this.", "")

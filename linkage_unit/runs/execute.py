@@ -48,7 +48,7 @@ _ReadEarlier = Callable[[Results], EarlierRecords]
 def execute_run(
     store: Store, project: Project, run: Run, decisions: Sequence[Decision], resources: Resources, progress: Progress
 ) -> str | None:
-    """Returns why the run must wait for the operator, if it must."""
+    """Link the submissions and write the results. Returns why the run must wait for the operator, if it must."""
     config = _config_of(project)
     manifests = project.manifests[: run.amendments + 1]
     policy = project.manifest.policy
@@ -165,7 +165,7 @@ def _scopes(
 
 
 def _inherited_at_own_cut(store: Store, project: Project, run: Run, study: str, inherited: Inheritance) -> Inheritance:
-    """As for the project's own IDs, a study loses those that were damaged only if the operator has accepted that."""
+    """What a study with its own cut inherits. It loses damaged study IDs only if the operator has accepted that."""
     published = project.last_published
     manifests = project.manifests[: run.amendments + 1]
     if published is None or not could_fetch(study, manifests, published.amendments):

@@ -11,18 +11,18 @@ _LOSS = " Study IDs would be lost with it. Restore a backup, or go on without th
 
 
 def loss_of_study_ids(project: Project) -> str:
-    """What follows the words on a damaged file."""
+    """The remedy that follows the message on a damaged file, when that file held study IDs."""
     return Message(f"{_LOSS}: `pprl-unit rerun {project.name} --accept-loss`.", f"{_LOSS}.", Control.ACCEPT_LOSS)
 
 
 def explain_failure(error: Exception) -> str:
-    """As plain text in the terminal's wording, to be stored with the run."""
+    """Why a run failed and what to do, as plain text in the terminal's wording, to be stored with the run."""
     remedy = _AFTER_DAMAGE if isinstance(error, DamagedError) else ""
     return f"{explain_error(error)}{remedy}"
 
 
 def present_failure(project: Project) -> str | None:
-    """The stored text on the present run, with its remedy in both wordings again."""
+    """Why the present run failed, if it did, with the remedy worded both for the terminal and for a page."""
     stored = project.present_run.failure if project.present_run else None
     for remedy in (_AFTER_DAMAGE, loss_of_study_ids(project)):
         if stored and stored.endswith(remedy):

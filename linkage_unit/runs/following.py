@@ -19,7 +19,7 @@ from pprl.core.handles import Handles
 
 
 def keep_listings(store: Store, project: Project, results: Results) -> None:
-    """A listing that the last run has too is shared with that run, which spares a large copy."""
+    """Store each submission's listing with the run. One that the last run has too is shared, to spare a large copy."""
     last = Results(store.results(project.last_finished)) if project.last_finished else None
     for submission in project.submissions:
         if submission.trail_key_id is None:
@@ -39,7 +39,7 @@ def _has_present_listing(store: Store, results: Results, submission: Submission)
 
 
 def keep_earlier_listing(store: Store, project: Project, owner: str, trail_key_id: bytes, listing: np.ndarray) -> None:
-    """Give the published run the listing that an owner has made afresh, if the run has none under that key."""
+    """Give the published run the listing that an owner has made afresh, if the run has none under that trail key."""
     if len(listing) and project.last_published:
         results = Results(store.results(project.last_published))
         if not results.has_listing(owner, trail_key_id):
@@ -47,7 +47,7 @@ def keep_earlier_listing(store: Store, project: Project, owner: str, trail_key_i
 
 
 def people_since_run(store: Store, project: Project, results: Results, submission: Submission) -> SamePeople:
-    """From the handles that an earlier run had of this owner to those of its present submission."""
+    """Pair this owner's handles in an earlier run with the same people's handles in its present submission."""
     stored = store.stored(project, submission)
     if not submission.trail_key_id or not results.has_listing(submission.owner, submission.trail_key_id):
         return by_handle(stored.handles())
@@ -60,9 +60,9 @@ def people_since_run(store: Store, project: Project, results: Results, submissio
 def people_at_last_sight(
     store: Store, project: Project, owner: str, trail_key_id: bytes, trailer: Trailer, listing: np.ndarray
 ) -> SamePeople | None:
-    """From the handles that the owner last had to those of a listing that is about to be accepted.
+    """Pair the owner's last handles with the same people's handles in a listing that is about to be accepted.
 
-    None if the owner's earlier listing is lost, or cannot be compared.
+    Returns None if the owner's earlier listing is lost, or cannot be compared.
     """
     submission = project.submission(owner)
     with suppress(DamagedError):

@@ -12,7 +12,9 @@ from pprl.core.options import Inclusion
 
 
 def included_clusters(study: Study, clusters: Mapping[str, Integers], owner_count: int) -> Flags:
-    """`clusters` has the cluster of each record, by owner. A cluster goes by the number of one of its records.
+    """Whether the study includes each cluster.
+
+    `clusters` has the cluster of each record, by owner. A cluster goes by the number of one of its records.
 
     `owner_count` is the number of owners in the terms. One who has withdrawn counts until an amendment records that,
     so that a study of people whom all hold does not grow without anyone's signature.

@@ -50,7 +50,7 @@ def queue_run(project: Project, run: Run | None = None) -> None:
 
 
 def restart_rerun(project: Project) -> None:
-    """After studies have changed. A pending rerun must know all that they could fetch of the run before it."""
+    """Queue a pending rerun afresh after studies have changed, since it must know all that they could fetch before."""
     run = project.present_run
     # A study with its own cut takes its IDs from the run that it is served. Only a run that knows it carries them on.
     has_own_ids = project.last_published and any(study.probability for study in project.manifest.studies.values())
@@ -164,7 +164,7 @@ def _serves_earlier_run(project: Project) -> bool:
 
 
 def _present_status(project: Project, caller: str = "") -> wire.GetStatusResponse:
-    """With the phase of the present run, whichever is served."""
+    """The project's status with the phase of the present run, even if an earlier run is served."""
     manifest = project.manifest
     run = project.present_run if _can_link(project) else None
     awaited = _awaited_releases(project, caller)
@@ -198,7 +198,7 @@ def _present_status(project: Project, caller: str = "") -> wire.GetStatusRespons
 
 
 def _awaited_releases(project: Project, caller: str) -> list[wire.AwaitedReleases]:
-    """A researcher hears only of its own study."""
+    """The owners for whose release each study waits. A researcher hears only of its own study."""
     studies = [caller] if caller in project.manifest.studies else list(project.manifest.open_studies)
     awaited = {
         study: [owner for owner, held in project.releases_to(study).items() if not held or held.awaited_from_run]
@@ -208,7 +208,10 @@ def _awaited_releases(project: Project, caller: str) -> list[wire.AwaitedRelease
 
 
 def _yet_to_sign(project: Project) -> list[str]:
-    """If all have signed but none could see that it was the last, one must sign again, to pass on the secret."""
+    """The owners whose signatures the proposed amendment needs.
+
+    If all have signed but none could see that it was the last, one must sign again, to pass on the secret.
+    """
     proposed = project.history.proposed
     if proposed is None:
         return []
@@ -218,7 +221,7 @@ def _yet_to_sign(project: Project) -> list[str]:
 
 
 def status_in_words(project: Project) -> str:
-    """For the operator."""
+    """Where the project stands, in words for the operator."""
     if project.closed:
         return "Closed."
     words = describe_status(_present_status(project))

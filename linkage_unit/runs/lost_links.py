@@ -33,7 +33,7 @@ def describe_lost_links(earlier: PublishedRun | None, clusters: Integers, spans:
 
 
 def _has_record_in(clusters: Integers, span: slice) -> Flags:
-    """For each record, whether its cluster has one of the records in this span."""
+    """Whether each record's cluster has one of the records in this span."""
     has_one = np.zeros(len(clusters), np.bool_)
     has_one[clusters[span]] = True
     return has_one[clusters]

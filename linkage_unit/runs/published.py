@@ -34,16 +34,19 @@ _LOSS = (
 class Inheritance:
     published: PublishedRun | None = None
     included: dict[str, Flags] = field(default_factory=dict)
-    """By study, the published clusters that it could fetch."""
+    """The published clusters that each study could fetch."""
     changes: dict[str, np.ndarray] = field(default_factory=dict)
-    """By study, rows of `CHANGE` since it began. One that began after the published run has no entry."""
+    """Each study's rows of `CHANGE` since it began. A study that began after the published run has no entry."""
     warnings: tuple[str, ...] = ()
 
 
 def inheritance(
     store: Store, project: Project, run: Run, today: RunRecords, read: Callable[[Results], EarlierRecords]
 ) -> Inheritance:
-    """A full run makes do with the sound files, but loses a study ID only if the operator has accepted that."""
+    """Read what this run takes over from the last published one.
+
+    A full run makes do with the sound files, but loses a study ID only if the operator has accepted that.
+    """
     published = project.last_published
     if published is None:
         return Inheritance()
@@ -68,13 +71,13 @@ def inheritance(
 @dataclass(frozen=True)
 class _Past:
     manifests: list[Manifest]
-    """Up to that of the run which is being made."""
+    """The project's manifests, up to that of the run which is being made."""
     published_under: int
-    """The place among them of the published run's."""
+    """The place in `manifests` of the terms under which the published run was made."""
 
     @property
     def changes_labels(self) -> dict[str, str]:
-        """Those of today's studies for which the published run has a list."""
+        """The `changes_label` of each present study for which the published run has a list of changes."""
         studies = [
             name for name in self.manifests[-1].studies if ids_began_at(name, self.manifests) <= self.published_under
         ]

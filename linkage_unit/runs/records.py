@@ -26,11 +26,11 @@ def _spans_of(records_of_owners: Mapping[str, np.ndarray]) -> dict[str, slice]:
 
 @dataclass(frozen=True)
 class RunRecords:
-    """They are numbered through the owners in this order, and within an owner by handle."""
+    """The records of a run. They are numbered through the owners in this order, and within an owner by handle."""
 
     handles: dict[str, Handles]
     marks: dict[str, Integers]
-    """For each record, a digest of what its owner sent for it."""
+    """A digest of what the owner sent for each record."""
 
     @cached_property
     def spans(self) -> dict[str, slice]:
@@ -38,7 +38,7 @@ class RunRecords:
         return _spans_of(self.handles)
 
     def name(self, record: int) -> str:
-        """As the operator names it: OWNER:HANDLE."""
+        """The record's name as the operator knows it: OWNER:HANDLE."""
         owner = next(owner for owner, span in self.spans.items() if record < span.stop)
         row = record - self.spans[owner].start
         return f"{owner}:{self.handles[owner][row : row + 1].tobytes().hex()}"
@@ -48,9 +48,9 @@ class RunRecords:
 class EarlierRecords:
     today: RunRecords
     results: dict[str, np.ndarray]
-    """For each owner of the earlier run, its rows of `RESULT`."""
+    """The earlier run's rows of `RESULT`, by owner."""
     rows_today: dict[str, Integers]
-    """For each of those, its row among the owner's present records, or `ABSENT`."""
+    """The row of each earlier record among its owner's present records, or `ABSENT`."""
 
     @classmethod
     def read(cls, earlier: Results, today: RunRecords) -> "EarlierRecords":
@@ -75,7 +75,7 @@ class EarlierRecords:
         return _spans_of(self.results)
 
     def same_people(self, of_owners: Mapping[str, SamePeople]) -> Pairs[InSources]:
-        """An earlier record on the left, and on the right a present one that stands for the same person."""
+        """Pairs of an earlier record, on the left, and a present record that stands for the same person."""
         pairs: list[Pairs[InSources]] = [NO_PAIRS]
         for owner, people in of_owners.items():
             olds = find_handles(self.results[owner]["handle"], people.earlier)
@@ -87,11 +87,11 @@ class EarlierRecords:
         return Pairs.joined(pairs)
 
     def unchanged(self) -> Renumbering[InSources, InSources]:
-        """To today's numbers, for the records that are still exactly as they were."""
+        """The map from earlier record numbers to today's, for the records that are still exactly as they were."""
         return self._numbered(self._unchanged_rows)
 
     def changes(self) -> Integers:
-        """For each owner, how many records were added, changed or removed."""
+        """How many records each owner has added, changed or removed."""
         counts = []
         for owner, rows in self.rows_today.items():
             added_or_changed = len(self.today.handles[owner]) - np.count_nonzero(self._unchanged_rows[owner] != ABSENT)

@@ -24,9 +24,9 @@ RESULT = np.dtype(
         ("admitted", "?"),  # whether any study included the record when the run was made
     ]
 )
-"""A row for each submitted record, in order of handle."""
+"""The type of an owner's results, which have a row for each submitted record in order of handle."""
 AT_OWN_CUT = np.dtype([("study_id", STUDY_ID), ("cluster", "<i4"), ("probability", "<f4")])
-"""The columns of `RESULT` that are other ones for a study with a cut of its own."""
+"""The columns of `RESULT` whose values differ for a study with a cut of its own."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Results:
     folder: Path
 
     def of(self, owner: str) -> np.ndarray:
-        """Rows of `RESULT`."""
+        """The owner's rows of `RESULT`."""
         return blobs.get_array(self.path_of(owner))
 
     def path_of(self, owner: str) -> Path:
@@ -44,14 +44,14 @@ class Results:
         return Summary.from_json(blobs.get(self.folder / "summary.json").tobytes(), "The stored summary")
 
     def changes(self, label: str) -> np.ndarray:
-        """Rows of `CHANGE`, since the study with this `changes_label` began."""
+        """The rows of `CHANGE` since the study with this `changes_label` began."""
         return blobs.get_array(self._changes_path(label))
 
     def has_own_cut(self, owner: str, label: str) -> bool:
         return blobs.was_put(self._own_cut_path(owner, label))
 
     def own_cut(self, owner: str, label: str) -> np.ndarray:
-        """Rows of `AT_OWN_CUT`, for the study with this `changes_label`."""
+        """The owner's rows of `AT_OWN_CUT`, for the study with this `changes_label`."""
         return blobs.get_array(self._own_cut_path(owner, label))
 
     def save_own_cut(self, owner: str, label: str, rows: np.ndarray) -> None:
@@ -61,7 +61,7 @@ class Results:
         return blobs.was_put(self.listing_path(owner, trail_key_id))
 
     def listing(self, owner: str, trail_key_id: bytes) -> np.ndarray:
-        """Rows of `LISTED_ROW`, for the owner's submission in this run."""
+        """The rows of `LISTED_ROW` for the owner's submission in this run."""
         return blobs.get(self.listing_path(owner, trail_key_id)).view(LISTED_ROW)
 
     def save_listing(self, owner: str, trail_key_id: bytes, listing: np.ndarray) -> None:

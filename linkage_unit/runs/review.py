@@ -15,11 +15,11 @@ _FILE_NAME = "review.json"
 
 @dataclass(frozen=True)
 class ReviewPair:
-    """It is stored as a list of these values, in this order."""
+    """A pair that is listed for clerical review. It is stored as a list of these values, in this order."""
 
     one: str
     other: str
-    """Each as OWNER:HANDLE, in the order of those names."""
+    """`one` and `other` name the two records as OWNER:HANDLE, in sorted order."""
     probability: float
     dice: float
     fields: dict[str, str]

@@ -39,7 +39,7 @@ def record(session: Session, actor: str, action: str, project: str = "", details
 
 
 def record_erasure(session: Session, project: Project, owners: Iterable[str], erased: str) -> None:
-    """An entry for each owner, from which its receipt is made. `erased` says what, for the owner to read."""
+    """Log an erasure for each owner, from which its receipt is made. `erased` tells the owner what was erased."""
     for owner in owners:
         record(session, UNIT, ERASE, project.name, f"{owner}: {erased}")
 

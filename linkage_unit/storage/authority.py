@@ -50,11 +50,17 @@ class Authority(Document):
         return load_keys(cls, folder / FILE_NAME)
 
     def parcel_identity(self, seed: bytes | None) -> Identity:
-        """The keys for one project's parcels. Nobody can open those once its seed is erased."""
+        """The unit's private keys for one project's parcels.
+
+        Nobody can open those once the project's seed is erased.
+        """
         return Identity.derive("unit", Role.UNIT, self.key + (seed or b""))
 
     def study_key(self, terms: bytes, study: str) -> bytes:
-        """The key to a study's IDs. `terms` is the digest of those that added it, so no restore can change the key."""
+        """The AES key that makes a study's IDs.
+
+        `terms` is the digest of the terms that added the study, so no restore can change the result.
+        """
         info = framed(b"pprl/1 study IDs", terms, study.encode())
         return HKDF(hashes.SHA256(), KEY_BYTES, None, info).derive(self.key)
 
@@ -64,7 +70,7 @@ class Authority(Document):
         return self.issue(card.name, card.tls_key, uri, [ExtendedKeyUsageOID.CLIENT_AUTH])
 
     def sign(self, message: bytes) -> bytes:
-        """The message must be `framed`. It then starts with a zero, and cannot be taken for a certificate."""
+        """Sign a message, which must be `framed`. It then starts with a zero, and cannot be taken for a certificate."""
         return self._private_key.sign(message, ec.ECDSA(hashes.SHA256()))
 
     @property
@@ -72,7 +78,7 @@ class Authority(Document):
         return ec.derive_private_key(int.from_bytes(self.key), ec.SECP256R1())
 
     def server_pair(self) -> tuple[bytes, bytes]:
-        """A key and certificate that live only in the serving process."""
+        """A private TLS key and its certificate, which live only in the serving process."""
         key = ec.generate_private_key(ec.SECP256R1())
         name = x509.DNSName(SERVER_NAME)
         certificate = self.issue(

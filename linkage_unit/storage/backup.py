@@ -24,7 +24,7 @@ from pprl.core.files import replacing, sync_folder, write_file
 
 _Row = dict[str, Any]
 _Rows = dict[Table, list[_Row]]
-"""Tables stand before those that refer to them."""
+"""The rows of each table. A table stands before those that refer to it."""
 _COPY_BYTES = 1 << 20
 _PROJECTS = Base.metadata.tables[Project.__tablename__]
 _RUNS = Base.metadata.tables[Run.__tablename__]
@@ -172,13 +172,13 @@ def _fill(store: Store, rows: _Rows, *, files_from: Path) -> None:
 
 
 def _finish(store: Store, *, authority_from: Path) -> None:
-    """The authority file comes last, so that a half-filled folder is not taken for a unit."""
+    """Write the authority file. It comes last, so that a half-filled folder is not taken for a unit."""
     store.engine.dispose()
     write_file(store.folder / AUTHORITY_FILE, (authority_from / AUTHORITY_FILE).read_bytes(), private=True)
 
 
 def _check_segments(store: Store, *, files_in: Path) -> None:
-    """Segments have a checksum for each row, and no digest beside them."""
+    """Check every stored row against its checksum, since a segment has no digest beside it."""
     for project in store.projects():
         for submission in project.submissions:
             stored = store.stored(project, submission)
@@ -208,6 +208,6 @@ def _insert(session: Session, rows: _Rows) -> None:
 
 
 def _advance_sequence(session: Session, table: Table, highest_id: int) -> None:
-    """PostgreSQL does not count the IDs that an insert supplies, and would give them out again."""
+    """Move a table's sequence past the restored IDs, which PostgreSQL would otherwise give out again."""
     sequence = func.pg_get_serial_sequence(table.name, "id")
     session.execute(select(func.setval(sequence, func.greatest(func.nextval(sequence), highest_id))))

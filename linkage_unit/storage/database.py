@@ -1,4 +1,7 @@
-"""SQLite or PostgreSQL. On both, transactions take turns, so what one has read cannot change under it."""
+"""Open the unit's SQLite or PostgreSQL database.
+
+On both, transactions take turns, so what one has read cannot change under it.
+"""
 
 from pathlib import Path
 
@@ -12,7 +15,7 @@ SQLITE_FILE = "unit.sqlite"
 LATEST_REVISION = "3"
 """The revision of the last migration."""
 _LOCK_KEY = 0x7070726C
-"""The key of PostgreSQL's advisory lock: "pprl" in ASCII."""
+"""The number of PostgreSQL's advisory lock: "pprl" in ASCII."""
 _SQLITE_WAIT_SECONDS = 60
 _POSTGRES_CONNECT_SECONDS = 10
 

@@ -1,4 +1,4 @@
-"""Whose payload each key of a release opens, as updates add, move and remove the owner's records."""
+"""Whose payload each payload key of a release opens, as updates add, move and remove the owner's records."""
 
 import secrets
 from dataclasses import replace
@@ -20,13 +20,13 @@ HOLDER = np.dtype(
         ("end", "<u2"),  # the number of the first part that it no longer holds for
     ]
 )
-"""A person who has moved to another handle has a row for each handle."""
+"""The holder of a payload key. A person who has moved to another handle has a row for each handle."""
 _NO_END = np.iinfo(np.uint16).max
 _NAME_BYTES = 16
 
 
 def load_holders(store: Store, submission: Submission, study: str) -> np.ndarray:
-    """Rows of `HOLDER`."""
+    """The rows of `HOLDER` for the owner's release to this study."""
     if name := submission.releases[study].holders:
         return blobs.get(store.owners_file(submission, f"{name}.holders")).view(HOLDER)
     keys = blobs.get(store.released(submission, study, "keys")).view(KEY)
@@ -35,14 +35,17 @@ def load_holders(store: Store, submission: Submission, study: str) -> np.ndarray
 
 
 def with_holders(store: Store, submission: Submission, release: Release, holders: np.ndarray) -> Release:
-    """Write the file, and return the release that names it. Call this in a transaction, so that no sweep is first."""
+    """Store the holders, and return the release that names their file.
+
+    Call this in a transaction, so that no sweep comes between.
+    """
     name = secrets.token_hex(_NAME_BYTES)
     blobs.put(store.owners_file(submission, f"{name}.holders"), [holders])
     return replace(release, holders=name)
 
 
 def for_further_part(holders: np.ndarray, handles: Handles, part: int) -> np.ndarray:
-    """The holders once the part with this number is added, whose keys are derived from the present handles."""
+    """The holders once the part with this number is added, whose payload keys are derived from the present handles."""
     is_open = holders["end"] == _NO_END
     has_moved = holders["origin"] != handles[holders["record"]]
     lacks_holder = np.ones(len(handles), np.bool_)
@@ -54,7 +57,7 @@ def for_further_part(holders: np.ndarray, handles: Handles, part: int) -> np.nda
 
 
 def keys_to_part(holders: np.ndarray, seed: bytes, part: int) -> np.ndarray:
-    """Each holder's key. It is random where the handle was not this person's when the part was released."""
+    """Each holder's payload key to one part. It is random where the handle was not this person's at that release."""
     keys = derive_keys(seed, Handles(holders["origin"]))
     is_outside = (holders["first"] > part) | (holders["end"] <= part)
     keys[is_outside] = _random_keys(int(is_outside.sum()))

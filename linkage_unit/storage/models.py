@@ -40,7 +40,7 @@ class Part(NamedTuple):
 
     digest: str
     by_hand: bool
-    """Whether the sealed file bypasses the unit, which then holds only the keys."""
+    """Whether the sealed file bypasses the unit, which then holds only the payload keys."""
     from_run: int = 0
     """No run before this one is served with the part, since it may include people whom later ones do not."""
 
@@ -53,7 +53,7 @@ class Release:
     by_hand: bool
     further_parts: tuple[Part, ...] = ()
     holders: str = ""
-    """The name of the file that says whose each key is. Without one, the keys are those of the present handles."""
+    """The name of the file that says whose each payload key is. Without one, they belong to the present handles."""
     awaited_from_run: int = 0
     """The number of the first run with records that came after the last part, or zero if none did."""
     emptied: int = 0
@@ -88,7 +88,7 @@ class Batch(NamedTuple):
     segment: str
     number: int
     first_row: int
-    """Counted through the submission's segments."""
+    """The number of the batch's first row, counted through the submission's segments."""
     rows: int
     taken: int
     """How many owners have taken their turn on it."""
@@ -117,13 +117,16 @@ class Submission(Base):
     digest: Mapped[str] = mapped_column(String(64))
     records: Mapped[int] = mapped_column(BigInteger)
     releases: Mapped[dict[str, Release]] = mapped_column(_ReleasesByStudy, default=dict)
-    """By study. Assign a new dictionary, since a change within one is not stored."""
+    """The owner's release to each study. Assign a new dictionary, since a change within one is not stored."""
     segments: Mapped[list[Any] | None] = mapped_column(JSON(none_as_null=True))
     """The name and the number of rows of each segment, oldest first."""
     unerased: Mapped[bool] = mapped_column(default=False)
     """Whether the segments may still hold rows that were replaced or removed."""
     trail_key_id: Mapped[bytes | None] = mapped_column(LargeBinary)
-    """Names the owner's key for the trails in the listing. A submission of an earlier format has neither."""
+    """The name of the owner's trail key, which made the listing's trails.
+
+    A submission of an earlier format has none.
+    """
     turns: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     """The `route` of its rows, and under `taken` for each segment the number of turns that each batch has had."""
 
@@ -135,7 +138,7 @@ class Submission(Base):
 
 
 class Run(Base):
-    """A project's last run is always that of its present submissions."""
+    """One linkage of a project's submissions. A project's last run is always that of its present submissions."""
 
     __tablename__ = "runs"
     __table_args__ = ({"sqlite_autoincrement": True},)
@@ -143,18 +146,24 @@ class Run(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     project: Mapped[str] = mapped_column(ForeignKey("projects.fingerprint"), index=True)
     number: Mapped[int] = mapped_column(default=0)
-    """What people and parties call it. It counts within the project, so it shows nothing of the unit's other work."""
+    """The number by which people know the run.
+
+    It counts within the project, so it shows nothing of the unit's other work.
+    """
     amendments: Mapped[int] = mapped_column(default=0)
-    """How many were in force when it was queued. It is also served under later ones that change only studies."""
+    """How many amendments were in force when the run was queued.
+
+    It is also served under later ones that change only studies.
+    """
     linked_at: Mapped[str | None] = mapped_column(String(40))
     """When it finished, in UTC, as the audit log writes a time."""
     state: Mapped[str] = mapped_column(String(20), default=State.QUEUED, index=True)
     full: Mapped[bool] = mapped_column(default=False)
-    """Compare every record, although an update would do."""
+    """Whether to compare every record, although an update would do."""
     repeats: Mapped[bool] = mapped_column(default=False)
     """Whether it has the submissions and the terms of the run before it."""
     accepts_loss: Mapped[bool] = mapped_column(default=False)
-    """Go on without the study IDs that damaged results held."""
+    """Whether to go on without the study IDs that damaged results held."""
     attempts: Mapped[int] = mapped_column(default=0)
     stage: Mapped[str] = mapped_column(String(40), default="")
     progress: Mapped[float] = mapped_column(default=0.0)
@@ -185,7 +194,7 @@ class PartyStatus(Base):
 
 
 class Decision(Base):
-    """From clerical review: whether two records, each named as OWNER:HANDLE, are one person."""
+    """A decision of clerical review: whether two records, each named as OWNER:HANDLE, are one person."""
 
     __tablename__ = "decisions"
     __table_args__ = (UniqueConstraint("project", "one", "other"), {"sqlite_autoincrement": True})
@@ -236,22 +245,25 @@ class Project(Base):
     history_text: Mapped[str] = mapped_column(Text, default="{}")
     address: Mapped[str] = mapped_column(String(300))
     deal: Mapped[bytes | None] = mapped_column(LargeBinary)
-    """The shared secret, sealed to the owners. The unit cannot open it."""
+    """The secret, sealed to the owners. The unit cannot open it."""
     parcel_seed: Mapped[bytes | None] = mapped_column(LargeBinary)
-    """Part of this project's keys for parcels, until it closes. A project without one shares the unit's."""
+    """The seed of the unit's private keys for this project's parcels, until it closes.
+
+    Without one, the project shares the unit's.
+    """
     cut: Mapped[float | None] = mapped_column()
     """The score threshold that the operator chose, in place of the automatic one."""
     probability: Mapped[float | None] = mapped_column()
-    """The same as a probability of a match. At most one of the two is set."""
+    """The cut that the operator chose as a probability of a match. At most one of `cut` and `probability` is set."""
     revision: Mapped[int] = mapped_column(default=0)
-    """Counts the changes to decisions."""
+    """How many times the decisions have changed."""
     lapsed_decisions: Mapped[list[int]] = mapped_column(JSON, default=list)
     """The numbers of decisions whose records have gone, until the operator dismisses them. Assign a new list."""
     closed: Mapped[bool] = mapped_column(default=False)
     epoch: Mapped[int] = mapped_column(default=0)
     """The epoch that all present submissions belong to."""
     last_run_number: Mapped[int] = mapped_column(default=0)
-    """It outlasts a rollback, so that no two runs get one number."""
+    """The highest number that a run has had. It outlasts a rollback, so that no two runs get one number."""
     first_served_run: Mapped[int] = mapped_column(default=0)
     """No run with a lower number stands in for a newer one that is under way."""
     submissions: Mapped[list[Submission]] = relationship(
@@ -270,7 +282,7 @@ class Project(Base):
 
     @property
     def manifests(self) -> list[Manifest]:
-        """The first, and that of each amendment in force."""
+        """The project's first manifest, and then that of each amendment in force."""
         return [_manifest(self.manifest_text), *(amendment.manifest for amendment in self.history.in_force)]
 
     @property
@@ -286,7 +298,7 @@ class Project(Base):
 
     @property
     def owners(self) -> list[str]:
-        """Those who have neither withdrawn nor been removed."""
+        """The owners who have neither withdrawn nor been removed."""
         withdrawals = self.withdrawals
         return [owner for owner in self.manifest.remaining_owners if owner not in withdrawals]
 
@@ -342,7 +354,7 @@ class Project(Base):
         return route_of(sender, self.owners)
 
     def batches(self, submission: Submission) -> list[Batch]:
-        """There are none unless the scheme has turns. Turns that were taken among other owners do not count."""
+        """The submission's batches, if the scheme has turns. Turns that were taken among other owners do not count."""
         if not has_turns(self.manifest.encoding.profile) or submission.owner not in self.owners:
             return []
         turns = submission.turns or {}
@@ -359,7 +371,7 @@ class Project(Base):
 
     @property
     def awaited_turns(self) -> dict[str, int]:
-        """For each owner whose turn it is, about how many rows wait for it."""
+        """The approximate number of rows that wait for each owner whose turn it is."""
         rows: Counter[str | None] = Counter()
         for submission in self.submissions:
             for batch in self.batches(submission):
@@ -367,12 +379,12 @@ class Project(Base):
         return {owner: rows[owner] for owner in self.owners if rows[owner]}
 
     def void_releases(self, *, but_for: Collection[str] = ()) -> None:
-        """`but_for` names the studies that keep theirs."""
+        """Drop every release, except those to the studies in `but_for`."""
         for submission in self.submissions:
             submission.releases = {study: held for study, held in submission.releases.items() if study in but_for}
 
     def releases_to(self, study: str) -> dict[str, Release | None]:
-        """For each owner whose payload this study is served, its release if it has made one."""
+        """The release of each owner whose payload this study is served, or None for one who has made none."""
         held = {submission.owner: submission.releases.get(study) for submission in self.submissions}
         return {owner: held.get(owner) for owner in self.manifest.contributors(study) if self.is_served(owner)}
 

@@ -29,16 +29,19 @@ class _PlacedBlock(NamedTuple):
     path: Path
     block: Block
     first_row: int
-    """Counted through the segments."""
+    """The number of the block's first row, counted through the segments."""
 
 
 @dataclass(frozen=True)
 class Segments:
-    """Rows are numbered through the segments, removed ones included. Those that are asked for ascend."""
+    """The segments of one submission.
+
+    Rows are numbered through them, removed ones included, and must be asked for in ascending order.
+    """
 
     shape: RowShape
     files: dict[Path, int]
-    """In order, each with its number of rows."""
+    """The segments' files in order, each with its number of rows."""
 
     def heads(self, rows: Integers) -> Integers:
         return self._read(rows, _HEADS).view(WORD)
@@ -63,7 +66,10 @@ class Segments:
                 raise blobs.damaged(path)
 
     def erase(self, rows: Integers) -> bool:
-        """Overwrite these rows. False, with nothing done, if one of their files has a second link."""
+        """Overwrite these rows with zeros.
+
+        Returns False, with nothing done, if one of their files has a second link.
+        """
         rows_of_files: dict[Path, list[tuple[Block, Integers]]] = {}
         for placed, _, in_block in self._by_block(rows):
             rows_of_files.setdefault(placed.path, []).append((placed.block, in_block))

@@ -40,7 +40,7 @@ _OPEN_FILES_STAY = sys.platform == "win32"
 
 
 class PostgresError(PprlError):
-    """Its message may name the database's host and user, so it is for the operator alone."""
+    """A failure of PostgreSQL. Its message may name the database's host and user, so it is for the operator alone."""
 
     def __init__(self, message: str, *, may_pass: bool) -> None:
         super().__init__(message)
@@ -107,7 +107,10 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[Session]:
-        """Commits when the block ends. Transactions take turns, so they must not be nested."""
+        """Open a transaction, which commits when the block ends.
+
+        Transactions take turns, so they must not be nested.
+        """
         try:
             with self._transaction_lock, self._sessions.begin() as session:
                 yield session

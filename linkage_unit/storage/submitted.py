@@ -21,7 +21,7 @@ from pprl.core.row_blocks import WORD, RowShape
 PERSON = np.dtype("<i4")
 ERASED = -1
 REMOVED = -2
-"""In the index, a row that the submission's `unerased` says may still be on disk."""
+"""The index's value for a removed row that may still be on disk, as long as the submission is `unerased`."""
 
 
 class Segment(NamedTuple):
@@ -35,7 +35,7 @@ def segments_of(submission: Submission) -> list[Segment]:
 
 @dataclass(frozen=True)
 class StoredSubmission:
-    """As a scheme's `StoredRows`, it numbers only the rows that are left."""
+    """The files of one submission. It serves as a scheme's `StoredRows`, and numbers only the rows that are left."""
 
     folder: Path
     submission: Submission
@@ -52,26 +52,26 @@ class StoredSubmission:
         return blobs.get(self.folder / f"{self.submission.digest}.{name}").copy()
 
     def handles(self) -> Handles:
-        """They are distinct and ascend."""
+        """The submission's distinct handles, in ascending order."""
         return Handles(self.part("handles").view(HANDLE))
 
     def marks(self) -> Marks:
         return Marks(self.handles(), self.part("marks").view(WORD))
 
     def listing(self) -> np.ndarray:
-        """Only a submission with a `trail_key_id` has one."""
+        """The submission's rows of `LISTED_ROW`. Only a submission with a `trail_key_id` has a listing."""
         return blobs.get(self.folder / f"{self.submission.digest}.listing").view(LISTED_ROW)
 
     def sample(self) -> Bytes:
         return split_sample(self.part("sample"), self.person_count if self.has_validation_tags else 0)[0]
 
     def validation_tags(self) -> Integers:
-        """One for each handle, where the schema has a validation identifier."""
+        """The validation tag of each handle, where the schema has a validation identifier."""
         return split_sample(self.part("sample"), self.person_count)[1]
 
     @cached_property
     def index(self) -> Integers:
-        """For each row of the segments, the number of its handle, or `ERASED` or `REMOVED`."""
+        """The number of the handle to which each row of the segments belongs, or `ERASED` or `REMOVED`."""
         return self.part("index").view(PERSON)
 
     @cached_property
@@ -106,7 +106,10 @@ class StoredSubmission:
         self.check_rows()
 
     def erase_removed(self) -> bool:
-        """Whether they are erased now. A damaged submission is erased whole when its owner replaces it."""
+        """Erase the removed rows, and return whether that was done.
+
+        A damaged submission is erased whole when its owner replaces it.
+        """
         with suppress(DamagedError, FileNotFoundError):
             return self.segments.erase(np.flatnonzero(self.index == REMOVED))
         return False

@@ -29,7 +29,7 @@ class Rounds(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TurnedSubmission(StoredSubmission):
-    """It gives a scheme the rows as the last turn has left them."""
+    """A stored submission that gives a scheme its rows as the last turn has left them."""
 
     rounds: Rounds
 

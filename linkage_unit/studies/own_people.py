@@ -15,13 +15,13 @@ from pprl.core.handles import ABSENT, STUDY_ID, StudyIds
 class OwnPeople:
     view: StudyView
     _of_group: Integers
-    """For each group of the run, the lowest place of the recipient's records in it, or `ABSENT` if it is not served."""
+    """The lowest place of the recipient's records in each group of the run, or `ABSENT` if the group is not served."""
 
     @classmethod
     def of(
         cls, view: StudyView, recipient: str, contributors: Sequence[str], declined: Sequence[int] = ()
     ) -> "OwnPeople":
-        """Only people whom one of the `contributors` holds count, so that no match with another owner shows."""
+        """Find the recipient's people whom one of the `contributors` holds, so that no other match shows."""
         groups = view.groups_of_records(recipient)
         if max(declined, default=ABSENT) >= len(groups):
             raise InputError("The request declines a record that the submission does not have. Fetch again.")
@@ -35,7 +35,7 @@ class OwnPeople:
         return cls(view, of_group)
 
     def of_records(self, owner: str) -> Integers:
-        """For each of an owner's present records, the recipient's place that stands for its person, or `ABSENT`."""
+        """The recipient's place that stands for the person of each of an owner's present records, or `ABSENT`."""
         groups = self.view.groups_of_records(owner)
         return np.where(groups == ABSENT, ABSENT, self._of_group[groups])
 

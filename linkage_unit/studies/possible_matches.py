@@ -1,4 +1,4 @@
-"""Which of a study's cohort have a possible match that was not linked."""
+"""Find the members of a study's cohort who have a possible match that was not linked."""
 
 from collections.abc import Collection, Mapping
 
@@ -12,7 +12,7 @@ from pprl.linkage.pairs import Pairs
 def clusters_with_possible_match(
     clusters_of_owners: Mapping[str, Integers], possible: Pairs[InSources], cohort: str, contributors: Collection[str]
 ) -> Flags:
-    """For each cluster, whether a record of the cohort's owner in it may match one of another owner in the study.
+    """Whether each cluster has a record of the cohort's owner that may match one of another owner in the study.
 
     An owner who releases nothing to the study does not count, since the flag would hint at whom it holds.
     """

@@ -15,7 +15,7 @@ from pprl.linkage.pairs import Pairs
 
 
 def rows_in_run(store: Store, project: Project, results: Results, submission: Submission, rows: np.ndarray) -> Integers:
-    """For each present record, the place of the same person among the owner's `rows` of the run, or `ABSENT`."""
+    """The place of each present record's person among the owner's `rows` of the run, or `ABSENT`."""
     people = people_since_run(store, project, results, submission)
     olds = find_handles(rows["handle"], people.earlier)
     news = find_handles(store.stored(project, submission).handles(), people.present)
@@ -27,7 +27,7 @@ def rows_in_run(store: Store, project: Project, results: Results, submission: Su
 def remaining_groups(
     clusters: Mapping[str, Integers], is_there: Mapping[str, Flags], load_edges: Callable[[], Pairs[InSources]]
 ) -> Integers:
-    """For each record of the run, a number that it shares with those to which it still counts as linked.
+    """A group number for each record of the run, which it shares with the records to which it still counts as linked.
 
     A record that has gone may have been all that joined the rest of its cluster, so each of those stands alone until
     the next run. That would empty a study when a whole owner has gone. There a record stays linked if the run had

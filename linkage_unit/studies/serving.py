@@ -1,4 +1,4 @@
-"""What a study is served: the listing, and the keys of the included records to each release."""
+"""What a study is served: the listing, and the payload keys of the included records to each release."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ from pprl.core.errors import InputError, NotFoundError, NotReadyError
 from pprl.core.handles import ABSENT, ID_BYTES, StudyIds
 
 _KEY_ENTRY_BYTES = ID_BYTES + KEY_BYTES + 4 + 2
-"""A record takes a study ID, a key, a probability as a 32-bit float, and two flags."""
+"""A record takes a study ID, a payload key, a probability as a 32-bit float, and two flags."""
 _OWN_RECORD_BYTES = ID_BYTES + 5
 """A recipient's record takes a label, and a place of up to five bytes."""
 
@@ -103,7 +103,7 @@ class IncludedKeys:
     submission: Submission
     holders: np.ndarray
     rows: Integers
-    """For each holder, its place among the owner's rows of the run."""
+    """The place of each holder among the owner's rows of the run."""
     study_ids: StudyIds
 
     @classmethod
@@ -156,7 +156,10 @@ class IncludedKeys:
 
 
 def _order_of(study_ids: StudyIds, keys: np.ndarray) -> Integers:
-    """Both are random, so their first words decide, and numbers sort several times as quickly as bytes do."""
+    """The order by study ID and then by payload key.
+
+    Both are random, so their first words decide, and numbers sort several times as quickly as bytes do.
+    """
 
     def first_words(values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(values).view(">u8")[:: values.itemsize // 8].astype(np.uint64)

@@ -54,9 +54,9 @@ class StudyView:
     rows: dict[str, np.ndarray]
     """Each owner's rows of `RESULT`, included or not, at the study's own cut if it has one."""
     places: dict[str, Integers]
-    """For each present record of each owner who remains, the place of the same person in `rows`, or `ABSENT`."""
+    """The place in `rows` of each present record's person, or `ABSENT`, for each owner who remains."""
     _key: bytes | None = field(repr=False)
-    """None for a founding study, whose researcher may already hold the stored IDs."""
+    """The AES key that makes this study's IDs. A founding study has none, since it may already hold the stored IDs."""
 
     @classmethod
     def of(cls, store: Store, project: Project, run: Run, name: str) -> "StudyView":
@@ -83,12 +83,12 @@ class StudyView:
         return self.manifests[-1].studies[self.name]
 
     def includes_records(self, owner: str) -> Flags:
-        """Which of the owner's present records the study includes. Those that came after the run are not among them."""
+        """Whether the study includes each of the owner's present records. It includes none that came after the run."""
         places = self.places[owner]
         return np.asarray((places != ABSENT) & self._included_groups[self._groups[owner][places]])
 
     def groups_of_records(self, owner: str) -> Integers:
-        """For each of the owner's present records, a number that its person's records share, or `ABSENT`."""
+        """The group number of each of the owner's present records, which one person's records share, or `ABSENT`."""
         places = self.places[owner]
         return np.where(places == ABSENT, ABSENT, self._groups[owner][places])
 
@@ -110,7 +110,7 @@ class StudyView:
         return np.where(is_linked_inside, probabilities, np.float32("nan"))
 
     def possible_matches(self, owner: str) -> Flags | None:
-        """For each of the owner's rows, whether its person has one. None unless the study's terms allow that flag."""
+        """Whether each of the owner's rows has a possible match, or None unless the terms allow that flag."""
         if not self.study.flags_records_of(owner):
             return None
         contributors = self.manifests[-1].contributors(self.name)
@@ -125,12 +125,12 @@ class StudyView:
         return clusters_with_possible_match(self._groups, possible, owner, contributors)[self._groups[owner]]
 
     def counts(self) -> OverlapCounts:
-        """They leave out the records that have gone since the run."""
+        """The counts of people whom the owners share, without the records that have gone since the run."""
         groups = {owner: self._groups[owner][is_there] for owner, is_there in self._is_there.items()}
         return OverlapCounts.of(groups, self._included_groups)
 
     def changes(self) -> np.ndarray:
-        """Rows of `CHANGE` since the study began, in an order that says nothing of another study's."""
+        """The rows of `CHANGE` since the study began, in an order that says nothing of another study's."""
         if self.study.counts_only:
             return np.empty(0, CHANGE)
         changes = np.concatenate([self._changes_by_runs(), self._changes_by_amendments()])
@@ -145,7 +145,7 @@ class StudyView:
         return self.results.changes(changes_label(self.name, self.manifests))
 
     def _changes_by_amendments(self) -> np.ndarray:
-        """Who has left because the study's terms were narrowed after the run."""
+        """The rows of `CHANGE` for the people who have left because the study's terms were narrowed after the run."""
         if self.run.amendments == len(self.manifests) - 1:
             return np.empty(0, CHANGE)
         has_left = ever_included(self.name, self.manifests, self.run.amendments, self._clusters)

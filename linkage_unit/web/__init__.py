@@ -1,1 +1,1 @@
-"""`pprl-unit ui`."""
+"""The operator's pages, which `pprl-unit ui` serves."""

@@ -40,7 +40,7 @@ class UnitContext(Unit):
         return self.service.state(self._store)
 
     def open_project(self, name: str) -> Project:
-        """Refuses one that is closed."""
+        """The project with this name. A closed project is refused."""
         with self.store.transaction() as session:
             return find_project(session, name)
 

@@ -16,10 +16,10 @@ from pprl.web.tasks import FormTask
 class Draft:
     files: dict[str, list[Path]] = field(default_factory=dict)
     choices: dict[str, list[str]] = field(default_factory=dict)
-    """With `files`, what the first step was given, to show again on the way back."""
+    """The choices of the first step. They and `files` are shown again on the way back."""
     form: TermsForm | None = None
     stamp: str = field(default_factory=new_stamp)
-    """Changes whenever the first step is taken."""
+    """A stamp that changes whenever the first step is taken."""
 
     def begin_terms(self, task: FormTask, form: TermsForm) -> None:
         """End the first step. What was typed in the second stays, unless another policy takes its place."""

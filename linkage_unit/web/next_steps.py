@@ -48,7 +48,7 @@ def _lacking_invitations(store: Store, project: Project) -> set[str]:
 
 
 def _needing_invitations_by_terms(project: Project) -> dict[str, list[str]]:
-    """Who needs an invitation after each amendment, by the digest under which the audit log records that."""
+    """The parties who need an invitation after each amendment, by the digest under which the audit log records it."""
     in_force = project.history.in_force
     needing = {}
     for number, (old, amendment) in enumerate(zip(project.manifests, in_force, strict=False), 1):

@@ -23,7 +23,7 @@ _TITLE = "Review queue"
 @dataclass(frozen=True)
 class _Entry:
     place: int
-    """Counted from one."""
+    """The pair's place in the list, counted from one."""
     pair: review.ReviewPair
     decision: Decision | None
 
@@ -32,10 +32,10 @@ class _Entry:
 class _Queue:
     entries: list[_Entry]
     other_decisions: list[Decision]
-    """On pairs that this run does not list, newest first."""
+    """The decisions on pairs that this run does not list, newest first."""
 
     def first_open(self, after: int = 0) -> int | None:
-        """It never starts again from the top, where the pairs are that the operator passed over."""
+        """The place of the next undecided pair. It never starts again from the top, where the skipped pairs are."""
         return next((entry.place for entry in self.entries[after:] if entry.decision is None), None)
 
     def place_of(self, records: tuple[str, str]) -> int | None:

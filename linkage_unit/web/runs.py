@@ -21,12 +21,12 @@ _RUNS_REMEMBERED = 8
 
 
 def run_number(project: Project) -> int | None:
-    """Of the present run. An owner's submission, an amendment or another tab can replace it at any time."""
+    """The number of the present run. A submission, an amendment or another tab can replace that run at any time."""
     return project.present_run.number if project.present_run else None
 
 
 def page_without_a_run(unit: UnitContext, project: Project, title: str) -> Page:
-    """Stands in for a page about the present run, until one has finished."""
+    """The page that stands in for one about the present run, until a run has finished."""
     return unit.page(project, "no_run.html", title, status=runs.status_in_words(project))
 
 

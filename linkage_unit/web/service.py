@@ -13,14 +13,14 @@ from pprl.core.errors import InputError
 @dataclass(frozen=True)
 class ServiceState:
     wanted: str
-    """Where the pages were last asked to serve."""
+    """The address on which the pages were last asked to serve."""
     address: str | None
-    """Where they serve, if they do."""
+    """The address on which the pages serve, if they do."""
     is_elsewhere: bool
     problem: str
-    """Why they could not begin."""
+    """Why the pages could not begin to serve."""
     ports: frozenset[str]
-    """Every port on which they have served."""
+    """Every port on which the pages have served."""
 
     def has_left(self, address: str) -> bool:
         """Whether a call to this address misses the unit. A port of another host may be forwarded to the right one."""
@@ -44,7 +44,7 @@ class Service:
         return ServiceState(self._wanted, self._address, is_elsewhere, self._problem, self._ports)
 
     def start(self, store: Store, listen: str | None = None) -> None:
-        """If it cannot, `state` says why."""
+        """Start to serve. If that fails, `state` says why."""
         self._wanted = listen or self._wanted
         try:
             self._serve_on(store, self._wanted)

@@ -20,7 +20,7 @@ from pprl.core.options import Role
 Answers = dict[str, str]
 """What each input holds. A tick that is not set holds nothing."""
 About = Callable[[str], AbstractContextManager[object]]
-"""Given an input's name, puts the errors of a block beside that input."""
+"""A function that takes an input's name, and puts the errors of a block beside that input."""
 
 TICKED = "yes"
 _REFUSAL = "These terms cannot be used"
@@ -38,14 +38,17 @@ class TermsForm:
     studies: dict[str, Study]
     """Each study's terms to start from."""
     researchers: list[str]
-    """Any other study has an owner as its recipient."""
+    """The studies that have a researcher. Any other study has an owner as its recipient."""
     answers: Answers = field(default_factory=dict)
     departed: list[str] = field(default_factory=list)
     """The owners who have left, or leave by this amendment. Their terms stay as they are, and are not shown."""
 
     @classmethod
     def of(cls, policy: Policy, cards: Sequence[Card], newcomers: Sequence[str] = ()) -> "TermsForm":
-        """`newcomers` are researchers whom the terms at the top of a policy without studies were not written for."""
+        """The form that shows this policy.
+
+        `newcomers` are researchers whom the terms at the top of a policy without studies were not written for.
+        """
         owners = [card.name for card in cards if card.role is Role.OWNER]
         researchers = [card.name for card in cards if card.role is Role.RESEARCHER]
         _check_names(policy, owners, researchers)
@@ -104,7 +107,7 @@ class TermsForm:
 
     @property
     def owner_choices(self) -> list[tuple[str, str]]:
-        """An owner who has left is listed only while a study still names it as the recipient."""
+        """The owners to offer as a recipient. One who has left is listed only while a study still names it as such."""
         recipients = {study.recipient for study in self.studies.values()}
         return [(owner, owner) for owner in self.owners if owner not in self.departed or owner in recipients]
 
@@ -182,14 +185,14 @@ def _row_filter(column: str, row: Answers) -> RowFilter:
 
 
 def notes_on_commas(policy: Policy) -> list[str]:
-    """For someone who typed several columns on one line."""
+    """A note on each payload column with a comma in its name, in case someone typed several columns on one line."""
     studies = [*policy.studies.values(), policy.study_at_top(owners=())]
     columns = {column for study in studies for names in study.payload.values() for column in names if "," in column}
     return [f"'{column}' is one column, with a comma in its name." for column in sorted(columns)]
 
 
 def _check_names(policy: Policy, owners: list[str], researchers: list[str]) -> None:
-    """The form has no place for terms under any other name, and they must not be lost."""
+    """Refuse a policy that names a party without a card, since the form would lose that party's terms."""
     studies = [policy.study_at_top(owners=()), *policy.studies.values()]
     named = dict.fromkeys([*policy.owners, *(owner for study in studies for owner in study.owners_named)])
     problems = [

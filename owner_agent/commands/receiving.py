@@ -27,7 +27,7 @@ def fetch_study(
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
-    """As a study's recipient, write each other owner's payload under your own IDs."""
+    """Fetch a study whose recipient you are, and write each other owner's payload under your own IDs."""
     from pprl.client.outputs import Outputs, writing
     from pprl.client.receiving.codebook import CODEBOOK_FILE
 

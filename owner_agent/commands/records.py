@@ -179,7 +179,7 @@ def turns(
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
-    """Apply your key to the other owners' rows, under a profile in which the owners take turns."""
+    """Apply your turn key to the other owners' rows, under a profile in which the owners take turns."""
     with in_terminal(Owner, folder, project) as owner:
         taken = owner.turns(wait=wait, timeout=timeout, parcel=offline)
     add_json(rows=taken, parcel=offline if taken else None)
@@ -241,7 +241,7 @@ def release(
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
-    """Release the payload columns that the manifest approves, sealed to each study's researcher."""
+    """Release the payload columns that the terms approve, sealed to each study's researcher."""
     from pprl.records.mapping.typed import typed_payload_columns
 
     with in_terminal(Owner, folder, project) as owner:

@@ -21,7 +21,7 @@ _AUDIT_FILE = "privacy-audit.json"
 
 
 class _Override(Document):
-    """A line of the record of overrides, of which only these keys are shown."""
+    """A line of the record of overrides, of which only these members are shown."""
 
     noun: ClassVar[str] = "record of an override"
     model_config = Document.model_config | {"extra": "ignore"}
@@ -45,7 +45,7 @@ def kept_audit(member: Membership) -> Audit | None:
 
 
 def write_agreement(path: Path, member: Membership, audit: Audit | None) -> None:
-    """The owner need not have joined yet."""
+    """Write the agreement as an HTML page. The owner need not have joined yet."""
     manifest = member.manifest
     encoding = describe_encoding(manifest.encoding)
     if audit and audit.encoding != encoding:

@@ -56,7 +56,10 @@ class Proposal:
         return "What you have released stays good. Nothing is left to do."
 
     def sign(self, typed_fingerprint: str, *, accept_whole_filters: bool = False) -> None:
-        """The shared secret goes with the signature, sealed anew. A new card gets it only once all have signed."""
+        """Sign the amendment, and send the secret with it, sealed anew.
+
+        A new card gets the secret only once all have signed.
+        """
         transport, amendment, digest = self.transport, self.amendment, self.digest
         member = transport.member
         if not matches_typed(digest, typed_fingerprint):

@@ -27,7 +27,7 @@ def with_latest_terms(member: Membership) -> Membership:
 
 
 def study_to_retract_from(member: Membership, named: str | None) -> str:
-    """It need not be named if the owner releases to only one."""
+    """The study whose release is to be retracted. It need not be named if the owner releases to only one."""
     manifest = member.manifest
     studies = [study for study in manifest.studies if member.identity.name in manifest.contributors(study)]
     if named is None and len(studies) == 1:
@@ -38,7 +38,7 @@ def study_to_retract_from(member: Membership, named: str | None) -> str:
 
 
 def retract_release(member: Membership, study: str, parcel: Path | None, say: Callable[[str], None]) -> bool:
-    """Have the unit erase the release to this study. False if it held none, or if the request goes by parcel."""
+    """Have the unit erase the release to this study. Returns False if it held none, or if a parcel is written."""
     note_retraction(member, study)
     request = wire.RetractRequest(study=study)
     keep_only(member, study, b"")
@@ -54,7 +54,7 @@ def retract_release(member: Membership, study: str, parcel: Path | None, say: Ca
 
 
 def withdraw_from_project(member: Membership, parcel: Path | None) -> None:
-    """It can be repeated, as for a unit that was restored from a backup."""
+    """Withdraw from the project. This can be repeated, as for a unit that was restored from a backup."""
     if parcel is None:
         member = with_latest_terms(member)
     owner = member.identity.name
@@ -67,7 +67,7 @@ def withdraw_from_project(member: Membership, parcel: Path | None) -> None:
 
 
 def is_still_a_party(member: Membership) -> bool:
-    """As far as the owner's own folder shows."""
+    """Whether the owner still takes part in the project, as far as its own folder shows."""
     left = {*member.manifest.departed, *known_withdrawals(member.folder)}
     if member.identity.name in left or member.manifest.policy.has_ended:
         return False

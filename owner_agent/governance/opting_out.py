@@ -26,13 +26,13 @@ from pprl.core.wording import Control, Message, joined
 from pprl.records.mapping.config import ColumnMapping
 
 _REACHED_FILE = "opt-out.reached"
-"""Holds the stamp of the last state that was found in order, so that a page need not read the ledger each second."""
+"""The stamp of the last state that was found in order, so that a page need not read the ledger each second."""
 
 
 @dataclass(frozen=True)
 class OptedOut:
     withdrawn: dict[str, int] = field(default_factory=dict)
-    """By project, how many submitted IDs were taken out."""
+    """How many submitted IDs were taken out of each project."""
 
 
 def store_list(party: Party, choice: OptOutChoice) -> list[str]:

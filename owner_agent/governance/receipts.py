@@ -13,7 +13,7 @@ RECEIPTS_FILE = "receipts.jsonl"
 
 
 def fetch_receipts(member: Membership) -> list[Receipt]:
-    """This works after a withdrawal too, and once the project has ended."""
+    """Fetch, check and keep the receipts. This works after a withdrawal too, and once the project has ended."""
     request = wire.FetchReceiptsRequest()
     responses = member.call(lambda unit: list(unit.FetchReceipts(request)), SHORT_PATIENCE)
     lines = [line for response in responses for line in response.receipts]
@@ -21,12 +21,12 @@ def fetch_receipts(member: Membership) -> list[Receipt]:
 
 
 def take_receipts(member: Membership, path: Path) -> list[Receipt]:
-    """From a file that the operator wrote."""
+    """Check and keep the receipts in a file that the operator wrote."""
     return _keep(member, _read(member, path))
 
 
 def kept_receipts(member: Membership) -> list[Receipt]:
-    """Those in the owner's folder, oldest first."""
+    """The receipts in the owner's folder, oldest first."""
     path = member.folder / RECEIPTS_FILE
     return _read(member, path) if path.exists() else []
 
@@ -47,7 +47,7 @@ def _checked(member: Membership, lines: Iterable[bytes], source: str) -> list[Re
 
 
 def _keep(member: Membership, new: list[Receipt]) -> list[Receipt]:
-    """All receipts so far, oldest first. Those that a restored unit has forgotten stay."""
+    """Store new receipts, and return all so far, oldest first. Those that a restored unit has forgotten stay."""
     distinct = {(receipt.time, receipt.entry): receipt for receipt in [*new, *kept_receipts(member)]}
     receipts = [distinct[key] for key in sorted(distinct)]
     write_file(member.folder / RECEIPTS_FILE, b"".join(receipt.to_line() for receipt in receipts), private=True)

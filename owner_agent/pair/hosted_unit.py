@@ -19,7 +19,7 @@ _SERVING = "Serving on "
 class HostedUnit:
     folder: Path
     passphrase: str | None = field(repr=False)
-    """The host's own, which protects the unit's key too."""
+    """The host's own passphrase, which protects the unit's private key too."""
 
     def run(self, *arguments: object) -> dict[str, Any]:
         """Run a command of `pprl-unit`, and return its JSON."""

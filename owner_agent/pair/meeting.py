@@ -21,21 +21,24 @@ _PAUSE_SECONDS = 0.5
 class Outcome:
     shared_people: int
     links: pl.DataFrame | None
-    """Each own ID, with a `link_id` if the other owner holds that person. None where the terms give only the count."""
+    """Each local ID, with a `link_id` if the other owner holds that person. Terms of counts only give None."""
 
 
 @dataclass(frozen=True)
 class Meeting:
     owner: Owner
     deadline: float
-    """On the monotonic clock."""
+    """The time at which to stop waiting, on the monotonic clock."""
 
     def await_unit(self) -> None:
-        """The partner may come a little before its host."""
+        """Wait until the host's unit answers, since the partner may come a little before its host."""
         self.owner.member.status(min(LONG_PATIENCE, self.deadline - time.monotonic()))
 
     def outcome(self, if_held: Callable[[], None] = lambda: None) -> Outcome:
-        """`if_held` is called when the unit doubts the run, and does not publish it by itself."""
+        """Take turns, wait for the run, and fetch the result.
+
+        `if_held` is called when the unit doubts the run, and does not publish it by itself.
+        """
 
         def obstacle() -> str | None:
             absent = self._meet().yet_to_submit

@@ -58,7 +58,7 @@ class Wishes:
         return Policy(host=host, owners_learn=self.owners_learn, owners=owners)
 
     def check_fit(self, manifest: Manifest, unit: HostedUnit) -> None:
-        """An option that the standing terms would overrule is refused."""
+        """Refuse an option that the terms of the first run would overrule."""
         card = manifest.card(self.partner.name, Role.OWNER)
         terms = manifest.policy.terms(self.partner.name)
         fits = {

@@ -60,7 +60,7 @@ class FieldCheck:
     origin: Origin
     missing: int
     invalid: int
-    """Cells of which all or a part could not be used."""
+    """How many cells could not be used, in whole or in part."""
     invalid_rows: str
     frequent: list[FrequentValue] = field(repr=False)
     """Values so frequent that they are probably placeholders."""
@@ -78,14 +78,14 @@ class DataCheck:
     duplicates: int
     duplicate_rows: str
     empty: int
-    """Records with no usable field."""
+    """How many records have no usable field."""
     fitness: Fitness
     """How well the records suit the profile."""
     stops: list[str]
     """What would spoil the linkage, and so stops a submission. These hold no value."""
 
     def facts(self) -> dict[str, object]:
-        """For `--json`. Scripts' output ends up in logs, so it quotes no cell."""
+        """The check's figures, for `--json`. Scripts' output ends up in logs, so they quote no cell."""
         return {
             "records": self.records,
             "id_column": self.id_column,
@@ -103,7 +103,10 @@ class DataCheck:
 
 
 def check_extract(extract: Extract, *, duplicates_declared: bool, measure_keys: bool = True) -> DataCheck:
-    """Measuring the match-keys is slow, and a submission does that anyway."""
+    """Check an extract.
+
+    `measure_keys` measures the match-keys too, which is slow and which a submission does anyway.
+    """
     frame = extract.frame().head(extract.records)  # further rows would count a record twice
     rows = extract.rows.head(extract.records)
     persons = pl.Series(extract.persons().of_row[: extract.records])
@@ -142,7 +145,7 @@ def check_extract(extract: Extract, *, duplicates_declared: bool, measure_keys: 
 
 
 def _repeats_a_person(frame: pl.DataFrame, schema: Schema, persons: pl.Series) -> pl.Series:
-    """For each row, whether an earlier ID has the same name and birth date, with none of them missing."""
+    """Whether each row has the name and birth date of an earlier ID, with none of them missing."""
     personal = [entry.name for entry in schema.fields if entry.kind in (*SWAPPABLE, Kind.DATE_OF_BIRTH)]
     compared = frame[:, personal] if len(personal) >= _MIN_FIELDS_OF_A_PERSON else frame
     incomplete = compared.select(pl.any_horizontal(pl.all().is_null())).to_series()

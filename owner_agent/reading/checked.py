@@ -38,7 +38,10 @@ def clean_and_check(
     *,
     measure_keys: bool = True,
 ) -> Checked:
-    """`schema` replaces the project's, and with neither one is proposed. The listener is warned of unusable cells."""
+    """Clean and check the records.
+
+    `schema` replaces the project's, and with neither one is proposed. The listener is warned of unusable cells.
+    """
     if schema is None and member:
         schema = member.manifest.encoding
     with listener.progress.stage("cleaning the values"):

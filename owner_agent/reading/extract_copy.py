@@ -32,7 +32,7 @@ SUBMIT_THE_WHOLE = "so nothing was sent. Submit the whole extract once, and then
 class ExtractCopy:
     cells: pl.DataFrame
     ids: pl.Series
-    """For each row, a list with the local ID of each of its roles."""
+    """The local IDs in each row, as a list with one for each role."""
     fields: list[str]
     """The schema's fields when the extract was read."""
 
@@ -63,6 +63,6 @@ class ExtractCopy:
         write_ledger_file(member, ledger.extract_path(member, digest), content.getvalue())
 
     def without(self, ids: pl.Series) -> "ExtractCopy":
-        """A row with several people goes if any of them is among these local IDs."""
+        """The copy without these local IDs. A row with several people goes if any of them is among those."""
         stays = ~self.ids.list.eval(pl.element().is_in(ids.implode())).list.any()
         return ExtractCopy(self.cells.filter(stays), self.ids.filter(stays), self.fields)

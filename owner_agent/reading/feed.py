@@ -30,7 +30,10 @@ class Feed:
     """The local IDs to take out, or a file that lists them."""
 
     def whole_extract(self, table: Table | None, given: ColumnMapping) -> tuple[Table, ColumnMapping]:
-        """`table` is None if there are no records but those to remove. The saved mapping fills in `given`."""
+        """The whole extract and its mapping.
+
+        `table` is None if there are no records but those to remove. The saved mapping fills in `given`.
+        """
         schema = self.member.manifest.encoding
         if table is not None and not self.are_changes:
             whole = table
@@ -55,7 +58,10 @@ class Feed:
 
 
 def _as_table(copy: ExtractCopy, schema: Schema, name: str) -> Table:
-    """The copy's rows have no numbers, since no message should point into a file that the owner does not have open."""
+    """The copy as a table.
+
+    The copy's rows have no numbers, since no message should point into a file that the owner does not have open.
+    """
     if copy.fields != [field.name for field in schema.fields_read]:
         raise InputError(f"The project's fields have changed since your last submission, {SUBMIT_THE_WHOLE}")
     return Table(name, copy.cells, pl.Series(dtype=pl.UInt32).clear(copy.cells.height))
@@ -64,7 +70,7 @@ def _as_table(copy: ExtractCopy, schema: Schema, name: str) -> Table:
 def _with_changes(
     earlier: Table, changes: Table, mapping: ColumnMapping, schema: Schema, report: Callable[[str], None]
 ) -> Table:
-    """The rows of `changes` take the place of all earlier rows with their local IDs."""
+    """The earlier table, in which the rows of `changes` take the place of all rows with their local IDs."""
     headers = {header: changes.find(header) for header in earlier.columns}
     if lacking := [header for header, found in headers.items() if found is None]:
         raise InputError(
@@ -91,7 +97,10 @@ def _with_changes(
 def _without_listed(
     table: Table, listed: Listed, mapping: ColumnMapping, schema: Schema, report: Callable[[str], None]
 ) -> Table:
-    """A listed ID that no row has as it stands also matches those that differ in zeros, spaces or letter case."""
+    """The table without the listed IDs.
+
+    A listed ID that no row has as it stands also matches those that differ in zeros, spaces or letter case.
+    """
     row_ids = _ids_of(table, mapping, schema)
     present = pl.concat(row_ids)
     wanted = listed.ids.str.strip_chars()

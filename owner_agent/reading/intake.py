@@ -24,13 +24,16 @@ class OptOutChoice:
     """What the owner has said of the opt-out list in this step."""
 
     kept: OptOuts | None
-    """None where there is no owner's folder to keep a list in."""
+    """The stored list, or None if there is no owner's folder to keep one in."""
     file: Path | None = None
     confirmed: bool = False
 
     @classmethod
     def announced(cls, kept: OptOuts | None, file: Path | None, *, confirmed: bool) -> "OptOutChoice":
-        """Call this before any other work, so that no failure can make the owner's folder forget a list."""
+        """Note that a list was named.
+
+        Call this before any other work, so that no failure can make the owner's folder forget a list.
+        """
         if kept and file:
             kept.announce()
         elif kept and confirmed:
@@ -60,7 +63,7 @@ class OptOutChoice:
 class Intake:
     table: Table
     mapping: ColumnMapping
-    """What the owner gave now, over what was saved."""
+    """The mapping that the owner gave now, with the saved one filling its gaps."""
     opt_outs: pl.Series = field(repr=False)
     left_out: Table
     """The rows of the people on the opt-out list."""

@@ -25,7 +25,7 @@ def check_request(request: ReviewRequest, member: Membership) -> None:
 
 
 def look_up(request: ReviewRequest, intake: Intake, member: Membership, report: Callable[[str], None]) -> pl.DataFrame:
-    """Each item's rows as they were typed, in only the columns that are linked on."""
+    """The rows of each requested item as they were typed, in only the columns that are linked on."""
     items = _items_by_id(request, member)
     schema = member.manifest.encoding
     people, mapping = one_person_per_row(intake.table, intake.mapping, schema.id_column)
@@ -46,7 +46,7 @@ def look_up(request: ReviewRequest, intake: Intake, member: Membership, report: 
 
 
 def _items_by_id(request: ReviewRequest, member: Membership) -> pl.DataFrame:
-    """The ledger knows each handle's local IDs, of which an owner with duplicates may have several."""
+    """The local IDs behind each requested item, from the ledger. An owner with duplicates may have several for one."""
     items = pl.Series(list(request.items), dtype=pl.String)
     handles = np.frombuffer(b"".join(request.items.values()), HANDLE)
     order = np.argsort(handles)

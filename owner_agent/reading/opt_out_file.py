@@ -34,7 +34,7 @@ _FAILED_FORMULA = rf"(?i)^#n/a$|{SPREADSHEET_ERROR}"
 _GENERIC_HEADER = "id"
 
 _Line = tuple[int, str]
-"""Its number in the file, and its text."""
+"""A line's number in the file, and its text."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Listed:
 
 
 def comparable(ids: pl.Series) -> pl.Series:
-    """Without what a spreadsheet or a typist may have changed: case, width, spaces, leading zeros and apostrophes."""
+    """The IDs without what a spreadsheet or a typist may change: case, width, spaces, leading zeros and apostrophes."""
     without_spaces = ids.str.normalize("NFKC").str.replace_all(r"[\s\p{Cf}]+", "")
     return without_spaces.str.to_lowercase().str.strip_chars_start("'0")
 
@@ -104,21 +104,27 @@ def _text_lines(source: Source, id_column: str, mapping: ColumnMapping) -> list[
 
 
 def _is_delimited(lines: list[str]) -> bool:
-    """A line of fixed-width text may hold a comma too, but not beside a header that names an ID."""
+    """Whether the lines have separated columns.
+
+    A line of fixed-width text may hold a comma too, but not beside a header that names an ID.
+    """
     separated = [_SEPARATOR.split(line) for line in lines if _SEPARATOR.search(line)]
     has_header = any(names_an_id(cell) for cells in separated for cell in cells)
     return has_header or len(separated) > len(lines) / 2
 
 
 def _id_or_line(cell: str, line: str, span: Span) -> str:
-    """A line that is too long to be an ID is a record in the layout, unless it has nothing in the ID's place."""
+    """The ID in a line under a fixed-width layout.
+
+    A line that is too long to be an ID is a record in the layout, unless it has nothing in the ID's place.
+    """
     if len(line.strip()) <= span.last - span.first + 1:
         return line
     return cell or line
 
 
 def _lines_of_only_sheet(source: Source) -> list[_Line] | None:
-    """None unless the sheet has a single column."""
+    """The lines of a workbook's only sheet, or None unless that sheet has a single column."""
     from pprl.records.io.sheets import load_sheets
 
     visible, names = load_sheets(source, None)
@@ -134,7 +140,7 @@ def _lines_of_only_sheet(source: Source) -> list[_Line] | None:
 
 
 def _plain_list(typed: list[_Line], id_column: str, known_ids: pl.Series) -> Listed | None:
-    """None if the lines have several columns."""
+    """The IDs of a list that has one on each line, or None if the lines have several columns."""
     lines = [(number, text) for number, line in typed if (text := line.strip().strip(_AROUND_AN_ID))]
     lines = [(number, line) for number, line in lines if not is_added_to_a_list(line)]
     above_header, below_header = _split_at_header(lines, id_column, known_ids)
@@ -167,7 +173,10 @@ def _from_table(table: Table, id_column: str, known_ids: pl.Series) -> Listed:
 
 
 def _column_of_ids(table: Table, id_column: str, known_ids: pl.Series) -> str:
-    """The header and the values must agree on it, since a column headed `ID` may only number the list's rows."""
+    """The header of the IDs' column.
+
+    Header and values must agree, since a column `ID` may only number the list's rows.
+    """
     known = comparable(known_ids).implode()
     matches = {header: comparable(table[header]).is_in(known).sum() for header in table.columns}
     named = [header for header in table.columns if names_an_id(header) or fold(header) == fold(id_column)]
@@ -192,7 +201,10 @@ def _counts_the_rows(cells: pl.Series) -> bool:
 
 
 def _is_more_than_an_id(entries: pl.Series, known_ids: pl.Series) -> pl.Series:
-    """As `a3 withdrew by phone` or `17.0` is: unknown, punctuated as no known ID is, and with a possible ID in it."""
+    """Whether each entry holds more than an ID, as `a3 withdrew by phone` or `17.0` does.
+
+    Such an entry is unknown, is punctuated as no known ID is, and has a possible ID in it.
+    """
     is_odd = entries.str.contains(r"[^\p{L}\p{N}]") & ~is_among(entries, known_ids)
     if not is_odd.any():
         return is_odd
@@ -203,7 +215,10 @@ def _is_more_than_an_id(entries: pl.Series, known_ids: pl.Series) -> pl.Series:
 
 
 def _has_known_word(entries: pl.Series, known_ids: pl.Series) -> pl.Series:
-    """Words are cut both at spaces and at punctuation, since an ID may hold some."""
+    """Whether each entry has a known ID as a word.
+
+    Words are cut at spaces and at punctuation, since an ID may hold some.
+    """
     words = pl.concat_list(entries.str.extract_all(_WORD), entries.str.extract_all(r"[^\s,;:()]+"))
     by_entry = pl.select(word=words).with_row_index("entry").explode("word")
     with_known = by_entry["entry"].filter(is_among(by_entry["word"], known_ids))

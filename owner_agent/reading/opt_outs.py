@@ -37,7 +37,7 @@ class _SavedOptOuts(Document):
 @dataclass(frozen=True)
 class OptOuts:
     folder: Path
-    """The owner's own, with its keys."""
+    """The owner's own folder, which holds its private keys."""
 
     @classmethod
     def of(cls, member: Membership) -> "OptOuts":
@@ -61,7 +61,10 @@ class OptOuts:
         return self.saved()
 
     def announce(self) -> None:
-        """Call this as soon as a list is named. Whatever then fails, nobody on it is sent."""
+        """Mark a list as pending.
+
+        Call this as soon as one is named, so that whatever then fails, nobody on it is sent.
+        """
         write_file(self.folder / _PENDING_FILE, b"")
 
     def keep_earlier(self) -> None:
@@ -91,13 +94,19 @@ class OptOuts:
         return notes
 
     def keep(self) -> None:
-        """Call this before anything is sent, so that even an empty list is missed if it goes."""
+        """Store the list if none is stored.
+
+        Call this before anything is sent, so that even an empty list is missed if it goes.
+        """
         with FileLock(self.folder / _LOCK_FILE):
             if not (self.folder / _KEPT_FILE).exists():
                 self._save(self.ids())
 
     def check_not_grown(self, left_out: pl.Series) -> None:
-        """Call this just before sending, with the list under which the file was read. A page may be open for days."""
+        """Refuse to send if the list has grown.
+
+        Call this just before sending, with the list under which the file was read. A page may be open for days.
+        """
         self.keep()
         if not is_among(self.ids(), left_out).all():
             raise NotReadyError(
@@ -105,7 +114,10 @@ class OptOuts:
             )
 
     def keep_apart_from(self, member: Membership) -> None:
-        """Call this before a project's folder is erased, since that may hold the only copy of a list."""
+        """Copy a project's list to the owner's folder.
+
+        Call this before erasing the project, which may hold the only copy.
+        """
         if (member.folder / _LIST_FILE).exists():
             self.keep()
 
@@ -141,7 +153,10 @@ class OptOuts:
 
 
 def refuse_doubtful(listed: Listed, file_name: str, known_ids: pl.Series, earlier: pl.Series | None) -> None:
-    """A list that matches nobody was probably misread, and one that lacks earlier IDs may hold only the newest."""
+    """Refuse a list that is probably wrong.
+
+    A list that matches nobody was probably misread, and one that lacks earlier IDs may hold only the newest.
+    """
     problems = []
     is_new = earlier is None or _count_missing(listed.ids, earlier) > 0
     if is_new and len(listed.ids) and not is_among(listed.ids, known_ids).any():

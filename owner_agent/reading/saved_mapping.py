@@ -11,7 +11,10 @@ _NO_COLUMN = "-"
 
 
 def save_mapping(folder: Path, mapping: ColumnMapping) -> None:
-    """The sheet, the encoding, the layout and the payload's headers are left out, since they belong to one file."""
+    """Save the mapping for later submissions.
+
+    The sheet, the encoding, the layout and the payload's headers are left out, since they belong to one file.
+    """
     lasting = mapping.model_copy(update={"sheet": None, "encoding": None, "layout": {}, "payload": {}})
     write_file(folder / _FILE_NAME, lasting.to_toml())
 
@@ -32,7 +35,10 @@ def saved_mapping_for(table: Table, folder: Path | None) -> ColumnMapping:
 
 
 def _applies_to(table: Table, source: str) -> bool:
-    """A field's source is a header, several headers joined by `+`, or the sign that there is no column."""
+    """Whether the table has the columns of a field's source.
+
+    A field's source is a header, several headers joined by `+`, or the sign that there is no column.
+    """
     if source == _NO_COLUMN or table.find(source):
         return True
     return all(table.find(header) for header in source.split("+"))

@@ -16,7 +16,7 @@ _FULL_LENGTH_SHARE = 0.05
 
 
 def sexes(cells: pl.Series, codes: dict[str, str]) -> pl.Series:
-    """As they are written, but only words and codes for a sex, since the guard does not search this column."""
+    """The cells that are a word or code for a sex, as written. Others are null, since the guard skips this column."""
     distinct = DictionaryColumn.of(cells)
     is_known = clean(distinct.values, Kind.SEX, Conventions(sex_codes=codes)).is_not_null()
     is_safe = is_known | distinct.values.str.contains(_SEX_CODE) | ~says_something(distinct.values)
@@ -24,7 +24,7 @@ def sexes(cells: pl.Series, codes: dict[str, str]) -> pl.Series:
 
 
 def age_bands(born: pl.Series, on: pl.Series, years: int) -> pl.Series:
-    """As in `40 to 44`, which no spreadsheet takes for a date."""
+    """Each person's age band on the date beside it, written as `40 to 44`, which no spreadsheet takes for a date."""
     is_before_birthday = _month_and_day(on) < _month_and_day(born)
     ages = on.dt.year() - born.dt.year() - is_before_birthday.cast(pl.Int32)
     labels = {}
@@ -41,14 +41,14 @@ def _month_and_day(dates: pl.Series) -> pl.Series:
 
 
 def postcode_prefixes(cells: pl.Series, characters: int) -> pl.Series:
-    """Never a whole postcode, and of a British one never more than its district."""
+    """The start of each postcode. It is never a whole postcode, and of a British one never more than its district."""
     codes = whole_postcodes(cells)
     prefixes = codes.str.extract(_BRITISH_DISTRICT).fill_null(codes).str.head(characters)
     return prefixes.set((prefixes == codes).fill_null(False), None)
 
 
 def whole_postcodes(cells: pl.Series) -> pl.Series:
-    """In capitals, without spaces, and with the leading zeros that a spreadsheet dropped."""
+    """Each postcode in capitals, without spaces, and with the leading zeros that a spreadsheet dropped."""
     text = plain_text(cells).str.to_uppercase().str.strip_suffix(".0").str.replace(r"^(\d{5})-\d{4}$", "$1")
     codes = text.str.replace_all(r"[\s-]+", "")
     is_postcode = codes.str.contains(_POSTCODE) & codes.str.contains(r"\d")

@@ -32,7 +32,7 @@ _PERIOD_ALONE = rf"(?i)^\s*{_YEAR}(?:-(?:0[1-9]|1[0-2])|-?(?:q[1-4]|h[12]|w\d\d?
 
 
 def read_dates(cells: pl.Series, given_order: DateOrder | None, subject: str) -> pl.DataFrame:
-    """For each cell its `year`, the first day of its `month`, and its `date`, as far as it surely gives them."""
+    """The `year`, the first day of the `month`, and the `date` of each cell, as far as it surely gives them."""
     distinct = DictionaryColumn.of(cells)
     text = plain_text(distinct.values)
     parts = date_parts(text, given_order or _only_order(text, subject))
@@ -84,6 +84,6 @@ def holds_a_date(cells: pl.Series) -> pl.Series:
 
 
 def shift_in_days(shared_keys: Keys, study: str, most: int) -> int:
-    """Any number of days up to `most` in either direction, but not zero. Every owner gets the same."""
+    """A study's date shift: up to `most` days in either direction, but not zero. Every owner gets the same."""
     drawn = int.from_bytes(shared_keys.derive(f"date shift {study} {most}")) % (2 * most) - most
     return drawn if drawn < 0 else drawn + 1

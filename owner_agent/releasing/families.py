@@ -1,4 +1,4 @@
-"""Payload columns that tie an owner's people to each other: references to a person, and keys of households."""
+"""Payload columns that tie an owner's people to each other: references to a person, and identifiers of households."""
 
 import polars as pl
 
@@ -16,7 +16,10 @@ _NO_HOUSEHOLD = r"^(?:0+|-\d|9{3,})$"
 
 
 def household_pseudonyms(cells: pl.Series, owner_keys: Keys, study: str) -> pl.Series:
-    """Steady from release to release, and unrelated to those of another study or owner, and to any handle."""
+    """A pseudonym for each cell's household.
+
+    It is steady from release to release, and unrelated to those of another study or owner, and to any handle.
+    """
     keys = cells.str.strip_chars()
     distinct = keys.filter(says_something(keys) & ~keys.str.contains(_NO_HOUSEHOLD)).unique()
     study_keys = Keys(owner_keys.derive(f"households {study}"), owner_keys.salt)
@@ -25,7 +28,7 @@ def household_pseudonyms(cells: pl.Series, owner_keys: Keys, study: str) -> pl.S
 
 
 def places_referred_to(cells: pl.Series, submitted: pl.DataFrame) -> pl.Series:
-    """For each local ID the place of its record in the submission, or null. Whoever opted out has no record."""
+    """The place of each local ID's record in the submission, or null. Whoever opted out has no record."""
     places = ledger.one_row_for_each_id(submitted).select("id", "place")
     return cells.str.strip_chars().to_frame("id").join(places, on="id", how="left", maintain_order="left")["place"]
 

@@ -17,7 +17,10 @@ _DATE_FORMATS = {Form.DATE: "%Y-%m-%d", Form.MONTH: "%Y-%m", Form.YEAR: "%Y"}
 
 
 def column_terms(name: str, terms: OwnerPayloadTerms, source: SourceTable) -> ColumnTerms | None:
-    """None for a column that leaves as it is. Sex needs no word in the terms, and under a shift nor does a date."""
+    """The form in which a column leaves, or None if it leaves as it is.
+
+    Sex needs no word in the terms, and under a shift nor does a date.
+    """
     if name in terms.columns:
         return terms.columns[name]
     sex_fields = [fold(entry.name) for entry in source.schema.fields if entry.kind is Kind.SEX]
@@ -51,10 +54,10 @@ def _submitted_sex_column(source: SourceTable) -> str | None:
 class ColumnMaker:
     source: SourceTable
     people: pl.DataFrame
-    """For each row of the source, the ledger's entry on its person."""
+    """The ledger's entry on the person in each row of the source."""
     submitted: pl.DataFrame
     study: str
-    """Its lasting name, from which its pseudonyms are derived."""
+    """The study's lasting name, from which its pseudonyms are derived."""
     owner_keys: Keys
 
     def cells_for(self, name: str, terms: ColumnTerms) -> pl.Series:
@@ -69,7 +72,10 @@ class ColumnMaker:
         return cells
 
     def make(self, cells: pl.Series, terms: ColumnTerms) -> pl.Series:
-        """Null where a cell cannot be read. A reference is the place of a record, and all else is text."""
+        """Turn cells into their form, with null where one cannot be read.
+
+        A reference is a record's place, and all else is text.
+        """
         if terms.form in DATE_FORMS:
             return self._dates(cells, terms.form)
         if terms.form is Form.BIRTH_YEAR:
@@ -85,7 +91,7 @@ class ColumnMaker:
         return coarse_forms.sexes(cells, self.source.mapping.sex_codes)
 
     def codes_for(self, cells: pl.Series, made: pl.Series, terms: ColumnTerms | None) -> pl.DataFrame | None:
-        """The codes that leave in place of a column's labels, as in `Table.codes`. None if `made` itself leaves.
+        """The codes that leave in place of a column's labels, as in `Table.codes`, or None if `made` itself leaves.
 
         The guard does not search a column of sexes, so there each code and label must be one that `sexes` lets pass.
         """

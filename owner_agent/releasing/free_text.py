@@ -40,7 +40,7 @@ _CONTACTS = {Kind.PHONE: "phone number", Kind.EMAIL: "email address", Kind.IDENT
 
 
 def identities_in_text(column: pl.Series, rows: PayloadRows, schema: Schema) -> list[str]:
-    """For each kind of identity that was found, words that complete "the column ..."."""
+    """A finding for each kind of identity in the column, in words that complete "the column ..."."""
     worth_searching = column.str.contains(_WORD_OR_LONG_NUMBER)
     if not worth_searching.any():
         return []
@@ -61,7 +61,7 @@ def identities_in_text(column: pl.Series, rows: PayloadRows, schema: Schema) -> 
 def _find_identities(
     texts: pl.Series, subjects: pl.DataFrame, rows: PayloadRows, schema: Schema
 ) -> dict[str, pl.DataFrame]:
-    """For each kind of identity, the subjects that show it. A subject is a text's `code` with the `id` of its row."""
+    """The subjects that show each kind of identity. A subject is a text's `code` with the `id` of its row."""
     tables = cleaning_tables(schema.lookups)
     plain = plain_letters(texts)
     words = _name_words(plain, tables)
@@ -216,7 +216,10 @@ def _codes_in_text(subjects: pl.DataFrame, codes: pl.DataFrame, tokens: pl.Serie
 
 
 def _happens_by_chance(hits: int, texts: pl.Series, phrases: pl.Series) -> bool:
-    """A permutation test: whether as many texts ever hold the phrase of someone else, drawn at random."""
+    """Whether so many hits could be chance.
+
+    This permutation test asks whether as many texts ever hold the phrase of someone else, drawn at random.
+    """
     for seed in range(_SHUFFLES):
         strangers = phrases.shuffle(seed)
         if (_holds(texts, strangers) & (strangers != phrases)).sum() >= hits:

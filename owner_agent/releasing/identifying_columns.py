@@ -35,7 +35,7 @@ _MARKED_MIN_ROWS = 10
 
 
 def why_identifying(column: pl.Series, rows: PayloadRows, schema: Schema) -> str | None:
-    """Words that complete "the column ...", or None if it is no identifier."""
+    """Why a column is an identifier, in words that complete "the column ...", or None if it is not one."""
     if column.name == rows.id_column:
         return "is the local ID"
     if header_identifies(column.name, schema):
@@ -50,7 +50,10 @@ def why_identifying(column: pl.Series, rows: PayloadRows, schema: Schema) -> str
 
 
 def why_no_household_key(column: pl.Series, rows: PayloadRows, schema: Schema) -> str | None:
-    """An address or an ID may be one. Counting the pseudonyms of names or birth dates would show common ones."""
+    """Why a column cannot identify households, or None if it can.
+
+    An address or an ID can, but counting the pseudonyms of names or birth dates would show common ones.
+    """
     if meaning(column.name) in NO_HOUSEHOLD_KEYS:
         return "is an identifying field"
     sampled = _sample_filled_rows(column)
@@ -83,7 +86,7 @@ def holds_ids_of_others(column: pl.Series, rows: PayloadRows) -> bool:
 
 
 def _sample_filled_rows(column: pl.Series) -> pl.Series:
-    """The seed is fixed, so that the same file always gets the same verdict."""
+    """A sample of the rows that have a value. The seed is fixed, so that the same file always gets the same verdict."""
     filled = column.str.contains(r"\w").arg_true()
     chosen = np.random.default_rng(0).choice(len(filled), min(len(filled), _SAMPLE_ROWS), replace=False)
     return filled.gather(chosen)
@@ -108,7 +111,10 @@ def _contains_id(cells: pl.Series, ids: pl.Series) -> bool:
 
 
 def _copies_field(cells: pl.Series, submitted: pl.DataFrame, field: Field, schema: Schema) -> bool:
-    """`submitted` has each `value` of the field that belongs to the person of a `sampled` cell."""
+    """Whether the cells are a copy of this field.
+
+    `submitted` has each `value` of the field that belongs to the person of a `sampled` cell.
+    """
     places = submitted["sampled"]
     if field.kind in MARKS and places.n_unique() < _MARKED_MIN_ROWS:
         return False

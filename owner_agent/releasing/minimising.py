@@ -34,7 +34,7 @@ class Source:
 
     cells: pl.Series
     use: str
-    """Words that complete "it cannot ..."."""
+    """What the terms use the column for, in words that complete "it cannot ..."."""
     may_be: Kind | None = None
     """An identifying field of which it would tell no more than terms may approve."""
     is_household_key: bool = False
@@ -43,14 +43,14 @@ class Source:
 @dataclass(frozen=True, repr=False)
 class Minimised:
     kept: pl.Series
-    """Whether each row passed the filters. The rest is of those that did."""
+    """Whether each row passed the filters. The other attributes have only the rows that did."""
     columns: list[pl.Series] = field(default_factory=list)
-    """One that has a form is under its name in the terms, and any other under its header in the file."""
+    """The columns to release. One with a form has its name in the terms, and any other has its header in the file."""
     forms: dict[str, Form] = field(default_factory=dict)
     sources: list[Source] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     codes: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """For each of the columns that hold codes, every row's `code`, `label` and `missing`."""
+    """Every row's `code`, `label` and `missing`, for each column that holds codes."""
 
 
 def minimise(names: Sequence[str], terms: OwnerPayloadTerms, maker: ColumnMaker) -> Minimised:

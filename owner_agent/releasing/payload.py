@@ -37,23 +37,23 @@ class PayloadRows:
     file_name: str
     id_column: str
     columns: list[pl.Series]
-    """Each under the header that it has in the file, or if it has a form under its name in the terms."""
+    """The columns to release. One with a form has its name in the terms, and any other has its header in the file."""
     numbers: pl.Series
     """Each row's number in the file."""
     people: pl.DataFrame
-    """For each row, the ledger's entry on the person whom it describes."""
+    """The ledger's entry on the person whom each row describes."""
     submitted: pl.DataFrame
     """The ledger's rows on all of the owner's people, with payload or without."""
     terms: OwnerPayloadTerms = field(default_factory=lambda: OwnerPayloadTerms(payload=()))
     forms: dict[str, Form] = field(default_factory=dict)
-    """Of the columns that were made under the terms, and so hold no text of the owner's."""
+    """The form of each column that was made under the terms, and so holds no text of the owner's."""
     sources: list[Source] = field(default_factory=list)
     opted_out_names: pl.DataFrame | None = None
     """Each `id`, `kind` and `value` of the names of people who opted out."""
     codes: dict[str, pl.DataFrame] = field(default_factory=dict)
-    """For each of the columns that hold codes, every row's `code`, `label` and `missing`. The labels leave too."""
+    """Every row's `code`, `label` and `missing`, for each column that holds codes. The labels leave too."""
     approved_names: dict[str, str] = field(default_factory=dict)
-    """For each of the columns, the name under which it reaches the researcher."""
+    """The name under which each column reaches the researcher."""
 
     def __len__(self) -> int:
         return len(self.numbers)
@@ -72,7 +72,7 @@ class Payload:
     """The names of `rows.columns`, as the manifest spells them."""
     rows: PayloadRows
     unsubmitted_rows: int
-    """Rows that were left out, because their IDs were not submitted."""
+    """How many rows were left out, because their IDs were not submitted."""
     notes: list[str]
     """What the terms did to the rows."""
 
@@ -85,7 +85,7 @@ class Payload:
 def gather_payloads(
     transport: Transport, intake: Intake, studies: Sequence[str], withheld: Sequence[str]
 ) -> list[Payload]:
-    """One for each study. A withheld column reaches the researcher empty, and need not be in the table."""
+    """Gather each study's payload. A withheld column reaches the researcher empty, and need not be in the table."""
     member = transport.member
     table = intake.table
     schema = member.manifest.encoding
@@ -169,7 +169,10 @@ def _refuse_if_few_match(
 
 
 def _refuse_lost_zeros(table: Table, ids: pl.Series, submitted_ids: pl.Series) -> None:
-    """A spreadsheet turns 007 into 7, and that person's payload would be left out."""
+    """Refuse IDs that have lost their leading zeros.
+
+    A spreadsheet turns 007 into 7, whose payload would be left out.
+    """
     without_payload = submitted_ids.filter(~submitted_ids.is_in(ids.implode()))
     is_alike = ids.str.strip_chars_start("0").is_in(without_payload.str.strip_chars_start("0").implode())
     suspects = table.rows.filter(is_alike & ~ids.is_in(submitted_ids.implode()))
@@ -181,7 +184,7 @@ def _refuse_lost_zeros(table: Table, ids: pl.Series, submitted_ids: pl.Series) -
 
 
 def lacking_columns(member: Membership, intake: Intake, study: str, withheld: Sequence[str]) -> list[str]:
-    """What the file would need to have for a release to this study."""
+    """The columns that the file lacks for a release to this study."""
     terms = member.studies[study].of(member.identity.name)
     source = SourceTable(intake.table, intake.mapping, member.manifest.encoding)
     lacking = [name for name in terms.rows if not source.find(name)]

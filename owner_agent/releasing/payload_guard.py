@@ -37,9 +37,9 @@ _HEADER_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 @dataclass(frozen=True)
 class Verdict:
     refusals: list[str]
-    """What nobody can override."""
+    """The objections that nobody can override."""
     findings: dict[str, str]
-    """What the owner may override, by column or as `UNIQUENESS`."""
+    """The objections that the owner may override, by column or under `UNIQUENESS`."""
     uniqueness: str
     """How many people the values single out, which the owner is told even if it is none."""
     approved: dict[str, str] = field(default_factory=dict)
@@ -55,7 +55,7 @@ class _InspectedColumn:
 
 
 def inspect_payloads(payloads: Sequence[PayloadRows], schema: Schema) -> list[Verdict]:
-    """A verdict for each. A column that several have, on the same people, is searched once."""
+    """The guard's verdict on each payload. A column that several have, on the same people, is searched once."""
     inspected: list[_InspectedColumn] = []
 
     def inspect(column: pl.Series, rows: PayloadRows) -> _InspectedColumn:
@@ -112,7 +112,10 @@ def _verdict(rows: PayloadRows, columns: list[_InspectedColumn], schema: Schema)
 
 
 def _identifying_sources(rows: PayloadRows, schema: Schema) -> list[str]:
-    """A birth date is one even if it is moved, and a filter on a surname tells that surname."""
+    """A refusal for each identifying column that a filter or a form would use.
+
+    A birth date identifies even if it is moved, and a filter on a surname tells that surname.
+    """
     refusals = []
     for source in rows.sources:
         fields = tuple(entry for entry in schema.fields if entry.kind is not source.may_be)
@@ -135,7 +138,10 @@ def _needing_a_form(column: pl.Series, rows: PayloadRows) -> list[str]:
 
 
 def _quasi_identifiers(rows: PayloadRows) -> list[pl.Series]:
-    """Sex counts only beside another: alone it singles out no more than terms that approve it must expect."""
+    """The columns that may identify people in combination.
+
+    Sex counts only beside another: alone it singles out no more than terms that approve it must expect.
+    """
     found = []
     for column in rows.columns:
         form = rows.forms.get(column.name)
@@ -162,13 +168,16 @@ def _row_hashes(columns: list[pl.Series]) -> pl.Series:
 
 
 def _count_unique_rows(columns: list[pl.Series], ids: pl.Series) -> int:
-    """Rows whose combination of values no other person has."""
+    """Count the rows whose combination of values no other person has."""
     rows = pl.DataFrame({"values": _row_hashes(columns), "id": ids})
     return int(rows.select(pl.col("id").n_unique().over("values") == 1).sum().item())
 
 
 def _describe_unique_people(columns: list[pl.Series], ids: pl.Series) -> str:
-    """Any column can single someone out, and so can a history of rows that are each common."""
+    """Say how many people the released values single out.
+
+    Any column can single someone out, and so can a history of rows that are each common.
+    """
     if not columns:
         return "No column is released."
     rows = pl.DataFrame({"values": _row_hashes(columns), "id": ids})

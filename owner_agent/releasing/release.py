@@ -1,4 +1,4 @@
-"""Seal the approved payload to each study's researcher, and give the unit the keys."""
+"""Seal the approved payload to each study's researcher, and give the unit the payload keys."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -47,7 +47,7 @@ class GuardedPayload:
 def guard_payloads(
     transport: Transport, intake: Intake, studies: Sequence[str], withheld: Sequence[str], progress: Progress
 ) -> list[GuardedPayload]:
-    """One for each study that is named, or with none for each study that the file has all columns for."""
+    """Gather and inspect the payload of each named study, or of each study that the file has all columns for."""
     chosen = choose_studies(transport.member, intake, studies, withheld)
     with progress.stage("guard"):
         payloads = gather_payloads(transport, intake, chosen.names, withheld)
@@ -75,8 +75,8 @@ def release_payloads(
 ) -> Released:
     """Take out those who have opted out, and then release all of one file if the guard's verdicts allow, or else none.
 
-    `guard` gives the payloads for the submission that then remains, and the keys of the findings that the owner
-    overrides. With `by_hand`, the sealed file is written there and only the keys go to the unit.
+    `guard` gives the payloads for the submission that then remains, and the names of the findings that the owner
+    overrides. With `by_hand`, the sealed file is written there and only the payload keys go to the unit.
     """
     progress = listener.progress
     withdrawn = []
@@ -126,7 +126,7 @@ def check_one_study_by_hand(guarded: Sequence[GuardedPayload]) -> None:
 
 
 def joint_verdict(guarded: Sequence[GuardedPayload]) -> Verdict:
-    """All that stands in the way, so that one attempt shows it."""
+    """One verdict with the refusals and findings of all studies, so that one attempt shows them all."""
     refusals = dict.fromkeys(refusal for one in guarded for refusal in one.verdict.refusals)
     findings = defaultdict(list)
     for one in guarded:
@@ -136,7 +136,10 @@ def joint_verdict(guarded: Sequence[GuardedPayload]) -> Verdict:
 
 
 def _refuse_while_opted_out_link(member: Membership, payload: Payload) -> None:
-    """Even without payload, such a record would bring the other owners' records of that person into the study."""
+    """Refuse while the submission holds someone who has opted out.
+
+    Even without payload, such a record would bring the other owners' records of that person into the study.
+    """
     opted_out = OptOuts.of(member).ids()
     if len(opted_out) and is_among(payload.rows.submitted["id"], opted_out).any():
         raise NotReadyError(
@@ -179,7 +182,7 @@ def _on_unreleased_columns(guarded: Sequence[GuardedPayload]) -> list[str]:
 
 
 def _send(transport: Transport, plans: Sequence[Plan], progress: Progress, by_hand: Path | None = None) -> None:
-    """A file that travels by hand appears only once its keys have gone."""
+    """Seal and send the releases. A file that travels by hand appears only once its payload keys have gone."""
     member = transport.member
     parts = [seal(member, plan, progress) for plan in plans]
     with locked(member), progress.stage("upload") as advance:

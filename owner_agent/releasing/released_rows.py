@@ -1,6 +1,6 @@
 """What an owner remembers of its release to a study, and how a new file stands to that. It keeps no payload value.
 
-The record has the local ID of each released row, and a keyed digest of the row's key if the release has a row key. It
+The record has the local ID of each released row, and a keyed digest of its row key if the release has one. It
 is named by the digest of the release's last part, and is saved before that part is sent.
 """
 
@@ -52,7 +52,7 @@ class _Facts(Document):
 
     row_key: str | None
     secret: bytes
-    """The key for this release's digests of rows, so that those of two studies are unrelated."""
+    """The random bytes that key this release's digests of rows, so that those of two studies are unrelated."""
     last_file: bytes = b""
     """A digest of the rows in the last part."""
 
@@ -87,7 +87,10 @@ class Plan:
 
 
 def plan_release(transport: Transport, table: Table, payload: Payload, manner: Manner) -> Plan:
-    """Refuse changes that have no release to go to, and a whole file that would take rows from many people."""
+    """Plan the release of a file to one study.
+
+    Refuse changes that have no release to go to, and a whole file that would take rows from many people.
+    """
     member = transport.member
     study = payload.study
     if transport.is_live:
@@ -178,7 +181,7 @@ def _marks(start: str, digests: pl.Series) -> pl.Series:
 
 
 def _digest_of(payload: Payload, in_file: pl.DataFrame) -> bytes:
-    """It is the same for the same rows in any order, as long as Polars keeps its version."""
+    """A digest of the rows, which is the same in any order, as long as Polars keeps its version."""
     columns = [payload.rows.people["id"], *payload.rows.columns]
     rows = pl.DataFrame([column.alias(str(number)) for number, column in enumerate(columns)])
     return sha256(framed(*(frame.hash_rows().sort().to_numpy().tobytes() for frame in (rows, in_file))))

@@ -1,4 +1,4 @@
-"""Which rows pass a study's filter on one column."""
+"""Decide which rows pass a study's filter on one column."""
 
 import polars as pl
 
@@ -14,7 +14,7 @@ _COARSE_POSTCODE = 3  # characters; four are a whole postcode in many countries
 
 
 def passes(cells: pl.Series, rule: RowFilter, source: SourceTable) -> pl.Series:
-    """True or false for each row, and null where its cell is empty or cannot be read."""
+    """Whether each row passes the filter, or null where its cell is empty or cannot be read."""
     if rule.prefixes:
         if source.shift and (is_column_of_dates(cells) or is_column_of_years(cells)):
             raise InputError(
@@ -31,12 +31,12 @@ def passes(cells: pl.Series, rule: RowFilter, source: SourceTable) -> pl.Series:
 
 
 def _as_code(cells: pl.Series) -> pl.Series:
-    """Only letters and digits, so that `i21.0` equals `I210`."""
+    """The cells with only their letters and digits, in capitals, so that `i21.0` equals `I210`."""
     return cells.str.to_uppercase().str.replace_all(r"[^\pL\pN]+", "")
 
 
 def field_shown_coarsely(header: str, rule: RowFilter) -> Kind | None:
-    """A filter tells the researcher something of its column. Of which identifying field may this one tell?"""
+    """The identifying field, if any, on which this filter would tell the researcher no more than terms may approve."""
     if not rule.prefixes:
         starts_a_year = not rule.earliest or (rule.earliest.month, rule.earliest.day) == (1, 1)
         ends_a_year = not rule.latest or (rule.latest.month, rule.latest.day) == (12, 31)

@@ -1,4 +1,4 @@
-"""Lock each record's rows under its key, and seal the cells to a study's researcher."""
+"""Lock each record's rows under its payload key, and seal the cells to a study's researcher."""
 
 import io
 import secrets
@@ -30,12 +30,15 @@ _LOCK_BATCH = 1 << 16  # payloads held as Python objects at one time
 class Sealed:
     header: wire.ReleaseHeader
     keys: bytes
-    """What the unit gets: a key for every record, or for a further part their seed."""
+    """What the unit gets: a payload key for every record, or for a further part their seed."""
     file: memoryview
 
 
 def seal(member: Membership, plan: Plan, progress: Progress) -> Sealed:
-    """Every part has keys of its own, so those that a study has got open nothing of a later part or another study."""
+    """Seal one part of a release.
+
+    Every part has payload keys of its own, so those that a study has got open nothing of a later part or another study.
+    """
     payload = plan.payload
     study = payload.study
     terms = ReleaseTerms.of(member.invitation, member.identity.name, study, plan.follows)
@@ -57,7 +60,7 @@ def seal(member: Membership, plan: Plan, progress: Progress) -> Sealed:
 
 
 def _lock_first_part(plan: Plan, approved: Sequence[str], advance: Callable[[float], None]) -> tuple[bytes, Bytes]:
-    """Every submitted record gets a cell, with rows or without."""
+    """The payload keys and the cells of a first part. Every submitted record gets a cell, with rows or without."""
     records = plan.payload.submitted_records
     keys = cells.fresh_keys(records)
     places = pl.select(place=pl.int_range(records, dtype=pl.UInt32))
@@ -106,7 +109,7 @@ def _meanings(payload: Payload, approved: Sequence[str], empty: pl.Series) -> li
 
 
 def _lock_cells(payloads: pl.Series, keys: np.ndarray, advance: Callable[[float], None]) -> Bytes:
-    """Each payload as equal cells under its key, padded and shuffled."""
+    """Each payload as equal cells under its payload key, padded and shuffled."""
     cell_size = cells.cell_bytes(payloads.str.len_bytes().to_numpy())
     batches = []
     for span in spans(len(payloads), _LOCK_BATCH):

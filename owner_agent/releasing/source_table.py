@@ -40,7 +40,7 @@ class SourceTable:
         return moved(read_dates(in_common_era(cells), self.mapping.date_order, subject), self.shift)
 
     def field(self, kind: Kind) -> pl.Series | None:
-        """The cells of an identifying field, found as for a submission. None if the file lacks it."""
+        """The cells of an identifying field, found as for a submission, or None if the file lacks it."""
         origin = self._origin(kind)
         if origin is None:
             return None
@@ -69,7 +69,7 @@ class SourceTable:
         return origins[0] if origins else None
 
     def _of_first_role(self, kind: Kind) -> list[Origin]:
-        """Where a row holds several people, its payload belongs to the first."""
+        """The first role's columns of this kind. Where a row holds several people, its payload belongs to the first."""
         if not self.mapping.roles:
             return []
         try:

@@ -1,4 +1,4 @@
-"""Which of a project's studies a file is released to."""
+"""Choose the studies of a project to which a file is released."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -71,7 +71,10 @@ def _how_to_map(column: str) -> str:
 
 
 def _check_own_headers(member: Membership, intake: Intake) -> None:
-    """A column may go by one name only. Otherwise the guard could take it for another, and leave it unsearched."""
+    """Refuse a header that is given for a column wrongly, or for two.
+
+    A column may go by one name only. Otherwise the guard could take it for another, and leave it unsearched.
+    """
     mappable = mappable_columns(member)
     approved = [name for study in member.studies.values() for name in study.payload_of(member.identity.name)]
     taken = set(map(fold, [*mappable, *approved]))

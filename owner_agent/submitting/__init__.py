@@ -1,1 +1,1 @@
-"""From an extract to the rows that the unit holds."""
+"""Submitting: turn an extract into the rows that the unit holds, and send them."""

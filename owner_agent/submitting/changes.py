@@ -19,7 +19,10 @@ class Changes(NamedTuple):
 
     @classmethod
     def of(cls, held: Held, submission: Submission) -> "Changes":
-        """Call this before sending. Without a ledger, it counts the unit's handles, dummies included."""
+        """Count the changes, before they are sent.
+
+        Without a ledger, this counts the unit's handles, dummies included.
+        """
         if held.ledger is None and len(held.marks.handles):
             marks = Marks.of(submission.listing)
             staying = int((find_handles(held.marks.handles, marks.handles) != ABSENT).sum())

@@ -22,7 +22,7 @@ class _LastReleases(Document):
 
 
 def last_releases(member: Membership) -> dict[str, bytes]:
-    """By study, the digest of the last part that this folder released. It is empty after a retraction."""
+    """The digest of the last part that this folder released to each study. It is empty after a retraction."""
     try:
         return _LastReleases.load(member.folder / _RELEASES_FILE).digests
     except FileNotFoundError:
@@ -42,7 +42,10 @@ def confirmation_of(member: Membership, submission: bytes) -> wire.Confirmation:
 
 
 def confirm_if_asked(member: Membership, status: wire.GetStatusResponse) -> None:
-    """The unit takes the confirmation only if it holds the last submission, and that has nobody who has opted out."""
+    """Confirm what a restored unit holds, if it waits for that.
+
+    The unit takes the confirmation only if it holds the last submission, and that has nobody who has opted out.
+    """
     if member.identity.name in status.yet_to_confirm:
         member = member.up_to_date(status)
         request = wire.ConfirmRequest(confirmation=confirmation_of(member, _sound_submission(member)))

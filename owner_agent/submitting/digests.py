@@ -16,9 +16,9 @@ from pprl.schemes.owner.keys import Keys
 class ValueDigests:
     fields: Mapping[str, DictionaryColumn]
     of_values: Mapping[str, Blocks]
-    """For each field, a digest of each of its distinct values."""
+    """A digest of each distinct value, by field."""
     own_handles: Handles
-    """For each row, the handle of its local ID, even if the row is sent under that of a duplicate."""
+    """The handle of each row's local ID, even if the row is sent under that of a duplicate."""
     owner_keys: Keys
 
     @classmethod
@@ -35,7 +35,7 @@ class ValueDigests:
         return np.asarray(column.values.is_not_null().to_numpy()[column.codes[rows]])
 
     def of_rows(self) -> Integers:
-        """For each row, 64 bits that follow from its local ID and all its values."""
+        """A digest of each row: 64 bits that follow from its local ID and all its values."""
         rows = np.arange(len(self.own_handles))
         cipher = BlockCipher(self.owner_keys.derive("digests of rows"))
         digests = cipher.chain(f"{len(self.fields)} fields", [handle_words(self.own_handles)])

@@ -21,7 +21,7 @@ from pprl.schemes.owner.keys import Keys
 class Held:
     transport: Transport
     marks: Marks
-    """The unit's own word, which is empty for an owner who works by parcel."""
+    """The handles and marks that the unit says it holds. There are none for an owner who works by parcel."""
     base: bytes
     """The digest of the submission, if an upload may change it."""
 
@@ -39,7 +39,10 @@ class Held:
 
     @property
     def earlier_owner_keys(self) -> Keys:
-        """The keys behind the handles by which the unit knows the people. A new card has others, until it submits."""
+        """The owner's keys behind the handles that the unit knows.
+
+        After a new card they are the old ones, until it submits.
+        """
         member, status = self.transport.member, self.transport.status
         if status.submission:
             return self.owner_keys
@@ -51,7 +54,10 @@ class Held:
         return bool(self.transport.status.submission) or ledger.has_submitted(self.transport.member)
 
     def check_folder_is_current(self) -> None:
-        """Changes to an outdated copy of the extract would silently undo all that was submitted since."""
+        """Refuse changes if the unit holds a submission that this folder did not make.
+
+        Changes to an outdated copy of the extract would silently undo all that was submitted since.
+        """
         digest = self.transport.status.submission
         if digest and not ledger.has_issued(self.transport.member, digest):
             raise DamagedError(f"The unit holds a later submission than this folder knows of, {SUBMIT_THE_WHOLE}")

@@ -22,7 +22,7 @@ _TOTAL_FILE = "padding.json"
 
 
 class _SavedTotal(Document):
-    """It is kept apart from the ledger, so that padding outlasts a loss of either."""
+    """The number to pad to. It is kept apart from the ledger, so that padding outlasts a loss of either."""
 
     noun: ClassVar[str] = "record of padding"
 

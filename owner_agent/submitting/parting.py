@@ -1,7 +1,7 @@
-"""Which handles stood for several of an owner's duplicates that a new submission no longer has together.
+"""Find the handles that stood for several of an owner's duplicates which a new submission no longer has together.
 
-A handle's payload is that of all its IDs under one key. If one of them opts out or turns out to be another person, that
-payload must not stay with the rest. Only the owner can tell, since the unit sees no local ID.
+A handle's payload is that of all its IDs under one payload key. If one of them opts out or turns out to be another
+person, that payload must not stay with the rest. Only the owner can tell, since the unit sees no local ID.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ from pprl.agreement.wire import linkage_pb2 as wire
 
 
 def parting_of(held: Held, present: pl.DataFrame) -> wire.SubmissionHeader:
-    """The header's fields on that, for the submission with the `present` ledger."""
+    """The header's fields that name the parted handles, for the submission with the `present` ledger."""
     if not held.transport.member.terms.duplicates or not held.has_submitted:
         return wire.SubmissionHeader()
     if held.ledger is None:

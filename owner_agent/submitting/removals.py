@@ -35,7 +35,7 @@ class Removals:
 
     @classmethod
     def of(cls, held: Held, checked: Checked) -> "Removals":
-        """Without a ledger, the unit's handles show how many would go."""
+        """Count the IDs that this extract would remove. Without a ledger, the unit's handles show how many would go."""
         ids = checked.extract.persons().ids
         opt_outs = checked.intake.opt_outs
         if held.ledger is None:
@@ -97,7 +97,7 @@ def _without(ids: pl.Series, others: pl.Series) -> pl.Series:
 
 
 def _likely_cause(leaving: pl.Series, arriving: pl.Series) -> str:
-    """The message holds no ID, and so not the prefix either."""
+    """A sentence on why so many IDs would go. It holds no ID, and so not the prefix either."""
 
     def explains(old_forms: pl.Series, new_forms: pl.Series) -> bool:
         return old_forms.is_in(new_forms.implode()).sum() > _SHARE_EXPLAINED * len(leaving)

@@ -1,4 +1,4 @@
-"""From an extract to all that the unit should hold of it, and to the ledger that stays with the owner."""
+"""Turn an extract into all that the unit should hold of it, and into the ledger that stays with the owner."""
 
 from dataclasses import dataclass, replace
 
@@ -34,12 +34,12 @@ class Submission:
     """What the unit will hold once this is sent. It does not depend on what the unit holds now."""
 
     header: wire.SubmissionHeader
-    """The fields on the whole submission."""
+    """The header's fields that describe the whole submission."""
     shape: RowShape
     listing: np.ndarray
     draft: Draft
     draft_rows: Integers
-    """For each row of the listing, its place in the draft."""
+    """The place in the draft of each row of the listing."""
     ledger: pl.DataFrame
     pad_to: int
 
@@ -69,7 +69,7 @@ class Submission:
 
 
 def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, progress: Progress) -> Submission:
-    """Settle the shared secret, and decide every row. No record is sent."""
+    """Settle the secret, and decide every row. No record is sent."""
     member = held.transport.member
     epoch = held.transport.status.epoch
     side = owner_side(extract.schema, member.manifest.policy.matching)
@@ -139,7 +139,7 @@ def _validation_tags(request: DraftRequest, identifiers: DictionaryColumn, draft
 
 
 def earlier_listing(held: Held, submission: Submission) -> np.ndarray:
-    """The people whom the unit knows, under their earlier handles and with trails under the present key.
+    """The people whom the unit knows, under their earlier handles and with trails under the present trail key.
 
     It is empty unless the unit has other trails for them, or none. If the ledger is lost, today's rows stand in.
     """
@@ -175,7 +175,7 @@ def _by_handle(handles: Handles, ranks: Integers) -> Integers:
 
 
 def _listing(digests: ValueDigests, schema: Schema, sources: Integers, handles: Handles) -> np.ndarray:
-    """So far a row's mark covers only its trail. `handles` has an element for each possible source."""
+    """Make a listing, whose marks so far cover only the trails. `handles` has an element for each possible source."""
     listing = np.empty(len(sources), LISTED_ROW)
     listing["handle"] = handles[sources]
     listing["trail"] = make_trails(digests, schema, sources, Handles(handles[sources]))

@@ -32,7 +32,7 @@ class Sent:
     submission: Submission
     rows: int
     removed: int
-    """The handles that the upload took away."""
+    """How many handles the upload took away."""
     size: int
     """The bytes of the upload."""
     is_update: bool
@@ -57,7 +57,9 @@ def send_submission(
     *,
     needs_no_release: bool = False,
 ) -> Sent:
-    """The ledger is saved first, so that no crash leaves the unit with records that the owner cannot place.
+    """Send the submission.
+
+    The ledger is saved first, so that no crash leaves the unit with records that the owner cannot place.
 
     `copy` is that of the extract. A submission that was made from the ledger has none, and carries the last one on.
     """
@@ -115,7 +117,7 @@ def _upload(submission: Submission, base: bytes, held: Marks, earlier: np.ndarra
 
 @dataclass(frozen=True, repr=False)
 class _MadeAhead:
-    """While the caller sends one run of rows, other cores make the next runs of the same length."""
+    """A maker of rows that works ahead: while the caller sends one span of rows, other cores make the next."""
 
     make: Callable[[slice], RowParts]
     rows: int

@@ -23,7 +23,7 @@ class Submitted:
 
 
 def send_checked(held: Held, checked: Checked, submission: Submission, progress: Progress) -> Submitted:
-    """The column mapping is saved for the next submission."""
+    """Send the submission, and save the column mapping for the next one."""
     member = held.transport.member
     OptOuts.of(member).check_not_grown(checked.intake.opt_outs)
     changes = Changes.of(held, submission)

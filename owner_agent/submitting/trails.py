@@ -130,7 +130,10 @@ def _fields_of_traits(schema: Schema, available: list[str]) -> dict[_Trait, str]
 
 
 def _is_usable(tokens: Integers, is_whole: Flags, holders: Integers) -> Flags:
-    """A whole token is usable in the first row that has it, unless the rows that have it are of several holders."""
+    """Whether each row's token can be used.
+
+    A whole token is usable in the first row that has it, unless the rows that have it are of several holders.
+    """
     is_usable = is_whole.copy()
     repeated = _repeated(tokens, is_whole)
     rows = pl.DataFrame({"token": tokens[repeated], "holder": holders[repeated]})

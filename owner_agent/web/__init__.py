@@ -1,1 +1,1 @@
-"""`pprl-owner ui`."""
+"""The owner's pages, which `pprl-owner ui` serves."""

@@ -85,7 +85,7 @@ def _add_leaving_actions(site: Site, sessions: OwnerSessions) -> None:
 
 @contextmanager
 def _needing_the_unit(consequence: str) -> Iterator[None]:
-    """An owner must not take an erasure for done when the unit has not confirmed it."""
+    """Say what was not done if the unit is away, so that an owner does not take an erasure for done."""
     try:
         yield
     except UnreachableError as error:
@@ -93,6 +93,6 @@ def _needing_the_unit(consequence: str) -> Iterator[None]:
 
 
 def _refresh_receipts(member: Membership) -> None:
-    """The erasure is done, and must not be shown as failed. The page has a button to try this again."""
+    """Fetch the receipts if possible. A failure must not make the erasure look failed, and a button tries again."""
     with suppress(PprlError):
         fetch_receipts(member)

@@ -16,10 +16,10 @@ from pprl.web.shown import new_stamp
 @dataclass(frozen=True, repr=False)
 class CheckedFile(Checked):
     notes: list[str]
-    """On the columns that were used and left out, and on unusable cells."""
+    """Notes on the columns that were used and left out, and on unusable cells."""
     terms_digest: bytes
     changed_submission: bytes | None = None
-    """For a day's changes, the digest of the submission to whose extract they were applied."""
+    """The digest of the submission to whose extract a day's changes were applied, if these are changes."""
     stamp: str = field(default_factory=new_stamp)
 
     def is_current(self, member: Membership) -> bool:

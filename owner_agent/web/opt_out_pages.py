@@ -26,9 +26,9 @@ _SUBJECT = "the opt-out list"
 @dataclass(frozen=True, repr=False)
 class StoredList:
     ids: list[str] | None
-    """None if the list is lost or damaged."""
+    """The stored IDs, or None if the list is lost or damaged."""
     is_pending: bool
-    """A later one was given, and has not been accepted."""
+    """Whether a later list was given, and has not been accepted."""
 
     @classmethod
     def of(cls, member: Membership) -> "StoredList":

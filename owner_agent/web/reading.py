@@ -100,7 +100,7 @@ def remapped_file(shown: MappedFile, mapping: ColumnMapping, member: Membership,
 
 
 def _with_saved_settings(file: MappedFile, member: Membership, task: FormTask) -> MappedFile:
-    """They go into the file's mapping as soon as it can be read, so that the page shows them and they can be undone."""
+    """The file with the saved settings in its mapping, so that the page shows them and they can be undone."""
     if file.table is None:
         return file
     try:

@@ -16,7 +16,7 @@ _PAGE = "/projects/{project}/studies/{study}"
 
 
 def add_study_pages(site: Site, sessions: OwnerSessions) -> None:
-    """Each download is a fetch, so that no table has anyone who has opted out since the page was opened."""
+    """Add the study's pages. Each download is a fetch, so that no table has anyone who has opted out meanwhile."""
 
     @site.page(_PAGE)
     def show_study(project: str, study: str) -> Answer:

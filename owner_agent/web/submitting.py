@@ -142,7 +142,7 @@ def _require_checked(session: OwnerSession) -> CheckedFile:
 
 
 def _new_total(task: FormTask) -> int | None:
-    """None if the box was left as the page filled it in, which keeps the last submission's dummies or is refused."""
+    """The number to pad to, or None if the box was left as filled in. None keeps the last dummies, or is refused."""
     if task.text(Control.PAD_TO) == task.text("filled_in"):
         return None
     total = task.number(Control.PAD_TO)

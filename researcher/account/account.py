@@ -17,7 +17,7 @@ from researcher.writing.column_types import typed
 class Account:
     pairs: tuple[OwnerPair, ...]
     possible_matches: int | None
-    """Cohort members with the flag. None if that is suppressed, or if there is no flag."""
+    """How many cohort members have a possible match, or None if that is suppressed or the study has no such flag."""
     by_value: list[RatesByValue]
 
 
@@ -42,7 +42,7 @@ def released_columns(study: Study) -> list[ReleasedColumn]:
 
 
 def columns_named(names: Sequence[str], study: Study) -> list[ReleasedColumn]:
-    """Each name is OWNER.COLUMN, or COLUMN for that of every owner who released one."""
+    """The released columns with these names. A name is OWNER.COLUMN, or COLUMN for that of every owner who has one."""
     released = released_columns(study)
     if len(study.tables) < 2:
         raise InputError("The study has fewer than two owners' tables, so there is no linkage rate to compare.")

@@ -36,11 +36,14 @@ class RatesByValue:
     other_is_filtered: bool
     """Whether the terms let `other` release only some rows. Someone with none of those counts as not linked."""
     groups: list[Group]
-    """Empty if there are no two groups that can be shown."""
+    """The rate in each group of values. The list is empty unless at least two groups can be shown."""
 
 
 def rates_by_value(study_ids: pl.Series, cells: pl.Series, linked_ids: pl.Series) -> list[Group]:
-    """`study_ids` and `cells` are two columns of one table, the latter typed."""
+    """The linkage rate in each group of values.
+
+    `study_ids` and `cells` are two columns of one table, the latter typed.
+    """
     rows = pl.DataFrame({"study_id": study_ids, "order": cells, "value": _grouped(cells)})
     value = pl.col("value").drop_nulls()
     people = rows.group_by("study_id").agg(values=value.n_unique(), value=value.first(), order=pl.min("order"))
@@ -61,7 +64,10 @@ def rates_by_value(study_ids: pl.Series, cells: pl.Series, linked_ids: pl.Series
 
 
 def _grouped(cells: pl.Series) -> pl.Series:
-    """Dates go by year, and measurements by fifth. The outer fifths are open, since an extreme is one person's."""
+    """The group of each cell.
+
+    Dates go by year, and measurements by fifth. The outer fifths are open, since an extreme is one person's.
+    """
     if cells.dtype.is_temporal():
         return cells.dt.year().cast(pl.String)
     if not cells.dtype.is_numeric() or cells.n_unique() <= _MOST_NUMBERS:
@@ -92,7 +98,7 @@ class _Pool:
 
 
 def _joined_age_bands(groups: pl.DataFrame) -> list[Group]:
-    """A small band is joined with its neighbours, so that every group is still a range of ages."""
+    """The rates by age. A small band is joined with its neighbours, so that every group is still a range of ages."""
     youngest = pl.col("value").str.extract(r"^\d+", 0).cast(pl.Float64)
     ordered = groups.sort(youngest, "value", nulls_last=True).select("value", "people", "linked")
     fewest_people = ordered["people"].sum() / _MOST_GROUPS
@@ -112,7 +118,10 @@ def _joined_age_bands(groups: pl.DataFrame) -> list[Group]:
 
 
 def _ages_in_words(values: list[str], *, is_first: bool, is_last: bool) -> str:
-    """The outer ranges are open, since the youngest or the oldest band may be one person's."""
+    """The name of some joined bands.
+
+    The outer ranges are open, since the youngest or oldest band may be one person's.
+    """
     bands = [band for band in map(_AGE_BAND.fullmatch, values) if band]
     if len(values) == 1:
         return values[0]

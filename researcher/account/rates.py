@@ -14,7 +14,10 @@ from pprl.agreement.quality import PROBABILITY_BANDS, SMALLEST_COUNT, rounded_co
 from pprl.linkage.judging.shares import MeasuredShare
 
 _PEOPLE_FOR_A_DECIMAL = 5000
-"""With fewer people, a tenth of a percent would tell their count more exactly than the rounding does."""
+"""The fewest people whose rate gets a decimal.
+
+With fewer, that would tell their count more exactly than the rounding does.
+"""
 _PRECISION_DIGITS = 3
 
 

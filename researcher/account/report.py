@@ -10,7 +10,7 @@ from researcher.study import Study
 
 
 def report_values(study: Study, account: Account) -> dict[str, object]:
-    """For the macros of `account_parts.html`."""
+    """The values that the macros of `account_parts.html` show."""
     return {
         "label": study.label,
         "account": account,

@@ -29,7 +29,7 @@ _SUPPRESSION = f"Counts are rounded to the nearest ten, and those under {SMALLES
 
 
 def count_in_words(count: int | None) -> str:
-    """None stands for a small count that is withheld."""
+    """A count as text. None stands for a small count that is withheld."""
     return f"fewer than {SMALLEST_COUNT}" if count is None else f"{count:,}"
 
 
@@ -40,7 +40,7 @@ def rate_in_words(linkage: Rate) -> str:
 
 
 def interval_in_words(linkage: Rate) -> str:
-    """Empty if the rate is suppressed."""
+    """A rate's confidence interval as text, which is empty if the rate is suppressed."""
     return " to ".join(f"{100 * end:.1f}%" for end in linkage.interval or ())
 
 
@@ -50,7 +50,10 @@ def _with_interval(linkage: Rate) -> str:
 
 
 def shown_pairs(study: Study, account: Account) -> list[OwnerPair]:
-    """All of a cohort study's people are the cohort's, so a rate towards the cohort would say nothing."""
+    """The pairs of owners whose rates are shown.
+
+    A rate towards the cohort is not, since all the people are the cohort's.
+    """
     return [pair for pair in account.pairs if pair.other != study.terms.cohort]
 
 
@@ -131,7 +134,7 @@ def methods_paragraph(study: Study, account: Account) -> str:
 
 
 def _one_side_of_each(pairs: Sequence[OwnerPair], study: Study) -> list[OwnerPair]:
-    """From the cohort's side, or else from that of the owner who stands first."""
+    """Each pair of owners once: from the cohort's side, or else from that of the owner who stands first."""
     owners = sorted(study.tables, key=lambda owner: owner != study.terms.cohort)
     return [pair for pair in pairs if owners.index(pair.owner) < owners.index(pair.other)]
 

@@ -1,1 +1,1 @@
-"""`pprl-researcher ui`."""
+"""The researcher's pages, which `pprl-researcher ui` serves."""

@@ -23,7 +23,10 @@ class FetchedStudy:
 
     @cached_property
     def edition(self) -> str:
-        """Differs whenever the tables may. It stands in a download's address, which ties that to its page."""
+        """A stamp that differs whenever the tables may.
+
+        It stands in a download's address, which ties that to its page.
+        """
         return stamp_of([self.study.run, self.study.releases, self.study.edition, self.study.manifest])[
             :_EDITION_DIGITS
         ]
@@ -48,7 +51,7 @@ class FetchedStudy:
 
 
 class FetchedStudies:
-    """Follows the saved files, which a command may replace or erase while the pages are open."""
+    """The saved studies. They are read again if a command replaces or erases their files while the pages are open."""
 
     def __init__(self) -> None:
         self._loaded: dict[Path, tuple[tuple[int, int], FetchedStudy]] = {}

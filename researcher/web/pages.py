@@ -153,7 +153,7 @@ class _StudyPages:
         return fetched
 
     def _download_path(self, study: Study, file_name: str) -> Path:
-        """Downloads of several runs end up in one folder, so each is named after its own."""
+        """The path for a download. It names the run, since downloads of several runs end up in one folder."""
         stem, _, kind = file_name.rpartition(".")
         return self._site.fresh_path(f"{stem}-{study.run_in_words.replace(' ', '-')}.{kind}")
 

@@ -23,11 +23,11 @@ _NOT_SERVED = "The unit does not serve these tables any more."
 @dataclass(frozen=True)
 class Present:
     member: Membership
-    """Under the amendments that are in force."""
+    """The researcher's membership, under the amendments that are in force."""
     status: wire.GetStatusResponse | None
     status_text: str
     listing: wire.GetStudyResponse | None
-    """None if nothing can be fetched."""
+    """The unit's listing of the study, or None if nothing can be fetched."""
     fetched: FetchedStudy | None
     damage: str | None
     """Why the saved study does not open."""
@@ -48,7 +48,10 @@ class Present:
 
     @cached_property
     def doubts(self) -> list[str]:
-        """Empty only if the unit has just confirmed that it serves these very tables."""
+        """Why the fetched tables may be out of date.
+
+        There is no doubt only if the unit has just confirmed these very tables.
+        """
         if self.fetched is None:
             return []
         study = self.fetched.study

@@ -1,1 +1,1 @@
-"""From a fetched study to the files that a researcher works with."""
+"""Turn a fetched study into the files that a researcher works with."""

@@ -20,13 +20,13 @@ class Variable:
     cells: pl.Series
     labels: dict[Any, str]
     missing: list[Any]
-    """In the form that pyreadstat takes for the program."""
+    """The missing values, in the form that pyreadstat takes for the program."""
     has_all_labels: bool
     marks_all_missing: bool
 
 
 def stata_variable(cells: pl.Series, codes: pl.DataFrame, is_text: bool) -> Variable:
-    """A reason such as `.a` becomes Stata's missing value of that name. No number can be declared missing."""
+    """A column for Stata. A reason such as `.a` becomes that missing value, and no number can be declared missing."""
     missing = codes.filter("missing")["code"]
     reasons = {code: code[1].lower() for code in missing.filter(missing.str.contains(_REASON))}
     values = cells if is_text else typed(cells.replace(dict.fromkeys(reasons)) if reasons else cells)
@@ -59,7 +59,10 @@ def spss_variable(cells: pl.Series, codes: pl.DataFrame, is_text: bool) -> Varia
 
 
 def _spss_missing_values(missing: list[Any], values: pl.Series) -> list[Any]:
-    """SPSS declares three short texts, three numbers, or a range and one number. Empty if these do not fit."""
+    """The missing values to declare, or none if they do not fit.
+
+    SPSS takes three short texts, three numbers, or a range and one number.
+    """
     if values.dtype == pl.String:
         are_short = all(len(text.encode()) <= _SPSS_MISSING_TEXT_BYTES for text in missing)
         return missing if are_short and len(missing) <= _SPSS_MISSING_VALUES else []

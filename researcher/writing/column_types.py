@@ -31,7 +31,10 @@ def with_types(table: pl.DataFrame, text_columns: Collection[str] = (), *, for_w
 
 
 def typed(cells: pl.Series, *, for_workbook: bool = False) -> pl.Series:
-    """A workbook cuts every number to 15 digits, where the other formats keep all 17 of a float."""
+    """The column as numbers or dates if nothing is lost, or else as it is.
+
+    A workbook cuts every number to 15 digits, where the other formats keep all 17 of a float.
+    """
     if cells.dtype != pl.String:
         return cells
     values = cells.drop_nulls()
@@ -65,7 +68,10 @@ def _number_type(values: pl.Series, *, for_workbook: bool) -> pl.DataType | None
 
 
 def _as_dates(cells: pl.Series) -> pl.Series:
-    """Only what is written year first is taken, since nothing here says whether 03/04 is in March or in April."""
+    """The column as dates if all of it can be, or else as it is.
+
+    Only what is written year first is taken, since nothing here says whether 03/04 is in March or in April.
+    """
     if cells.str.contains(_PAST_MILLISECONDS).any():
         return cells
     for layout in (_DAY, *_TIMES):

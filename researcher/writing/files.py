@@ -61,7 +61,7 @@ def save_table(study: Study, name: str, path: Path, *, as_text: bool = False, ve
 
 
 def save_codebook(study: Study, path: Path, *, verbatim: bool = False) -> list[str]:
-    """Returns what the user should know of how the file differs from the codebook."""
+    """Write the codebook, and return what the user should know of how the file differs from it."""
     return _write(study.codebook, path, study, verbatim=verbatim)
 
 
@@ -83,7 +83,7 @@ def account_facts(study: Study, account: Account) -> dict[str, object]:
 
 
 def table_paths(member: Membership, folder: Path, format: Format) -> list[Path]:
-    """Where a fetch may write tables."""
+    """The paths to which a fetch may write tables."""
     names = (*member.manifest.owners, CHANGES_TABLE)
     return [*(folder / f"{name}.{format}" for name in names), folder / CODEBOOK_FILE]
 
@@ -127,7 +127,7 @@ def write_account(member: Membership, study: Study, account: Account, folder: Pa
 
 
 def earlier_tables(study: Study, folder: Path) -> list[Path]:
-    """Those in the folder that were written before this study was fetched, and could be taken for part of it."""
+    """The tables in the folder that were written before this study was fetched, and could be taken for part of it."""
     paths = [folder / f"{name}.{kind}" for name in (*study.manifest.owners, CHANGES_TABLE) for kind in Format]
     paths.append(folder / CODEBOOK_FILE)
     return [path for path in paths if path.exists() and path.stat().st_mtime < study.fetched_at.timestamp()]

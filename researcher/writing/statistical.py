@@ -111,14 +111,17 @@ def _fixed_decimals(dtype: pl.DataType) -> int | None:
 
 
 def _storable(cells: pl.Series) -> pl.Series:
-    """Neither program has decimals, truth values, integers of 64 bits, or missing text other than the empty one."""
+    """The column in a type that both programs have.
+
+    Neither program has decimals, truth values, integers of 64 bits, or missing text other than the empty one.
+    """
     if cells.dtype == pl.String:
         return cells.fill_null("")
     return cells if cells.dtype.is_temporal() or cells.dtype == pl.Object else cells.cast(pl.Float64)
 
 
 def _variable_names(columns: list[str]) -> dict[str, str]:
-    """Names that are allowed as they stand come first, so that they stay."""
+    """A distinct variable name for each column. Names that are allowed as they stand come first, so that they stay."""
     names: dict[str, str] = {}
     taken: set[str] = set()
     for column in sorted(columns, key=lambda column: _allowed_name(column) != column):

@@ -25,24 +25,24 @@ from pprl.web.shown import new_stamp, stamp_of
 @dataclass(frozen=True, repr=False)
 class CheckedPayload:
     member: Membership
-    """Under the terms that it was checked under."""
+    """The owner's membership, with the terms under which the payload was checked."""
     submission_digest: bytes
     file: MappedFile
     choice: Choice | None
-    """None until the file can be read."""
+    """The ticked studies and columns, or None until the file can be read."""
     problem: str | None = None
     intake: Intake | None = None
     lacking: dict[str, list[str]] = field(default_factory=dict)
-    """By study, the columns that it needs and the file lacks."""
+    """The columns that each study needs and the file lacks."""
     guarded: list[GuardedPayload] = field(default_factory=list)
-    """One for each chosen study, unless there is a problem."""
+    """The inspected payload of each chosen study, unless there is a problem."""
     opted_out: int = 0
-    """People in the submission who have opted out since."""
+    """How many people in the submission have opted out since."""
     stamp: str = field(default_factory=new_stamp)
 
     @classmethod
     def of(cls, transport: Transport, file: MappedFile, choice: Choice | None, progress: Progress) -> "CheckedPayload":
-        """With no choice, it is of all that the file can serve and the owner has not held back."""
+        """Check a file. With no choice, this checks all that the file can serve and the owner has not held back."""
         member = transport.member
         checked = cls(member, transport.status.submission, file, choice)
         if file.table is None:
@@ -63,7 +63,10 @@ class CheckedPayload:
 
     @property
     def findings(self) -> dict[str, tuple[str, str]]:
-        """The key and the words of each, by a stamp of those. So a tick overrides only the finding that was read."""
+        """The name and the words of each finding, by a stamp of both.
+
+        So a tick overrides only the finding that was read.
+        """
         return {stamp_of(finding): finding for finding in self.verdict.findings.items()}
 
     def is_current(self, member: Membership, status: wire.GetStatusResponse) -> bool:
@@ -74,7 +77,7 @@ class CheckedPayload:
 
 
 def _first_choice(member: Membership, intake: Intake) -> Choice:
-    """If the file serves no study, all are chosen, so that the problem names all that it lacks."""
+    """The ticks that the page starts with. If the file serves no study, all are ticked, to show all that it lacks."""
     held_back = HeldBack.of(member)
     withheld = [name for study in member.studies for name in held_back.withheld.get(study, ())]
     wanted = [study for study in member.studies if study not in held_back.retracted]

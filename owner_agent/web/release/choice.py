@@ -1,4 +1,4 @@
-"""Which studies and columns an owner has ticked on the release page."""
+"""The studies and columns that an owner has ticked on the release page."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ class ApprovedColumn:
 
 
 def approved_columns(member: Membership, studies: Iterable[str]) -> list[ApprovedColumn]:
-    """Each once, although two studies may spell it differently."""
+    """The columns that these studies approve, each once, although two studies may spell it differently."""
     names: dict[str, str] = {}
     studies_by_column = defaultdict(list)
     for study in studies:
@@ -26,7 +26,7 @@ def approved_columns(member: Membership, studies: Iterable[str]) -> list[Approve
 
 @dataclass(frozen=True)
 class Choice:
-    """It lists what goes, so that a study or a column which an amendment adds is left out until it is ticked."""
+    """The ticked studies and columns. One that an amendment adds is not among them, and so is left out until ticked."""
 
     studies: frozenset[str]
     folded_columns: frozenset[str]
@@ -42,7 +42,7 @@ class Choice:
         return self.studies <= other.studies and self.folded_columns <= other.folded_columns
 
     def open_studies(self, member: Membership) -> list[str]:
-        """Those of the chosen to which the owner still releases, in the order of the terms."""
+        """The chosen studies to which the owner still releases, in the order of the terms."""
         return [name for name in member.studies if name in self.studies]
 
     def withheld(self, member: Membership) -> list[str]:

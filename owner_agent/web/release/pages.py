@@ -176,7 +176,7 @@ class _ReleasePages:
         return _next_page(draft.checked).format_map(task.route)
 
     def _download_sealed(self, project: str, key: str) -> Answer:
-        """A copy, so that a download that fails can be repeated."""
+        """Hand out a copy of a sealed file, so that a download that fails can be repeated."""
         for file in self._releasing(project).carried.values():
             if file.key == key:
                 return shutil.copyfile(file.path, self._site.fresh_path(file.path.name))
@@ -200,7 +200,7 @@ def _under_chosen_headers(task: FormTask, shown: CheckedPayload) -> MappedFile:
 
 
 def _accepted_findings(draft: ReleaseDraft) -> list[str]:
-    """The keys of the findings that the form overrides. It is refused if anything else stands in the way."""
+    """The names of the findings that the form overrides. The release is refused if anything else stands in the way."""
     checked = draft.checked
     if checked.problem:
         raise InputError("Nothing was released. " + checked.problem)
@@ -210,7 +210,7 @@ def _accepted_findings(draft: ReleaseDraft) -> list[str]:
 
 
 def _studies_awaiting(member: Membership, status: wire.GetStatusResponse) -> list[str]:
-    """Those for which the unit holds no release of this owner's."""
+    """The studies that wait for a release from this owner."""
     return [entry.study for entry in status.awaited_releases if member.identity.name in entry.owners]
 
 

@@ -23,7 +23,7 @@ class ReleaseDraft:
 
 @dataclass(frozen=True)
 class CarriedFile:
-    """A sealed file that travels by hand. Its keys are at the unit."""
+    """A sealed file that travels by hand. Its payload keys are at the unit."""
 
     path: Path
     digest: bytes
@@ -37,7 +37,7 @@ class CarriedFile:
 class Releasing:
     drafts: Drafts[ReleaseDraft] = field(default_factory=Drafts)
     carried: dict[str, CarriedFile] = field(default_factory=dict)
-    """By study."""
+    """The sealed file that is to be carried to each study."""
 
     def forget_void_files(self, status: wire.GetStatusResponse) -> None:
         """Forget the files that are no longer the last part of a release."""

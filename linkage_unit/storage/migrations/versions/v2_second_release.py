@@ -10,7 +10,7 @@ down_revision = "1"
 
 
 def _number_runs_within_projects() -> None:
-    """The runs so far keep the numbers that the parties know, and take their dates from the audit log."""
+    """Number runs within each project. Those so far keep their numbers, and take their dates from the audit log."""
     op.add_column("runs", sa.Column("number", sa.Integer, nullable=False, server_default="0"))
     op.add_column("runs", sa.Column("linked_at", sa.String(40)))
     op.add_column("projects", sa.Column("last_run_number", sa.Integer, nullable=False, server_default="0"))
@@ -26,7 +26,10 @@ def _number_runs_within_projects() -> None:
 
 
 def _keep_releases_by_study() -> None:
-    """A project had at most one researcher, whom no amendment could change, and each amendment queued a run."""
+    """Store each release under the name of its study.
+
+    A project had at most one researcher, whom no amendment could change, and each amendment queued a run.
+    """
     op.add_column("submissions", sa.Column("releases", sa.JSON, nullable=False, server_default="{}"))
     op.add_column("runs", sa.Column("amendments", sa.Integer, nullable=False, server_default="0"))
     connection = op.get_bind()
