@@ -15,9 +15,9 @@ from benchmarks.staging import Project, Unit, serving
 
 _PAYLOAD_COLUMNS = [f"measure_{number}" for number in range(10)]
 _ADDED, _CHANGED, _REMOVED = 400, 400, 200
-"""A day's 1,000 changes."""
+"""The records that a day adds, changes and removes: 1,000 changes in all."""
 _DAYS = 2
-"""The first update on a machine compiles, so the last day is the one to go by."""
+"""The days to run. The first update on a machine compiles, so the last day is the one to go by."""
 
 
 def _with_payload(path: Path, rng: np.random.Generator) -> pl.DataFrame:

@@ -20,7 +20,7 @@ from pprl.schemes.owner.keys import Keys
 from pprl.synthetic.generate import SynthConfig, write_case
 
 RECORDS = 20_480
-"""On each side."""
+"""The number of records in each of the two files."""
 THRESHOLD = 0.8
 KEEP = 10
 """The most partners that are kept for one record."""

@@ -1,4 +1,4 @@
-"""The mutual profile beside X25519 alone, OpenMined's PSI and fewer keys: `python -m benchmarks.mutual CASE`."""
+"""The mutual profile beside X25519 alone, OpenMined's PSI and fewer match-keys: `python -m benchmarks.mutual CASE`."""
 
 import argparse
 import secrets
@@ -26,7 +26,7 @@ _PROJECTED_CORES = 16
 
 
 def multiply(calls: int) -> None:
-    """So many calls of X25519, each on a point that arrives as bytes."""
+    """Make this many calls of X25519, each on a point that arrives as bytes."""
     exchange = X25519PrivateKey.generate().exchange
     points = [secrets.token_bytes(32) for _ in range(_POINTS_AT_ONCE)]
     for start in range(0, calls, _POINTS_AT_ONCE):
@@ -35,7 +35,7 @@ def multiply(calls: int) -> None:
 
 
 def _calls_alone(calls: int) -> Measured:
-    """On all cores. Each process times only its calls."""
+    """Measure this many calls of X25519, spread over all cores. Each process times only its calls."""
     parts = in_parallel(
         lambda _: measure(sys.executable, "-m", __spec__.name, "--calls", calls // cores()), range(cores())
     )

@@ -28,7 +28,7 @@ SETTINGS: dict[str, dict[str, object]] = {
     "diffusion 32, 8,192 bits": {"filter_bits": 8192, "hardening": {"diffusion": 32}},
     "`blind`": {"profile": "blind"},
 }
-"""What each changes in the proposed schema under the standard profile."""
+"""What each setting changes in the proposed schema under the standard profile."""
 BLIND_ADVERSARIES: dict[str, tuple[object, ...]] = {
     "exact": ("--errors", 0),
     "10% of values wrong (the default)": (),
@@ -37,7 +37,7 @@ BLIND_ADVERSARIES: dict[str, tuple[object, ...]] = {
 }
 """The adversary's list of the other owner's people, and the privacy audit's options for it."""
 _ATTACK_FAMILIES = {"Frequency": "frequency_", "Pattern mining": "pattern_", "Graph matching": "graph_"}
-"""Each column's heading, and how the keys of its attacks start in the privacy audit's summary."""
+"""Each column's heading, and how the names of its attacks start in the privacy audit's summary."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Result:
     f1: float
     seconds: float
     reidentified: list[float | None]
-    """By the best attack of each family, if one applies."""
+    """The share that the best attack of each family re-identified, or None where no attack applies."""
     with_secret: float
 
     @property

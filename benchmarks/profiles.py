@@ -17,7 +17,7 @@ class Result:
     run: Measured
     f1: float
     bytes_per_row: float
-    """All the parties' traffic, with its TLS and TCP headers."""
+    """All the parties' traffic for each row, with its TLS and TCP headers."""
     stage_seconds: dict[str, float]
 
 

@@ -19,7 +19,7 @@ from pprl.evaluation.metrics import evaluate_files
 
 _SEEDS = [1, 2, 3, 4, 5]
 _LARGE_CASE_RECORDS = 1_000_000
-"""From this size on, a case is linked under the first seed alone."""
+"""The number of records from which a case is linked under the first seed alone."""
 
 
 def _measures_by_seed(case: Path, profile: str) -> Iterator[dict[str, float]]:
@@ -42,7 +42,7 @@ def _measures_by_seed(case: Path, profile: str) -> Iterator[dict[str, float]]:
 
 
 def _row(case: Path, profile: str) -> list[str]:
-    """Each figure is the median over the seeds."""
+    """One case's row of the table, in which each figure is the median over the seeds."""
     runs = list(_measures_by_seed(case, profile))
     names = ("f1", "recall", "lowest", "highest", "precision", "estimate")
     shares = [f"{median(run[name] for run in runs):.4f}".replace("nan", "") for name in names]

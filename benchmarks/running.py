@@ -27,7 +27,7 @@ _RSS_UNITS_PER_GIB = 2**30 if sys.platform == "darwin" else 2**20
 class Measured:
     seconds: float
     peak_gib: float
-    """Of the largest single process."""
+    """The peak memory of the largest single process."""
     output: str
     cpu_seconds: float
 
@@ -57,7 +57,7 @@ def run_pprl(*arguments: object) -> Measured:
 
 
 def run_peer(name: str, *arguments: object) -> Measured:
-    """Peers pin old libraries, so each gets an environment of its own. Setting that up is not timed."""
+    """Run a peer in an environment of its own, since peers pin old libraries. Setting that up is not timed."""
     script = str(Path(__file__).with_name("peers") / f"with_{name}.py")
     subprocess.run([find_uv_bin(), "sync", "--quiet", "--compile-bytecode", "--script", script], check=True)
     python = measure(find_uv_bin(), "python", "find", "--script", script).output.strip()

@@ -11,7 +11,7 @@ from benchmarks.running import f1_of, machine, owners_files, print_table, run_pp
 from pprl.reports.charts import Axis, Chart
 
 _SHORTEST_STAGE_SHOWN = 0.05
-"""In seconds. A shorter stage would be printed as 0.0."""
+"""The seconds from which a stage is listed. A shorter stage would be printed as 0.0."""
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ class Result:
 
 
 def _measure_peer(title: str, case: Path, links: Path, peer: str, *arguments: object) -> Result:
-    """The arguments must make the peer write to `links`."""
+    """Run a peer on the case, and measure it. The arguments must make the peer write to `links`."""
     run = run_peer(peer, *arguments, *owners_files(case))
     return Result(f"{title}, `{case.name}`", run, f1_of(links, case), run.answer)
 

@@ -30,7 +30,7 @@ _POLL_SECONDS = 0.5
 @dataclass(frozen=True)
 class Unit:
     folder: Path
-    """Holds the unit's own folder, and one for each project's parties."""
+    """The folder that holds the unit's own folder, and one for each project's parties."""
     address: str
 
     def run(self, *arguments: object) -> Measured:

@@ -20,7 +20,7 @@ from pprl.synthetic.generate import SynthConfig, write_case
 
 PROJECTS = 20
 ROWS = 10_000
-"""In each owner's file of each of the many projects."""
+"""The number of rows in each owner's file, in each of the many projects."""
 _PAYLOAD_COLUMNS = [f"measure_{number}" for number in range(10)]
 _ROWS_PER_EDIT = 300
 """The update adds one record in this many, changes one and removes one, which makes 1% in all."""
@@ -52,7 +52,7 @@ def many_projects(unit: Unit, profile: str) -> None:
 
 
 def _f1(links: pl.DataFrame, truth_file: Path) -> float:
-    """Of pairs of local IDs, in a made-up case of two owners with no duplicates."""
+    """The F1 of links between local IDs, in a made-up case of two owners with no duplicates."""
     truth = pl.read_csv(truth_file)
     entity = dict(truth.select("id", "entity").rows())
     true_links = sum(entity[left] == entity[right] for left, right in links.rows())

@@ -2,7 +2,7 @@
 # requires-python = ">=3.11"
 # dependencies = ["openmined-psi", "polars"]
 # ///
-"""OpenMined's private set intersection, on one exact key of the names and the birth date: `OUT A B`."""
+"""OpenMined's private set intersection, on one exact match-key of the names and the birth date: `OUT A B`."""
 
 import json
 import sys

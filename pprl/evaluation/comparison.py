@@ -40,7 +40,7 @@ _MIB = 2**20
 
 _CELL_WIDTH = 10
 _LEAST_SHARE = 1e-7
-"""A logarithmic axis has no place for zero."""
+"""The smallest share that a chart shows, since a logarithmic axis has no place for zero."""
 # Above and below its points, a chart leaves this share of their range free, and no less than the least margin.
 _MARGIN_SHARE = 1 / 8
 _LEAST_MARGIN = 0.002
@@ -81,7 +81,7 @@ def pipelines(typed: list[str], stages: list[str]) -> list[str]:
 
 
 def compare(case: LabelledCase, listed: list[str], seed: int, progress: Progress) -> Iterator[dict[str, object]]:
-    """A row for each pipeline. One that cannot run on these files has the reason as its note."""
+    """A row of measures for each pipeline. A pipeline that cannot run on these files has the reason as its note."""
     case.link(_choices(DEFAULT), seed)  # a truth that does not fit is refused here, once
     records = case.truth.height
     warm_up = case.part(0, _WARM_UP_RECORDS / records) if records > _WARM_UP_WHOLE_UP_TO else case

@@ -19,7 +19,7 @@ from pprl.trial.choices import Choices
 from pprl.trial.run import Trial, link_extracts
 
 _FEWEST_RECORDS = 30
-"""To make labelled data from."""
+"""The fewest distinct records from which labelled data can be made."""
 
 
 @dataclass(frozen=True)

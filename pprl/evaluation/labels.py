@@ -48,7 +48,7 @@ def _says_yes(table: Table, name: str) -> pl.Expr:
 
 
 def numbered(labels: pl.DataFrame, trial: Trial) -> pl.DataFrame:
-    """With the records' numbers in the trial as `left` and `right`, which are null where the files lack one."""
+    """The labels with their records' numbers in the trial as `left` and `right`, null where the files lack one."""
     records = trial.records.with_columns(pl.col("id").str.strip_chars(), number=trial.numbers.astype(np.int32))
     for end, number in ((FIRST, "left"), (OTHER, "right")):
         numbers = records.rename({"number": number})
@@ -57,7 +57,7 @@ def numbered(labels: pl.DataFrame, trial: Trial) -> pl.DataFrame:
 
 
 def pairs_in(table: pl.DataFrame) -> Pairs[InSources]:
-    """Of a table with the columns `left` and `right`."""
+    """The pairs in a table that has the columns `left` and `right`."""
     return Pairs(table["left"].to_numpy(), table["right"].to_numpy())
 
 
@@ -75,7 +75,7 @@ def side_by_side(pairs: pl.DataFrame, extracts: dict[str, Extract]) -> pl.DataFr
 
 
 def _typed_values(source: str, extract: Extract, fields: list[str]) -> pl.DataFrame:
-    """The fields' columns are named by their places, since a field may have any name."""
+    """Each record's values as typed. The columns are named by their places, since a field may have any name."""
     typed = {str(place): extract.typed[name].gather(extract.fields[name].codes) for place, name in enumerate(fields)}
     rows = pl.DataFrame({"source": source, "id": extract.ids, **typed})
     return rows.unique("id", keep="first", maintain_order=True)  # a person may have several rows

@@ -132,7 +132,7 @@ class ActiveLearner:
         return _LabelledPairs(pairs_in(found), found["match"].to_numpy())
 
     def _in_pool(self, pairs: Pairs[InSources]) -> Pairs:
-        """The best two filters of each pair."""
+        """The rows in the pool of the two filters that score best for each pair."""
         pool = self.records.pool
         return pool.best_rows(pairs.reindex(pool.index.from_sources()), self.scorer)
 
@@ -140,7 +140,7 @@ class ActiveLearner:
         return classifier.features(self.records, self.scorer, self._in_pool(pairs))
 
     def _meta_blocking_features(self, pairs: Pairs[InSources], use: dict[str, str]) -> dict[str, Floats]:
-        """Zeros for a pair that shares no block."""
+        """The features of each pair's edge in the blocking graph. A pair that shares no block gets zeros."""
         methods = MethodSelection.of(use | {"weighting": "cbs"}, None)  # any weighting brings in the default blocker
         if methods.block_keys:
             raise InputError("A meta-blocking model is learned on a blocker that needs no keys.")

@@ -11,10 +11,10 @@ from pprl.records.table import Table, row_numbers
 
 _KEY = ["source", "id"]
 _GROUP_LABELS = ("entity", "link_id")
-"""A misread one splits or joins groups unseen, whereas a misread ID is refused as unknown."""
+"""The columns that group records. A misread label splits or joins groups unseen, whereas a misread ID is refused."""
 _NO_LABEL = r"(?i)^(?:#?n[/.]a\.?|unknown|missing|null|none|[-?.]+)$"
 _NO_NUMBER = r"(?i)^(?:na|nan|-?inf(?:inity)?)$"
-"""Where labels are made of letters, these are labels too."""
+"""Words for a missing number. They count as labels where most labels have no digit."""
 _FORMULA_GUARD = r"^'+\s*([=+\-@])"
 """The apostrophe that keeps an ID from running as a formula in a spreadsheet. It is no part of the ID."""
 
@@ -152,7 +152,10 @@ def _b_cubed(overlaps: pl.DataFrame, record_count: int) -> Measures:
 
 
 def _whole_clusters(overlaps: pl.DataFrame) -> Measures:
-    """A cluster is right only if it is exactly one entity. Clusters and entities of one record are not counted."""
+    """The measures of whole clusters.
+
+    A cluster is right only if it is exactly one entity. Clusters and entities of one record are not counted.
+    """
     common = overlaps["common"]
     cluster_size = overlaps["cluster_size"]
     entity_size = overlaps["entity_size"]
@@ -175,5 +178,5 @@ def _pairs_sharing(records: pl.DataFrame, *columns: str) -> int:
 
 
 def _share(part: int, whole: int) -> float:
-    """With nothing to get wrong, the share is 1."""
+    """The part over the whole, or 1 where the whole is zero and so there was nothing to get wrong."""
     return part / whole if whole else 1.0

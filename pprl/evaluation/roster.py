@@ -37,7 +37,7 @@ def plain_letters(texts: pl.Series) -> pl.Series:
 
 
 def one_spelling(words: pl.Series) -> pl.Series:
-    """`mueller` as `muller`: a vowel with an umlaut, stroke or ring is typed with a second vowel, or without."""
+    """Spell `mueller` as `muller`: a vowel with an umlaut, stroke or ring is typed with a second vowel, or without."""
     return words.str.replace_many({"ae": "a", "oe": "o", "ue": "u", "aa": "a"})
 
 

@@ -11,7 +11,7 @@ from pprl.schema.schema import Schema
 from pprl.trial.choices import Choices
 
 _WORTHWHILE_GAIN = 0.001
-"""A smaller gain in F1 is as likely to come from the key."""
+"""The least gain in F1 that counts. A smaller gain is as likely to come from the throwaway secret."""
 _BUDGET_FACTORS = (0.5, 1.6)
 """What a field's bits are multiplied by: one try with fewer, and one with more."""
 _TUNED_STAGES = ("similarity", "clustering")
@@ -27,7 +27,7 @@ class Setup:
     """The method of each stage that does not keep its default."""
 
     def f1(self, case: LabelledCase, seeds: range) -> float:
-        """The mean over the keys of these seeds."""
+        """The mean F1 over one run for each of these seeds."""
         case = case.under(self.schema)
         runs = (case.link(Choices.of(self.use), seed) for seed in seeds)
         return mean(measures["f1"] for _, measures in runs)

@@ -19,11 +19,11 @@ from pprl.linkage.summary import Interval, Overlap, OwnerSummary, RelationSummar
 
 _DIGITS = 4
 _MOST_OVERLAPS = 32
-"""Many owners have more sets than anyone would read."""
+"""The most sets of owners that a summary lists. Many owners have more sets than anyone would read."""
 _ENOUGH_ALIKE = 10
 """Fewer pairs that agree almost wholly may be a few twins, and say nothing of the fields."""
 _LEAST_WEIGHT = 1e-9
-"""So that thresholds can be averaged where nothing was linked."""
+"""A weight that every threshold has, so that thresholds can be averaged where nothing was linked."""
 
 
 @dataclass(frozen=True)

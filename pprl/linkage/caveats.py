@@ -12,11 +12,11 @@ _SHARE_OF_LOOKALIKES = 0.002
 """Twins and namesakes alone can make up this share of a file. Fewer duplicates or links may be only those."""
 _FEW_LINKS = 10
 _MANY_PAIRS = 4_000_000_000
-"""Comparing more than these takes seconds, and soon far longer."""
+"""The pairs from which a search without blocking gets a warning. More take seconds, and soon far longer."""
 _GOOD_ENOUGH = 0.95
 """A precision or a completeness under this is worth a warning."""
 _MOST_UNLIKE = 0.5
-"""Dirty files reach a fifth, and files that are full of namesakes a third."""
+"""The highest `unlike_share` that raises no doubt. Dirty files reach a fifth, and files full of namesakes a third."""
 _MOST_BY_COINCIDENCE = 0.5
 """The share of the links that may be put down to coincidence, before the estimate is not believed."""
 

@@ -13,7 +13,7 @@ from pprl.linkage.summary import Interval
 _DIGITS = 4
 _DEVIATIONS = 2
 _UNSEEN_ERRORS = 3
-"""Where no error is expected, so many are still plausible (the rule of three)."""
+"""The number of errors that is still plausible where none is expected (the rule of three)."""
 
 
 class _Factors(NamedTuple):
@@ -25,7 +25,7 @@ _OF_FALSE_LINKS = _Factors(0.1, 2)
 _OF_UNLINKED_CANDIDATES = _Factors(0.15, 2.5)
 _OF_LOST_BY_BLOCKING = _Factors(0.2, 2.5)
 _LIKE_NOTHING = 0.005
-"""For each true link, so many matches may differ in so much at once that nothing hints at them."""
+"""The matches, for each true link, that may differ in so much at once that nothing hints at them."""
 
 
 def precision_interval(links: int, precision: float) -> Interval:
@@ -39,7 +39,7 @@ def recall(true_links: float, missed: float) -> float:
 
 
 def recall_interval(true_links: float, missed: int, lost_by_blocking: int) -> Interval:
-    """`missed` includes the matches that were lost by blocking."""
+    """The interval that recall probably lies in. `missed` includes the matches that were lost by blocking."""
     bounds = (
         of_candidates * (missed - lost_by_blocking) + of_lost * lost_by_blocking
         for of_candidates, of_lost in zip(_OF_UNLINKED_CANDIDATES, _OF_LOST_BY_BLOCKING, strict=True)

@@ -40,7 +40,7 @@ class PublishedRun:
     clusters: Integers
     study_ids: StudyIds
     same_people: Pairs[InSources]
-    """One of its records on the left, and on the right a present record that stands for the same person."""
+    """Pairs of a record of that run, on the left, and a present record that stands for the same person."""
     spans: Mapping[str, slice]
     """The numbers of each owner's records."""
 
@@ -50,7 +50,7 @@ class StudyScope:
     """The clusters that one study includes."""
 
     before: Flags
-    """For each cluster of the last published run."""
+    """Whether the study included each cluster of the last published run."""
     today: Flags
 
 
@@ -78,7 +78,7 @@ class IdAssignment:
     included: Flags
     """For each cluster, whether any study includes it."""
     changes: dict[str, np.ndarray]
-    """By study, rows of `CHANGE` without the run's number: what became of the IDs that its researcher could see."""
+    """What became of the study IDs that each study's researcher could see, as rows of `CHANGE` without the run."""
     _study_ids: _StudyIdSource
     _link_key: bytes = field(default_factory=lambda: secrets.token_bytes(_KEY_BYTES), repr=False)
 
@@ -90,7 +90,7 @@ class IdAssignment:
 
 
 def assign_ids(clusters: Integers, earlier: PublishedRun | None, scopes: Mapping[str, StudyScope]) -> IdAssignment:
-    """`clusters` has an element for each record, and `scopes` one for each study."""
+    """Give a run's clusters their IDs. `clusters` has an element for each record, and `scopes` one for each study."""
     included = np.zeros(len(clusters), np.bool_)
     for scope in scopes.values():
         included |= scope.today
@@ -123,7 +123,7 @@ def one_record_each(clusters: Integers, probabilities: Floats, first_unused: int
 
 
 def _encrypted(key: bytes, clusters: Integers) -> bytes:
-    """A fresh ID for each: the cluster's number under AES, with a key that is drawn for this run and never kept."""
+    """A fresh ID for each cluster: its number under AES, with an AES key that is drawn for this run and never kept."""
     blocks = np.zeros((len(clusters), 2), np.int64)
     blocks[:, 0] = clusters
     cipher = Cipher(algorithms.AES256(key), modes.ECB()).encryptor()  # noqa: S305 (equal clusters must get equal IDs)

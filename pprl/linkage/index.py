@@ -13,7 +13,7 @@ from pprl.linkage.numbering import InPool, InSources, Renumbering
 from pprl.linkage.pairs import NO_PAIRS, Pairs
 
 MAX_RECORDS = 2**31 - 1
-"""Records are numbered in 32 bits."""
+"""The most records in one linkage, since records are numbered in 32 bits."""
 
 
 def check_linkable(sizes: list[int]) -> None:
@@ -81,7 +81,7 @@ class SourcePair:
 @dataclass(frozen=True)
 class RecordIndex:
     slices: list[SourceSlice]
-    """In the order of the pool."""
+    """Each owner's stretch of records, in the order of the pool."""
 
     def __len__(self) -> int:
         return sum(len(source.rows) for source in self.slices)

@@ -13,15 +13,15 @@ ABSENT = -1
 
 
 class InSources:
-    """Through the sources as they were given, each in the order of its rows. Callers of the matcher use this."""
+    """Numbers that run through the sources as given, each in the order of its rows. Callers of the matcher use them."""
 
 
 class InPool:
-    """In the order of a `RecordIndex`. Every stage of the matcher uses this."""
+    """Numbers in the order of a `RecordIndex`. Every stage of the matcher uses them."""
 
 
 class InBlocks:
-    """Through the left file of one source pair and then the right, from zero. Blockers use this."""
+    """Numbers that run from zero through the left file of one source pair and then the right. Blockers use them."""
 
 
 Numbering = TypeVar("Numbering", default=InPool)
@@ -35,7 +35,7 @@ class Renumbering(Generic[Numbering, NewNumbering]):
 
     @property
     def kept(self) -> Flags:
-        """Which old records have a new number."""
+        """Whether each old record has a new number."""
         return np.asarray(self.numbers != ABSENT)
 
     def present(self, records: Integers) -> Integers:
@@ -44,7 +44,7 @@ class Renumbering(Generic[Numbering, NewNumbering]):
         return np.asarray(numbers[numbers != ABSENT])
 
     def inverse(self) -> "Renumbering[NewNumbering, Numbering]":
-        """Only for a renumbering that keeps every record."""
+        """The renumbering that undoes this one, which must keep every record."""
         numbers = np.empty(len(self.numbers), np.int32)
         numbers[self.numbers] = np.arange(len(self.numbers), dtype=np.int32)
         return Renumbering(numbers)

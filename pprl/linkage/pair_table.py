@@ -14,7 +14,7 @@ class PairTable:
     """Finds a pair's row, whichever of its records is on the left."""
 
     codes: Integers
-    """Ascending."""
+    """The code of each pair in the table, in ascending order."""
     rows: Integers
 
     @classmethod
@@ -24,7 +24,7 @@ class PairTable:
         return cls(codes[rows], rows)
 
     def rows_of(self, pairs: Pairs) -> Integers:
-        """`ABSENT` for a pair that is not in the table."""
+        """The row of each pair, or `ABSENT` for a pair that is not in the table."""
         rows = np.full(len(pairs), ABSENT, np.int32)
         if not len(self.codes):
             return rows

@@ -38,16 +38,16 @@ class Pairs(Generic[Numbering]):
         return np.concatenate([self.left, self.right])
 
     def reindex(self, renumbering: Renumbering[Numbering, NewNumbering]) -> "Pairs[NewNumbering]":
-        """In another numbering, without the pairs of a record that is absent from it."""
+        """The pairs in another numbering, without those of a record that is absent from it."""
         pairs: Pairs[NewNumbering] = Pairs(renumbering.numbers[self.left], renumbering.numbers[self.right])
         return pairs[(pairs.left != ABSENT) & (pairs.right != ABSENT)]
 
     def ordered(self) -> "Pairs[Numbering]":
-        """With the lower number of each pair on the left."""
+        """The pairs with the lower number of each on the left."""
         return Pairs(np.minimum(self.left, self.right), np.maximum(self.left, self.right))
 
     def distinct(self) -> "Pairs[Numbering]":
-        """Sorted, and each pair once."""
+        """The pairs in sorted order, each once."""
         codes = np.sort(self.codes())
         codes = codes[np.diff(codes, prepend=-1) != 0]
         return Pairs((codes >> 32).astype(np.int32), codes.astype(np.int32))

@@ -33,20 +33,23 @@ class Linkage:
     clustering: Clustering
     summary: Summary
     rules: list[DecisionRule]
-    """One for each source pair."""
+    """The decision rule of each source pair."""
     plans: list[SearchPlan]
-    """In the order of the rules."""
+    """How each source pair was searched, in the order of the rules."""
     model: Model
     candidates: Pairs[InSources] = NO_PAIRS
-    """Empty unless they were asked for."""
+    """The candidate pairs, which are kept only if they were asked for."""
     ratings: Ratings = NO_RATINGS
     """What the run made of each candidate."""
     scorer: Scorer | None = None
-    """It is kept only with the candidates, since it holds on to the records."""
+    """The run's scorer. It is kept only with the candidates, since it holds on to the records."""
 
     @property
     def cut_probability(self) -> float:
-        """A stored summary may lack it, and then it is read from the thresholds."""
+        """The probability from which pairs were linked.
+
+        If a stored summary lacks it, it is read from the thresholds.
+        """
         if self.summary.probability is not None:
             return self.summary.probability
         return cut_probability(self.rules, Settings(cut=self.summary.threshold))
@@ -136,7 +139,10 @@ def _with_pooled_estimate(
     scorer: Scorer,
     settings: Settings,
 ) -> list[SourcePairResult]:
-    """Source pairs that are each too small for an estimate may be enough together. They are given by their places."""
+    """The results, with one estimate shared by the source pairs that are each too small for their own.
+
+    `of_small_files` has their scored pairs, by their places among the results.
+    """
     small = [results[place] for place in of_small_files]
     sources = [source for result in small for source in (result.candidates.files.left, result.candidates.files.right)]
     records = sum({source.number: source.size for source in sources}.values())

@@ -9,7 +9,7 @@ from pprl.core.options import is_loopback
 from pprl.core.wording import Message
 
 PROCESS_GIB = 0.5
-"""Python and the libraries."""
+"""The memory that Python and the libraries take."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Resources:
     scheduler_tls: Path | None = None
     memory_gib: float | None = None
     candidates: bool = False
-    """Keep the candidate pairs, to judge the blocking."""
+    """Whether to keep the candidate pairs, to judge the blocking."""
 
     def __post_init__(self) -> None:
         if self.scheduler and not self.scheduler.startswith("tls://") and not is_loopback(self.scheduler):

@@ -16,7 +16,7 @@ ScorePairs: TypeAlias = Callable[[Pairs], Floats]
 LOOK_AHEAD = 8
 """How many pairs ahead a loop asks for the filters that it will need. Fetching one takes about that long."""
 _PAIRS_PER_TASK = 1 << 17
-"""Enough that handing a task to a thread costs nothing beside it."""
+"""The pairs in one task: enough that handing the task to a thread costs nothing beside them."""
 
 
 class Scorer(Protocol):
@@ -27,7 +27,7 @@ class Scorer(Protocol):
 
     @property
     def certain_score(self) -> float:
-        """Different people hardly ever score this high, not even twins."""
+        """The score that different people hardly ever reach, not even twins."""
 
     @property
     def fallback_threshold(self) -> float:
@@ -35,13 +35,13 @@ class Scorer(Protocol):
 
     @property
     def own_probabilities(self) -> Callable[[Floats], Floats] | None:
-        """From scores to probabilities, if the scorer has a model of both matches and non-matches."""
+        """A function from scores to probabilities, if the scorer has a model of both matches and non-matches."""
 
     def __call__(self, pairs: Pairs) -> Floats: ...
 
 
 def score_in_parallel(pairs: Pairs, fill: Callable[[Integers, Integers, Floats], None]) -> Floats:
-    """`fill` is given the left and right records of some of the pairs, and writes their scores."""
+    """Score pairs on all cores. `fill` is given the left and right records of some pairs, and writes their scores."""
     scores = np.empty(len(pairs), np.float32)
 
     def score_span(span: slice) -> None:

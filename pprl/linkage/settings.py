@@ -10,12 +10,10 @@ from pprl.linkage.methods.blocking_keys import BlockKeys
 from pprl.linkage.methods.learned import LearnedModel
 from pprl.linkage.methods.selection import MethodSelection
 
-"""A cluster holds one bit for each owner in a 64-bit word."""
-
 POSSIBLE = 0.1
-"""From this probability up, a pair that is not linked is worth a clerk's time. A run keeps no pair under it."""
+"""The probability from which a pair that is not linked is worth a clerk's time. A run keeps no pair under it."""
 _STRICTEST_CUT = 0.9999
-"""Probabilities are shown to four digits, and are not to be trusted further."""
+"""The highest cut that can be given. Probabilities are shown to four digits, and are not to be trusted further."""
 
 
 def checked_probability(probability: float) -> float:
@@ -37,7 +35,7 @@ class Settings(Part):
     cut: Annotated[float, Field(gt=0, le=1)] | None = None
     """Link from this value of the usual score, as a run report shows it."""
     use: dict[Label, Label] = Field(default_factory=dict)
-    """For a stage, a method in place of the default, as in `canopy:loose=0.7`."""
+    """The method to use in place of the default, for each stage that is named, as in `canopy:loose=0.7`."""
     model: LearnedModel | None = None
     completeness: Annotated[float, Field(ge=0.5, le=1)] = 0.99
     """The share of matches that blocking must keep. At 1, every pair is compared."""

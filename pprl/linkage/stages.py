@@ -18,7 +18,7 @@ class SearchPlan:
     tables: Integers | None = None
     """A row of bit positions for each hash table, or None if the search used no tables."""
     floor: float = 0
-    """No pair under this Dice value is listed."""
+    """The Dice value under which no pair is listed."""
     cost: float = 0
     """What the tables cost, in pairs that an exhaustive search would compare in the same time."""
 
@@ -46,7 +46,10 @@ class Candidates:
     blocking: str
     """The methods' names, for the summary."""
     second_pass: "Callable[[LikelyMatches], Candidates] | None" = None
-    """Set if these are only a pilot. It finds all candidates, in a way that keeps enough of the pilot's matches."""
+    """The full search, if these pairs are only a pilot.
+
+    It finds all candidates, in a way that keeps enough of the pilot's matches.
+    """
     has_runners_up: bool = True
     """Whether each record's second-best partners are among the pairs. A calibration needs them."""
     completeness: float | None = 1.0
@@ -58,12 +61,12 @@ class Candidates:
 class LikelyMatches:
     pairs: Pairs
     weights: Floats
-    """The chance that each is a match."""
+    """The chance that each pair is a match."""
 
 
 class Comparator(Protocol):
     def learn_scorer(self, candidates: Pairs, compared: int) -> Scorer:
-        """What compares two records and scores them, learned from candidates that were the best of `compared` pairs."""
+        """Learn a scorer of pairs from the candidates, which were the best of `compared` pairs."""
 
     def dice(self, pairs: Pairs) -> Floats:
         """The plain similarity that users are shown beside a probability."""

@@ -9,7 +9,7 @@ from pprl.core.options import Profile
 from pprl.linkage.judging.validation import Validation
 
 BY_MATCH_KEYS = "unique match-keys"
-"""Under this blocking no pair but the candidates can be compared, so no sample can measure what it misses."""
+"""The name of the blocking under which only candidates can be compared, so no sample can measure what it misses."""
 
 Interval: TypeAlias = tuple[float, float]
 """The lowest and the highest value that is plausible."""
@@ -54,7 +54,7 @@ class Summary(Document):
     current_version: ClassVar[int] = 3
 
     profile: Profile | None = None
-    """None in a summary that was stored before summaries named it."""
+    """The run's profile, or None in a summary that was stored before summaries named it."""
     links: int = 0
     """Pairs of records that share a cluster."""
     possible_links: int = 0
@@ -64,21 +64,24 @@ class Summary(Document):
     """The cut: the probability of a match at the threshold. None in a stored summary that lacks it."""
     reason: str
     estimated_precision: float | None = None
-    """This and the next three are None where there are no links, or there are doubts."""
+    """The estimated precision.
+
+    It, the recall and both intervals are None where there are no links, or there are doubts.
+    """
     precision_interval: Interval | None = None
     estimated_recall: float | None = None
-    """It is estimated only where the matches that blocking lost are."""
+    """The estimated recall, or None unless the matches that blocking lost could be estimated too."""
     recall_interval: Interval | None = None
     estimated_missed_links: int
     """The matches among the candidates that were not linked, and those lost by blocking if they are estimated."""
     estimated_lost_by_blocking: int | None = None
     unlike_share: float | None = None
-    """Among the pairs that otherwise look like one person, the share with another given name or birth date."""
+    """The share with another given name or birth date, among the pairs that otherwise look like one person."""
     doubts: tuple[str, ...] = ()
     """Why the estimates cannot be trusted. A run with any waits for the operator."""
     pairs_compared: int
     changed_records: int | None = None
-    """In an update, the records that were added, changed or removed. None in a full run."""
+    """The number of records that an update added, changed or removed, or None in a full run."""
     kept_cut: bool = False
     """Whether the score, the thresholds and the histogram are an earlier run's."""
     seconds: dict[str, float] = Field(default_factory=dict)

@@ -37,7 +37,7 @@ class Kind(Choice):
     SUFFIX = "suffix"
     """Sr, Jr, III and so on, which tell a father from his son."""
     BIRTH_ORDER = "birth_order"
-    """Among twins or triplets."""
+    """A person's place among twins or triplets."""
 
 
 class Relative(Choice):
@@ -96,7 +96,7 @@ HALF_FULL = 695
 """The number of draws that leave a 1,024-bit filter about half full."""
 
 _MAX_DRAWS_PER_BIT = 2
-"""Two draws for each bit already set 86% of a filter."""
+"""The most draws that a schema may have for each bit. Two already set 86% of a filter."""
 
 MAX_DIFFUSION = 64
 
@@ -105,17 +105,17 @@ class Field(Part):
     name: Label
     kind: Kind
     bits: Annotated[int, Setting(ge=1, le=MAX_FILTER_BITS)]
-    """Its budget: how many positions one value draws, and so how much the field weighs."""
+    """The field's budget: how many positions one value draws, and so how much the field weighs."""
     q: Annotated[int, Setting(ge=1, le=5)] | None = None
-    """The length of its q-grams, if not the usual one for its kind."""
+    """The length of the field's q-grams, if not the usual one for its kind."""
     phonetic: Phonetic | None = None
-    """For names. Soundex unless given."""
+    """The method that encodes the sound of a name. It is Soundex unless another is given."""
     relative: Relative | None = None
-    """For a given name or a surname that is a relative's, and not the person's own."""
+    """The relative whose given name or surname the field holds, if it is not the person's own."""
     maiden: bool = Setting(default=False, exclude_if=lambda maiden: not maiden)
-    """The field holds the surname that the relative was born with."""
+    """Whether the field holds the surname that the relative was born with."""
     date_parts: DateParts = Setting(default=DateParts.WHOLE, exclude_if=lambda parts: parts is DateParts.WHOLE)
-    """For a birth date, the parts that every owner has. Match-keys are made of these."""
+    """The parts of a birth date that every owner has. Match-keys are made of these."""
 
     @model_validator(mode="after")
     def _settings_suit_the_kind(self) -> Self:
@@ -152,7 +152,7 @@ class Hardening(Part):
     """Steps that follow the Bloom filter, in this order."""
 
     match_keys: bool = False
-    """In place of q-grams, an exact keyed hash of each of several sets of fields."""
+    """Whether to encode an exact keyed hash of each of several sets of fields, in place of q-grams."""
     salt: Label | None = None
     """The field whose value, or for a date whose year, chooses a secret order of the bits."""
     fold: Annotated[int, Setting(ge=0, le=3)] = 0
@@ -175,9 +175,12 @@ class Schema(Document):
     current_version: ClassVar[int] = 3
 
     profile: Profile | None = None
-    """None leaves it open for `settle_profile`. Every manifest that was ever written spells its profile out."""
+    """The profile, or None to leave it open for `settle_profile`. Every manifest that was ever written names one."""
     encoding_version: Literal[1, 2] = 1
-    """Of the way from a record to what is sent. Owners can be linked only if they encode under the same one."""
+    """The version of the way from a record to what is sent.
+
+    Owners can be linked only if they encode under the same one.
+    """
     filter_bits: Annotated[int, Setting(ge=MIN_FILTER_BITS, le=MAX_FILTER_BITS)] = DEFAULT_FILTER_BITS
     id_column: Label | None = None
     fields: Annotated[tuple[Field, ...], Setting(min_length=1, max_length=MAX_FIELDS)]
@@ -191,7 +194,7 @@ class Schema(Document):
     @model_validator(mode="before")
     @classmethod
     def _set_the_validation_field_apart(cls, values: Any) -> Any:
-        """Whoever marks an identifier of a proposed schema need not delete its entry, too."""
+        """Drop the validation identifier from `fields`, so that whoever marks it need not delete its entry too."""
         if not isinstance(values, Mapping) or not isinstance(values.get("fields"), list):
             return values
         marked = str(values.get("validation_field") or "").casefold()

@@ -84,7 +84,7 @@ class DraftRequest:
     handles: Handles
     """For each person, the handle of its local ID."""
     digests: Integers
-    """For each row, 64 bits that follow from its local ID and its values under the owner's private key."""
+    """For each row, 64 bits that follow from its local ID and its values under a key that only its owner has."""
     shared_keys: "Keys"
     owner_keys: "Keys"
     signer: Signer
@@ -108,7 +108,7 @@ class Draft:
     marks: Integers
     """For each row, 64 bits that change whenever its bytes do, and that tell the unit nothing else."""
     maker: Callable[[Integers], Callable[[slice], RowParts]]
-    """Is given the rows to send, and returns a function that makes any run of those."""
+    """A function that is given the rows to send, and returns a function that makes any run of those."""
     sample: Bytes
     notes: list[str]
     """What the owner should know of these rows."""
@@ -127,15 +127,15 @@ class Fitness:
 
 
 class OwnerSide(Protocol):
-    """From an extract to the rows that the unit should hold."""
+    """The owner's part of a scheme, which turns an extract into the rows that the unit should hold."""
 
     shape: RowShape
 
     def draft(self, request: DraftRequest) -> Draft:
-        """Equal requests give equal rows, whatever was sent before."""
+        """The rows for this request. Equal requests give equal rows, whatever was sent before."""
 
     def fitness(self, extract: "Extract", *, duplicates: bool, thorough: bool) -> Fitness:
-        """Only a `thorough` check takes slow measures, which a draft would take again."""
+        """How well the extract suits the scheme. Only a `thorough` check takes slow measures, as a draft does."""
 
     def probe(self, columns: "Mapping[str, DictionaryColumn]", keys: "Keys") -> bytes:
         """The encoding of the probe records, for the compatibility tag. It is frozen with the encoding version."""
@@ -146,7 +146,7 @@ class TurnRequest:
     """Some of another owner's rows, and all else that a turn on them depends on."""
 
     heads: Bytes
-    """A matrix with one row in each of its own. Rows that go round the owners are all head."""
+    """The bytes of the rows, as a matrix with one row for each. Rows that go round the owners have no body."""
     route: Sequence[str]
     """The owner who sent the rows, and then all the others in the order of their turns."""
     previous: Signatory
@@ -166,7 +166,7 @@ class TurnSide(Protocol):
 
 
 class OwnerRows(Protocol):
-    """One owner's rows. The rows that are asked for ascend."""
+    """One owner's rows. Callers ask for rows in ascending order."""
 
     @property
     def persons(self) -> Integers:
@@ -188,14 +188,14 @@ class StoredRows(OwnerRows, Protocol):
 
 @dataclass(frozen=True)
 class RunRequest:
-    """Records are numbered through the owners in this order, and within an owner by handle."""
+    """All that a run is given. Records are numbered through the owners in this order, and within an owner by handle."""
 
     owners: Mapping[str, StoredRows]
     with_duplicates: Sequence[str]
     constraints: "LinkConstraints[InSources]"
     earlier: "EarlierRun | None"
     full: bool
-    """Compare every record, although an update would do."""
+    """Whether to compare every record, although an update would do."""
     resources: "Resources"
     scratch: Path
     progress: Progress

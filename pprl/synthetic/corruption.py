@@ -31,7 +31,7 @@ _SOUND_ALIKES = {
 _LOOK_ALIKES = {"rn": "m", "m": "rn", "cl": "d", "l": "1", "o": "0", "e": "c", "h": "b", "u": "v", "S": "5", "g": "q"}
 _ABBREVIATIONS = {"Street": "St", "Road": "Rd", "Avenue": "Ave", "Lane": "Ln", "Drive": "Dr"}
 _DATE_SLIPS = [-3653, -365, -30, -10, -1, 1, 10, 30, 365]
-"""In days: about a decade, a year, a month, ten days or one."""
+"""The days by which a date may slip: about a decade, a year, a month, ten days or one."""
 
 # The share of records with each error, at a noise of 1. They are meant to be plausible, and follow no survey.
 _MOVE_RATE = 0.06
@@ -132,7 +132,7 @@ def _nicknames() -> dict[str, str]:
 
 
 def _likeliest_nickname(name: str, nicknames: set[str]) -> str:
-    """The shortest, among those with the name's initial if there are any."""
+    """The shortest nickname, among those with the name's initial if there are any."""
     return min(nicknames, key=lambda nickname: (nickname[0] != name[0], len(nickname), nickname))
 
 
@@ -146,7 +146,7 @@ def _confused(values: pl.Series, confusions: dict[str, str], rng: np.random.Gene
 
 
 def _day_and_month_swapped(dates: pl.Series) -> pl.Series:
-    """A date stays as it is if its day could not be a month."""
+    """The dates with day and month swapped. A date stays as it is if its day could not be a month."""
     return dates.str.replace(r"-(\d\d)-(0\d|1[012])$", "-$2-$1")
 
 

@@ -25,14 +25,14 @@ Case = tuple[dict[str, pl.DataFrame], pl.DataFrame]
 
 class SynthConfig(RegisterTraits):
     rows: Annotated[int, Field(ge=1)] = 5000
-    """In each owner's file, before further visits and unknown patients."""
+    """The rows in each owner's file, before further visits and unknown patients."""
     owners: Annotated[int, Field(ge=1, le=MAX_OWNERS)] = 2
     overlap: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The share of an owner's people whom every owner holds. No other owner holds the rest."""
     duplicates: Annotated[float, Field(ge=0, le=0.95)] = 0
     """The share of a file's rows that repeat a person."""
     noise: Annotated[float, Field(ge=0, le=10)] = 1
-    """Multiplies the rate of every error."""
+    """The factor on the rate of every error."""
     payload: Annotated[int, Field(ge=0, le=100)] = 2
     """The number of payload columns."""
     seed: Annotated[int, Field(ge=0)] = 1
@@ -89,7 +89,7 @@ def save_case(folder: Path, case: Case) -> list[Path]:
 
 
 def _owner_name(number: int) -> str:
-    """a to z, then aa, bb and so on."""
+    """The name of the owner with this number: a to z, then aa, bb and so on."""
     laps, letter = divmod(number, len(ascii_lowercase))
     return ascii_lowercase[letter] * (laps + 1)
 

@@ -42,7 +42,7 @@ _HOUSE_NUMBERS = 900
 _FIRST_POSTCODE = 10_000
 _POSTCODES_PER_TOWN = 8
 _POSTCODE_AREAS = 11_000
-"""Enough for every town to have its own, and few enough for postcodes to keep five digits."""
+"""The number of postcode areas: enough for every town to have its own, and few enough to keep five digits."""
 _AREA_STRIDE = 7919
 """A prime, which scatters the towns over the areas."""
 
@@ -53,14 +53,14 @@ _PARTNER = 1
 _FIRST_CHILD = 2
 
 _TWIN_RATE = 0.04
-"""Of children after the first, the share who are born on the same day as the one before."""
+"""The share of children after the first who are born on the same day as the one before."""
 _FEMALE_RATE = 0.5
 _OPPOSITE_SEX_RATE = 0.95
-"""Of partners, the share who are given the sex opposite to the head's. The others' is left to chance."""
+"""The share of partners who are given the sex opposite to the head's. The others' sex is left to chance."""
 _JUNIOR_RATE = 0.06
-"""Of first children who are the sons of a male head, the share who have his given name."""
+"""The share who have their father's given name, among first children who are the sons of a male head."""
 _SEPARATE_SURNAME_RATE = 0.25
-"""Of partners, the share who do not take the head's surname."""
+"""The share of partners who do not take the head's surname."""
 
 # Dates and ages are in days, and a range is given by its two ends.
 _YEAR = 365

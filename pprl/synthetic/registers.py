@@ -33,11 +33,11 @@ class RegisterTraits(Part):
     visits: Annotated[float, Field(ge=1, le=100)] = 1
     """The mean number of rows for each ID."""
     former_names: _Share = 0
-    """Of women."""
+    """The share of women who have a former surname."""
     twins: _Share = 0
-    """Of people, beside the few unmarked twins that any population has."""
+    """The share of people who are twins with a birth order, beside the few unmarked twins that any population has."""
     juniors: _Share = 0
-    """Of men, the share who are a father marked Sr or his son marked Jr."""
+    """The share of men who are a father marked Sr or his son marked Jr."""
     unknown: _Share = 0
     """The number of unknown patients in each file, as a share of its other records."""
 

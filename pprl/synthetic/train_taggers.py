@@ -42,7 +42,7 @@ def _tagged(lines: list[Writer], lexicon: Lexicon) -> Iterator[list[TaggedWord]]
 
 
 def main() -> None:
-    """Each state gets a line of the file, so that a change shows where it is."""
+    """Train the taggers and write their file, with a line for each state so that a change shows where it is."""
     models = []
     for name, counts in train().items():
         states = [

@@ -78,7 +78,10 @@ def written_address(rng: Random) -> Writer:
 
 
 class _Address:
-    """Canadian and Australian addresses count as American, since they have the same order."""
+    """One address being written.
+
+    Canadian and Australian addresses count as American, since they have the same order.
+    """
 
     def __init__(self, line: Writer) -> None:
         self.line = line

@@ -12,7 +12,7 @@ _WITH_SURNAME_ENDING = "?a?erson mc?a?e ?o?berg ?e?man ?a?owski ?i?ova"
 _WITH_IBERIAN_ENDING = "?a?i?ez"
 _PATRONYMICS = "?a?ovich ?e?evna"
 _ANY_WORD = f"{words.PARTICLES} {words.TITLES} {words.DEGREES}"
-"""Some people are called Al, Judge or Do."""
+"""Words that are seldom names. Some people are called Al, Judge or Do."""
 _PARTICLE_RUNS = "van_der de_la van_den van_de de_los von_der van_t op_de von_dem in_t"
 
 _SURNAME = {
@@ -80,7 +80,10 @@ def _rare_given_names() -> str:
 
 
 class _Name:
-    """Each order and each tradition has states of its own, so that the model remembers which it is reading."""
+    """One name being written.
+
+    Each order and each tradition has states of its own, so that the model remembers which it is reading.
+    """
 
     def __init__(self, line: Writer, style: NameStyle) -> None:
         self.line = line

@@ -46,7 +46,10 @@ DEFAULTS = Choices(Settings())
 
 
 def parse_use(typed: Iterable[str]) -> dict[str, str]:
-    """From choices typed as STAGE=NAME. Only sizing may be given several times, and its methods follow each other."""
+    """The method of each stage, from choices typed as STAGE=NAME.
+
+    Only sizing may be given several times, and its methods follow each other.
+    """
     use: dict[str, str] = {}
     for choice in typed:
         stage, _, name = choice.partition("=")

@@ -1,4 +1,4 @@
-"""A trial run by someone who may see every file: the protocol's encoder and matcher, under a throwaway key."""
+"""A trial run by someone who may see every file: the protocol's encoder and matcher, under a throwaway secret."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -41,7 +41,7 @@ class Trial:
         )
 
     def named(self, pairs: Pairs[InSources]) -> pl.DataFrame:
-        """With the columns `source`, `id`, `other_source` and `other_id`."""
+        """The pairs as a table with the columns `source`, `id`, `other_source` and `other_id`."""
         rows = ranks(self.numbers)
         left = self.records[rows[pairs.left]]
         right = self.records[rows[pairs.right]]
@@ -89,7 +89,7 @@ def run_trial(
     constraints: LinkConstraints[InSources] = NO_CONSTRAINTS,
     tags: Integers | None = None,
 ) -> Trial:
-    """`constraints` go by the `numbers` of any other trial of the same files, in the same order.
+    """Link encoded files. `constraints` go by the `numbers` of any other trial of the same files, in the same order.
 
     The links are judged by the `tags` from `tags_for_trial`.
     """

@@ -14,13 +14,16 @@ from pprl.trial.run import Trial
 class Changes:
     added: int
     removed: int
-    """Both count links: pairs of records that share a cluster."""
+    """`added` and `removed` both count links, which are pairs of records that share a cluster."""
     pairs: pl.DataFrame
-    """`left`, `right`, and whether they are `linked` now. One pair stands for all those between two groups."""
+    """The changed pairs: `left`, `right`, and whether they are `linked` now.
+
+    One pair stands for all those between two groups.
+    """
 
     @classmethod
     def between(cls, before: Trial, after: Trial, notable: pl.DataFrame) -> "Changes":
-        """`notable` has the pairs that may stand for a change, the best suited first."""
+        """Compare two runs. `notable` has the pairs that may stand for a change, the best suited first."""
         old = before.linkage.clustering.clusters
         new = after.linkage.clustering.clusters
         kept = _links(old.astype(np.int64) * len(new) + new)

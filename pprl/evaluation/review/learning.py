@@ -16,11 +16,11 @@ _BY_LUCK = 0.02
 """The threshold moves only if a fair coin would side with the move so seldom: at 6 labels to 0, 9 to 1 or 11 to 2.
 That is stricter than the usual 0.05, because the best of several moves is put to the test."""
 _CUT_DIGITS = 4
-"""As a summary gives a threshold."""
+"""The decimal places of a threshold, which are those that a summary gives."""
 
 
 def constraints_of(labels: pl.DataFrame) -> LinkConstraints[InSources]:
-    """`labels` has `left`, `right` and `match`, as everywhere in this module."""
+    """The pairs that the labels force and forbid. Labels have `left`, `right` and `match` throughout this module."""
     return LinkConstraints(pairs_in(labels.filter("match")), pairs_in(labels.filter(~pl.col("match"))))
 
 
@@ -52,11 +52,11 @@ class ThresholdMove:
     mended: int
     """The labelled pairs that the run had wrong, and that lie on the right side of the new threshold."""
     spoilt: int
-    """Those that it had right, and that lie on the wrong side."""
+    """The labelled pairs that the run had right, and that lie on the wrong side of the new threshold."""
 
 
 def better_threshold(labels: pl.DataFrame, trial: Trial) -> ThresholdMove | None:
-    """A threshold that suits the labels better than the trial's own beyond doubt. They need their `score` too.
+    """A threshold that suits the labels better than the trial's own beyond doubt. The labels need a `score`.
 
     It never passes the last label that speaks for it. The pairs must have been picked without a look at their values:
     a list of known matches would pull any threshold down.

@@ -14,7 +14,7 @@ _SHARE_IN_DOUBT = 0.01
 def pick_pairs(trial: Trial, rated: pl.DataFrame, seen: pl.DataFrame, count: int) -> pl.DataFrame:
     """Up to `count` rows of `rated`, half of them linked, in an order that does not show which.
 
-    None asks again about the clusters of a pair that was `seen`.
+    No row asks again about the clusters of a pair that was `seen`.
     """
     pairs = rated.with_columns(clusters=clusters_of(trial))
     pairs = pairs.join(seen.select(clusters=clusters_of(trial)), on="clusters", how="anti", maintain_order="left")
@@ -64,7 +64,7 @@ def _exclusive_holders(trial: Trial) -> np.ndarray:
 
 
 def _spread(pairs: pl.DataFrame, count: int, among_first: int) -> pl.DataFrame:
-    """At even steps, so that the labels show how far from the threshold a run errs."""
+    """Pick `count` of the first pairs at even steps, so that the labels show how far from the threshold a run errs."""
     count = min(count, pairs.height)
     among_first = min(max(among_first, count), pairs.height)
     return pairs[np.arange(count) * among_first // max(count, 1)]

@@ -37,7 +37,7 @@ def is_linked(trial: Trial) -> pl.Expr:
 
 
 def cluster_of(trial: Trial, record: str) -> pl.Expr:
-    """Of the records whose numbers are in this column."""
+    """The cluster of each record whose number is in this column."""
     return pl.lit(pl.Series(trial.linkage.clustering.clusters)).gather(pl.col(record))
 
 

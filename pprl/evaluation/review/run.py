@@ -24,7 +24,7 @@ from pprl.trial.run import Trial, link_extracts
 
 @dataclass(frozen=True)
 class TrialJob:
-    """Whenever it is run, the records have the same numbers and the pairs the same scores."""
+    """A trial that can be run again and again. The records keep their numbers, and the pairs their scores."""
 
     extracts: dict[str, Extract]
     duplicates: bool
@@ -55,17 +55,20 @@ class TrialJob:
 class ReviewedRun:
     job: TrialJob
     first: Trial
-    """With no label and the automatic threshold. Every later run starts from it, so an undone label leaves no trace."""
+    """The run with no label and the automatic threshold.
+
+    Every later run starts from it, so an undone label leaves no trace.
+    """
     rated: pl.DataFrame
     """The first run's pairs."""
     trial: Trial
     labels_used: int = 0
     given_cut: float | None = None
-    """As a probability of a match."""
+    """The cut that the user gave, as a probability of a match."""
     move: ThresholdMove | None = None
     """What the labels did to the threshold."""
     changes: Changes | None = None
-    """Against the run before."""
+    """How the links differ from those of the run before."""
 
     @classmethod
     def without_labels(cls, job: TrialJob, progress: Progress) -> "ReviewedRun":
@@ -90,7 +93,11 @@ class ReviewedRun:
         return self.rated if self.trial is self.first else rated_pairs(self.trial)
 
     def again(self, labels: pl.DataFrame, given_cut: float | None, progress: Progress) -> "ReviewedRun":
-        """`labels` are numbered, and say whether each pair was `picked`. A given threshold goes before theirs."""
+        """Run again under these labels.
+
+        They are numbered, and say whether each pair was `picked`. A given cut goes before the threshold that they
+        suggest.
+        """
         if clashing := clashes(labels, self.first).count():
             raise InputError(
                 f"{clashing:,} labels cannot all hold. They are marked under Your labels: undo one of them."
@@ -111,5 +118,8 @@ class ReviewedRun:
 
 
 def _settings(move: ThresholdMove | None, given_cut: float | None) -> Settings:
-    """Labels move the score threshold, since they correct the very probabilities that a given cut relies on."""
+    """The settings for a moved threshold, or else for a given cut.
+
+    Labels move the score threshold, since they correct the very probabilities that a given cut relies on.
+    """
     return Settings(cut=move.cut) if move else Settings(probability=given_cut)

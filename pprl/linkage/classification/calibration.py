@@ -13,7 +13,7 @@ class Basis(StrEnum):
     """What an estimate rests on. The values appear in summaries."""
 
     KNOWN_NON_MATCHES = "decoys"
-    """Both kinds of known non-match."""
+    """Both kinds of known non-match: pairs within one file, and runners-up."""
     RUNNERS_UP = "runners-up"
     SHAPE = "shape"
     MODEL = "model"
@@ -25,7 +25,7 @@ class Basis(StrEnum):
 @dataclass(frozen=True)
 class Estimate:
     false_links: Floats
-    """To expect in each bin."""
+    """The number of false links to expect in each bin of score."""
     basis: Basis
 
 
@@ -39,7 +39,7 @@ class Calibration:
     """The chance that such a pair is a match. It never falls as the score rises."""
     basis: Basis
     own_estimate: Estimate | None = None
-    """One that was not trusted alone, but may be pooled with others."""
+    """An estimate that was not trusted alone, but may be pooled with others."""
 
     def probability(self, scores: Floats) -> Floats:
         return np.interp(scores, BIN_CENTRES, self.probabilities)

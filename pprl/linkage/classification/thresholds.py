@@ -14,13 +14,13 @@ from pprl.linkage.pairs import Pairs, ScoredPairs
 from pprl.linkage.settings import POSSIBLE, Settings
 
 LIKELY = 0.5
-"""From this probability up, a link adds to the expected F1."""
+"""The probability from which a link adds to the expected F1."""
 
 _CUT_DIGITS = 4
 _OUT_OF_REACH = 1 + 1 / BINS
 """A threshold that no score passes."""
 _LAST_INTERPOLATED = BINS - 1.001
-"""Just under the last bin's centre, so that there is always a bin above."""
+"""The highest place that a score is read at: just under the last bin's centre, so that a bin is always above it."""
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class DecisionRule:
     """How the scores of one source pair are read."""
 
     sources: tuple[int, int]
-    """By their positions as given."""
+    """The positions of the two sources, in the order in which the sources were given."""
     probabilities: Floats
     """The chance of a match at the centre of each bin of score."""
     threshold: float
     lowest_kept: float
-    """Pairs under this score are not even possible matches."""
+    """The score under which a pair is not even a possible match."""
 
 
 def decide(calibrations: Sequence[tuple[SourcePair, Calibration]], settings: Settings) -> list[DecisionRule]:
@@ -71,7 +71,7 @@ def score_at(calibration: Calibration, probability: float) -> float:
 
 
 def lowest_kept_score(calibration: Calibration, settings: Settings) -> float:
-    """Under this score a pair is neither a link nor a possible match."""
+    """The score under which a pair is neither a link nor a possible match."""
     return min(score_at(calibration, POSSIBLE), settings.given_threshold or 1)
 
 
@@ -98,7 +98,7 @@ class PairClassifier:
 
     owners: Integers
     rule_of_owners: Integers
-    """A row and a column for each owner."""
+    """The number of the rule for each two owners, with a row and a column for each owner."""
     curves: Floats
     thresholds: Floats
     lowest_kept: Floats
@@ -120,7 +120,7 @@ class PairClassifier:
         )
 
     def probability(self, pairs: Pairs, scores: Floats) -> Floats:
-        """Of a match, interpolated between the two nearest bins' centres."""
+        """Each pair's probability of a match, interpolated between the centres of the two nearest bins."""
         rules = self._rules_of(pairs)
         place = np.clip(scores * BINS - 0.5, 0, _LAST_INTERPOLATED)
         bin_below = place.astype(np.int32)

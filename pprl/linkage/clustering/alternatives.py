@@ -119,9 +119,9 @@ def _propose(
 
 
 _COST_OF_STAYING_ALONE = 2
-"""A link costs this less its score. SciPy would take a cost of zero for no edge."""
+"""The cost of no link. A link costs this less its score, which is never the zero that SciPy takes for no edge."""
 _COST_STEPS = 1e5
-"""Costs are whole numbers, since rounding can send the solver round in circles."""
+"""The factor that makes costs whole numbers, since rounding can send the solver round in circles."""
 
 
 @_choosing_edges("optimal-assignment", "Jonker and Volgenant (1987), in SciPy", "one-to-one", by_source_pair=True)

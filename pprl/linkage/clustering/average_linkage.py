@@ -29,7 +29,7 @@ class _Members:
     edge_of_pair: Integers
 
     def mean(self, values: np.ndarray) -> Floats:
-        """For each pair of clusters."""
+        """The mean of the members' values for each pair of clusters."""
         return np.bincount(self.edge_of_pair, values) / np.bincount(self.edge_of_pair)
 
 
@@ -68,7 +68,7 @@ def probabilities_between(edges: Pairs, clusters: DisjointSets, graph: Similarit
 
 
 class _Evidence(NamedTuple):
-    """For each pair of clusters."""
+    """The evidence that two clusters are one person, with an element for each pair of clusters."""
 
     mean_scores: Floats
     probabilities: Floats
@@ -86,7 +86,7 @@ def _evidence(members: _Members, edges: Pairs, graph: SimilarityGraph) -> _Evide
 
 
 def _first_between_clusters(edges: Pairs, clusters: DisjointSets) -> Pairs:
-    """Of the edges that join the same two clusters, the first."""
+    """The first edge between each two clusters."""
     _, firsts = np.unique(clusters.roots_of(edges).ordered().codes(), return_index=True)
     return edges[np.sort(firsts)]
 
@@ -104,7 +104,7 @@ def _compared(members: _Members, edges: Pairs, graph: SimilarityGraph) -> tuple[
 
 
 def _representatives(roots: Pairs, clusters: DisjointSets) -> _Members:
-    """For each pair of clusters, each representative of the one with each of the other."""
+    """The pairs of records that stand for each pair of clusters: every representative of one with each of the other."""
     is_involved = np.zeros(len(clusters.roots), np.bool_)
     is_involved[roots.records()] = True
     records = np.flatnonzero(is_involved[clusters.roots]).astype(np.int32)

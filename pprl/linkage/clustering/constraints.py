@@ -15,7 +15,7 @@ class LinkConstraints(Generic[Numbering]):
     forced: Pairs[Numbering] = NO_PAIRS
     """Pairs that must share a cluster."""
     forbidden: Pairs[Numbering] = NO_PAIRS
-    """Pairs that must not."""
+    """Pairs that must not share a cluster."""
 
     def reindex(self, renumbering: Renumbering[Numbering, NewNumbering]) -> "LinkConstraints[NewNumbering]":
         return LinkConstraints(self.forced.reindex(renumbering), self.forbidden.reindex(renumbering))
@@ -33,7 +33,7 @@ class LinkConstraints(Generic[Numbering]):
         return np.asarray(connected_components(forced, directed=False)[1])
 
     def defied_by(self, merged: Integers) -> Pairs[Numbering]:
-        """Where records with one number in `merged` are joined first, the pairs that would have to stay apart there.
+        """The pairs that must stay apart, among records that are to be joined first for having one number in `merged`.
 
         They are those that could help to chain a forbidden pair together, and that no forced pairs chain anyway.
         """

@@ -10,7 +10,7 @@ from pprl.linkage.pairs import NO_PAIRS, Pairs
 
 
 class DisjointSets:
-    """A cluster goes by the number of one of its records, its root."""
+    """The clusters of all records. A cluster goes by the number of one of its records, its root."""
 
     def __init__(self, exclusive_owners: Integers, forbidden: Pairs) -> None:
         """Every record starts alone. Two clusters whose `exclusive_owners` share a bit never merge."""
@@ -29,7 +29,7 @@ class DisjointSets:
 
     @classmethod
     def under(cls, constraints: LinkConstraints, exclusive_owners: Integers) -> "DisjointSets":
-        """With the forced links made."""
+        """Clusters in which only the forced links are made, and which will keep the forbidden pairs apart."""
         clusters = cls(exclusive_owners, constraints.forbidden)
         if len(constraints.forced):
             clusters.merge(constraints.forced, np.ones(len(constraints.forced)))
@@ -43,7 +43,7 @@ class DisjointSets:
         return Pairs(self.roots[pairs.left], self.roots[pairs.right])
 
     def may_merge(self, pairs: Pairs) -> Flags:
-        """Which pairs lie in two clusters that nothing keeps apart."""
+        """Whether each pair lies in two clusters that nothing keeps apart."""
         roots = self.roots_of(pairs)
         shared_owners = self._exclusive_owners[roots.left] & self._exclusive_owners[roots.right]
         allowed: Flags = (roots.left != roots.right) & (shared_owners == 0)
@@ -118,7 +118,7 @@ class _Forest(NamedTuple):
     touched: Flags
     has_forbidden: Flags
     forbidden: Integers
-    """Two rows of roots."""
+    """The forbidden pairs, as a row of left roots and a row of right roots."""
 
 
 @jit_no_alloc

@@ -15,6 +15,6 @@ class SimilarityGraph:
     edges: Pairs
     """The pairs that may be matches."""
     score: ScorePairs
-    """It scores every edge. It may be a fixed table, which gives NaN for other pairs."""
+    """The function that scores every edge. It may be a fixed table, which gives NaN for other pairs."""
     classifier: PairClassifier
     constraints: LinkConstraints

@@ -39,7 +39,10 @@ class Merges:
 
 @dataclass(frozen=True)
 class Clustering:
-    """Records are numbered through the sources as given. A record that stands alone has NaN for its figures."""
+    """The cluster of each record.
+
+    Records are numbered through the sources as given. A record that stands alone has NaN for its figures.
+    """
 
     clusters: Integers
     """For each record, the number of one record of its cluster."""
@@ -58,7 +61,10 @@ class Clustering:
     """The merges that made the clusters, where they were kept."""
 
     def spanning_merges(self) -> Merges:
-        """If they were not kept, each record is taken to have joined the one that its cluster goes by."""
+        """The merges that made the clusters.
+
+        If none were kept, each record is taken to have joined the one that its cluster goes by.
+        """
         if self.merges is not None:
             return self.merges
         joined = np.flatnonzero(self.clusters != np.arange(len(self.clusters))).astype(np.int32)
@@ -87,7 +93,10 @@ def cluster_records(
     constraints: LinkConstraints[InSources],
     method: Method,
 ) -> Clustering:
-    """`score` and `dice` need to know only the edges, so they may be fixed tables."""
+    """Cluster the records by this method.
+
+    `score` and `dice` need to know only the edges, so they may be fixed tables.
+    """
     to_pool = index.from_sources()
     edges = Pairs.joined([edges, *(source.copies for source in index.slices if source.duplicates)])
     graph = SimilarityGraph(index, edges, score, classifier, constraints.reindex(to_pool))

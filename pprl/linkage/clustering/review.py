@@ -12,9 +12,9 @@ from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import Pairs
 
 MOST_PAIRS = 5000
-"""More than a clerk would get through."""
+"""The most possible matches in the table. It is more than a clerk would get through."""
 _WEAKEST_LINKS = 100
-"""Enough to show whether the cut lets false links in."""
+"""The number of weakest links in the table. It is enough to show whether the cut lets false links in."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,10 @@ def review_table(clustering: Clustering, describe: Callable[[Pairs[InSources]], 
 
 
 def _weakest_links(clustering: Clustering) -> tuple[Pairs[InSources], Floats]:
-    """They are taken from the pairs that were compared, since only those have evidence to show."""
+    """The weakest links and their probabilities.
+
+    Only pairs that were compared count, since only they have evidence to show.
+    """
     edges = clustering.edges
     links = edges[clustering.clusters[edges.left] == clustering.clusters[edges.right]]
     probabilities = link_probabilities(links, clustering.probabilities)

@@ -15,7 +15,7 @@ class MeasuredShare(Part):
 
     @classmethod
     def of(cls, share: float, trials: float) -> "MeasuredShare":
-        """Wilson's interval, which also holds near 0 and 1. Infinitely many trials leave no doubt."""
+        """The share with Wilson's interval, which also holds near 0 and 1. Infinitely many trials leave no doubt."""
         spread = _Z**2 / trials
         centre = (share + spread / 2) / (1 + spread)
         reach = sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)

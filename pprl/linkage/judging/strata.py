@@ -27,7 +27,7 @@ class Stratum(Part):
     drawn: int = 0
     same: int = 0
     different: int = 0
-    """This and `same` count the verdicts."""
+    """`same` and `different` count the reviewers' verdicts."""
 
     @property
     def judged(self) -> int:
@@ -60,12 +60,14 @@ def draw_pairs(
 
 
 def link_probabilities(links: Pairs[InSources], of_records: Floats) -> Floats:
-    """A link is taken to be as weak as the weaker of the merges that brought its two records into their cluster."""
+    """The probability of each link: that of the weaker of the merges that brought its records into their cluster."""
     return np.asarray(np.fmin(of_records[links.left], of_records[links.right]))
 
 
 def measured_precision(strata: Sequence[Stratum]) -> MeasuredShare | None:
-    """Each stratum of links weighs as much as it has links. None until each has a verdict.
+    """The precision that the verdicts measure, or None until each stratum of links has a verdict.
+
+    Each stratum weighs as much as it has links.
 
     The interval is Wilson's for Kish's effective sample size, with a correction for each stratum's finite size. The
     observed variance would not do: it is zero wherever no false link was found, which is the usual case.

@@ -7,11 +7,11 @@ from pprl.core.documents import Part
 from pprl.linkage.judging.shares import MeasuredShare
 
 NO_TAG = 0
-"""Stands for a record with no usable identifier."""
+"""The tag of a record with no usable identifier."""
 
 
 class Validation(Part):
-    """Every count is of the records that have a usable identifier."""
+    """How the links agree with the identifier. Every count is of the records that have a usable one."""
 
     field: str
     records: int
@@ -20,13 +20,16 @@ class Validation(Part):
     """The pairs with equal identifiers, whether or not they were ever compared."""
     true_links: int
     precision: MeasuredShare | None
-    """None if there are no such links."""
+    """The measured precision, or None if no two of these records are linked."""
     recall: MeasuredShare | None
-    """None if there are no matches."""
+    """The measured recall, or None if no two of these records have equal identifiers."""
 
     @classmethod
     def of(cls, field: str, clusters: Integers, tags: Integers) -> "Validation":
-        """Both arrays have an element for each record. Equal tags stand for equal identifiers."""
+        """Judge the clusters.
+
+        Both arrays have an element for each record, and equal tags stand for equal identifiers.
+        """
         is_tagged = tags != NO_TAG
         records = int(np.count_nonzero(is_tagged))
         clusters = clusters[is_tagged].astype(np.int64)

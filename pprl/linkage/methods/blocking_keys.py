@@ -1,4 +1,4 @@
-"""Which blocking keys owners send beside their filters. The unit knows this plan, and cannot make a key."""
+"""The plan of the blocking keys that owners send beside their filters. The unit knows it, and cannot make the keys."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -7,10 +7,10 @@ from pprl.core.errors import InputError
 from pprl.schema.schema import NAMES, Field, Kind, Schema
 
 GRAM_KEYS = 12
-"""Keys for each field under q-gram blocking: its list of q-grams, and that list without each character in turn."""
+"""The blocking keys of a field under q-gram blocking: its q-grams, and those without each character in turn."""
 
 _MAX_DEFAULT_FIELDS = 6
-"""Where no fields are named. It bounds the keys of a record: six fields make 15 pairs."""
+"""The most fields to take where none are named. It bounds a record's blocking keys: six fields make 15 pairs."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class BlockKeys:
     fields: tuple[str, ...] = ()
     """The names of the fields, or none for those with the most bits."""
     together: int = 2
-    """How many fields make one key."""
+    """How many fields make one blocking key."""
 
     def groups(self, schema: Schema) -> list[tuple[Field, ...]]:
         """The sets of fields that keys are made from, in the order in which the keys are sent."""
@@ -34,7 +34,7 @@ class BlockKeys:
         return list(combinations(fields, min(self.together, all_but_one)))
 
     def words(self, schema: Schema) -> int:
-        """How many keys a record has. Each is a 64-bit word, and zero where the record lacks it."""
+        """How many blocking keys a record has. Each is a 64-bit word, and zero where the record lacks it."""
         keys_per_group = GRAM_KEYS if self.kind == "q-gram" else 1
         return len(self.groups(schema)) * keys_per_group
 

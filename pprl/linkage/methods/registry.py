@@ -48,10 +48,13 @@ class Method:
     name: str
     source: str
     function: Callable[..., Any]
-    """Its keyword-only arguments are the parameters, and the first line of its docstring is the summary."""
+    """The function that does the work.
+
+    Its keyword-only arguments are the parameters, and the first line of its docstring is the summary.
+    """
     traits: frozenset[Trait]
     parameters: dict[str, Any] = field(default_factory=dict)
-    """Those that were typed."""
+    """The parameters that the user typed."""
 
     @property
     def summary(self) -> str:
@@ -81,7 +84,7 @@ def method(stage: str, name: str, source: str, *traits: Trait) -> Callable[[_Fun
 
 @cache
 def methods_of(stage: str) -> dict[str, Method]:
-    """By name, in the order in which they are written."""
+    """A stage's methods by name, in the order in which they are written."""
     modules = [import_module(name).__name__ for name in _MODULES[stage]]
     methods = [entry for entry in _REGISTERED if entry.stage == stage]
     methods.sort(key=lambda entry: modules.index(entry.function.__module__))

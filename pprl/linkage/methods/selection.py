@@ -12,14 +12,14 @@ from pprl.linkage.methods.learned import LearnedModel
 from pprl.linkage.methods.registry import Method, choose, methods_of, standard_spelling
 
 _DEFAULTS = {"blocking": "automatic", "clustering": "average-linkage"}
-"""The default similarity depends on the schema, so `scoring/select.py` picks it."""
+"""The default method of each stage. The default similarity depends on the schema, so `scoring/select.py` picks it."""
 _META_BLOCKING_DEFAULTS = {"weighting": "js", "pruning": "wnp"}
 _STAGE_OF_MODEL = {"meta-blocking": "weighting", "classifier": "similarity"}
 
 
 @dataclass(frozen=True)
 class MethodSelection:
-    """None stands for the default."""
+    """The method that was chosen for each stage. None stands for the default."""
 
     blocking: Method | None = None
     sizing: tuple[Method, ...] = ()
@@ -86,7 +86,7 @@ class MethodSelection:
 
 
 def _completed(use: dict[str, str], model: LearnedModel | None) -> dict[str, str]:
-    """With the methods that the typed ones cannot do without."""
+    """The typed methods, together with those that they cannot do without."""
     if model:
         stage = _STAGE_OF_MODEL[model.purpose]
         use = {stage: "learned"} | use

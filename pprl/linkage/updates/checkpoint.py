@@ -26,7 +26,7 @@ class EarlierRun:
 
     checkpoint: Checkpoint
     unchanged: Renumbering[InSources, InSources]
-    """From that run's numbers to today's. A record that has changed or gone is absent."""
+    """The renumbering from that run's records to today's. A record that has changed or gone is absent."""
     changes: Integers
     """For each owner, how many records were added, changed or removed."""
 
@@ -37,6 +37,6 @@ class Update:
     cache: dict[str, np.ndarray] = field(default_factory=dict)
 
     def of_changes(self, changes: Integers) -> "Update":
-        """With a summary that says how many records had changed."""
+        """This update, with a summary that says how many records had changed."""
         summary = self.linkage.summary.model_copy(update={"changed_records": int(changes.sum())})
         return replace(self, linkage=replace(self.linkage, summary=summary))

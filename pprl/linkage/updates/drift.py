@@ -26,10 +26,13 @@ def unless_drifted(earlier: EarlierRun | None, sizes: list[int]) -> tuple[Earlie
 
 
 def is_small_enough_to_relearn(sizes: list[int]) -> bool:
-    """Each record has candidates in each other owner's file, and is compared within its own."""
+    """Whether an update can afford to learn again.
+
+    Each record has candidates in each other owner's file, and is compared within its own.
+    """
     return sum(sizes) * max(len(sizes), 2) <= MOST_RELEARNED
 
 
 def had_enough_data(earlier: Linkage) -> bool:
-    """A threshold that was taken for want of data is not one to keep."""
+    """Whether the earlier run's thresholds were all estimated. One that was taken for want of data is not kept."""
     return all(relation.basis != Basis.TOO_LITTLE_DATA for relation in earlier.summary.relations)

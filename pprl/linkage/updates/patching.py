@@ -18,9 +18,9 @@ class Patch:
     """Some of today's records, which are clustered among themselves."""
 
     records: Integers
-    """Today's numbers, ascending."""
+    """Today's numbers of the patch's records, in ascending order."""
     holds: Flags
-    """For each of today's records, whether it is among them."""
+    """Whether each of today's records is in the patch."""
 
     @classmethod
     def of(cls, holds: Flags) -> "Patch":
@@ -55,7 +55,7 @@ def reclustered(
 
 
 def changed_records(unchanged: Renumbering[InSources, InSources], records: int) -> Flags:
-    """Which of today's records are new or differ from the earlier run's."""
+    """Whether each of today's records is new, or differs from the earlier run's."""
     changed = np.ones(records, np.bool_)
     changed[unchanged.numbers[unchanged.kept]] = False
     return changed

@@ -13,7 +13,7 @@ from pprl.schemes.profiles import describe_encoding
 
 FEWEST_RECORDS = 50
 _MOST_RECORDS = 20_000
-"""The attacks hold several matrices with a cell for every two records."""
+"""The largest sample, since the attacks hold several matrices with a cell for every two records."""
 
 # The attacks "found little" if none names more than this share, or more than this many times what guessing does.
 _LOW_SHARE = 0.01
@@ -32,7 +32,7 @@ class Knowledge(Part):
 
 
 class Adversary(Knowledge):
-    """What a user asks for. These defaults are for filters, and another scheme may have its own."""
+    """The adversary that a user asks for. These defaults are for filters, and another scheme may have its own."""
 
     sample: Annotated[int, Field(ge=FEWEST_RECORDS, le=_MOST_RECORDS)] = 3000
     overlap: Annotated[float, Field(gt=0, le=1)] = 1
@@ -59,7 +59,7 @@ class AuditWording(NamedTuple):
     """A scheme's account of one audit."""
 
     attacks: dict[str, AttackDescription]
-    """The attacks that lack the secret, by their keys in the summary."""
+    """The attacks that lack the secret, by their names in the summary."""
     premise: str
     """What leaves an owner, for a reader who has not seen the manual."""
     setting: list[str]
@@ -89,18 +89,20 @@ class Audit(Document):
     with_secret: float
     """The share that the dictionary attack names."""
     with_an_owner: float | None = None
-    """Where the secret does not name everyone, the share of the people whom another owner lacks that it and the unit
-    name together."""
+    """The share that the unit and another owner name together, of the people whom that owner lacks.
+
+    It is measured only where the secret does not name everyone.
+    """
     random_guess: float
     records: int
-    """In the whole file."""
+    """The number of records in the whole file."""
     is_sampled: bool = False
     """Whether only a part of the file was attacked. Version 1 does not say."""
     adversary: Knowledge
     profile: Profile | None
     encoding: str
     epsilon: float | None
-    """Of differential privacy, where bits are flipped."""
+    """The epsilon of differential privacy, where bits are flipped."""
     seconds: dict[str, float]
 
     @property

@@ -1,4 +1,4 @@
-"""Which rows of an array of filters are each record's. A person with several names or addresses has a row for each."""
+"""The rows of filters that belong to each record. A person with several names or addresses has a row for each."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,12 +8,15 @@ import numpy as np
 from pprl.core.arrays import Filters, Integers
 
 MOST_FILTERS = 16
-"""Of one record. Two records are compared in every pair of their filters, so the work grows with the square of this."""
+"""The most filters of one record.
+
+Two records are compared in every pair of their filters, so the work grows with the square of this.
+"""
 
 
 @dataclass(frozen=True)
 class FilterRows:
-    """A record's rows follow one another, and every record has at least one."""
+    """The rows of each record. A record's rows follow one another, and every record has at least one."""
 
     starts: Integers | None = None
     """Each record's first row, and last the number of rows. None where each record has one row, as is usual."""
@@ -53,14 +56,14 @@ class FilterRows:
         return np.asarray(np.repeat(self.starts[records] - first_places, counts) + np.arange(counts.sum()), np.int32)
 
     def among(self, records: Integers) -> "FilterRows":
-        """For an array of just these records' rows, in the order of `rows_of`."""
+        """The grouping of an array that holds just these records' rows, in the order of `rows_of`."""
         return self if self.starts is None else FilterRows.of_counts(self.counts(records))
 
     def records_of(self, rows: Integers) -> Integers:
         return rows if self.starts is None else np.asarray(self._record_of_row[rows])
 
     def sums(self, values: Integers) -> Integers:
-        """From a value for each row to their sum for each record. Unsigned sums wrap round."""
+        """The sum for each record, given a value for each row. Unsigned sums wrap round."""
         return values if self.starts is None else np.add.reduceat(values, self.starts[:-1])
 
     @cached_property

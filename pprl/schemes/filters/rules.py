@@ -23,17 +23,17 @@ SEGMENT_BITS = 32
 _MIN_DIFFUSION = 2
 _HARDENED_BITS = 8192
 _HARDENED_DIFFUSION = 26
-"""For fields whose bits add up to `HALF_FULL`. Sparser filters need more terms to diffuse as much."""
+"""The terms of diffusion for fields whose bits add up to `HALF_FULL`. Sparser filters need more to diffuse as much."""
 
 _DATE_EXTRA_DRAWS = 6
-"""A date of birth can overdraw its budget, since the share of each of its six digits is rounded up."""
+"""The draws by which a date of birth can exceed its budget, since the share of each of its six digits is rounded up."""
 
 
 class Rules:
     owners_find_duplicates = False
 
     def spelled_out(self, schema: Schema, profile: Profile) -> Schema:
-        """A manifest then binds the very settings, whatever a later release means by `hardened`."""
+        """The schema with the profile's settings written out, so that they hold whatever `hardened` later means."""
         if profile is Profile.HARDENED and not (schema.profile is profile and schema.hardening):
             return schema.under(profile, filter_bits=_HARDENED_BITS, hardening=_usual_hardening(schema))
         return schema.under(profile)

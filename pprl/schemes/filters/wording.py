@@ -23,7 +23,7 @@ _HARDENED_LEAK = (
 
 
 def _leaks(schema: Schema) -> Iterator[str]:
-    """The schema's settings decide what leaks, whatever its profile is called."""
+    """Sentences on what the unit could work out. The schema's settings decide that, whatever its profile is called."""
     if has_the_usual_hardening(schema):
         yield _HARDENED_LEAK
     else:

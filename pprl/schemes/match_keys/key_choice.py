@@ -1,10 +1,11 @@
 """Choose match-keys for any set of fields, by trying them on imagined matches.
 
 An imagined match has errors in some fields, values that are more or less common, and a file of some size around it. A
-key finds it if no error touches the key's pieces, and if they tell enough to be unique in that file. Keys are taken one
-by one, each for the matches that the earlier keys find least often. No record is looked at.
+match-key finds it if no error touches the match-key's pieces, and if they tell enough to be unique in that file.
+Match-keys are taken one by one, each for the matches that the earlier match-keys find least often. No record is looked
+at.
 
-The figures here were set by judgement. A project lists its keys in its terms, so they may change in any release.
+The figures here were set by judgement. A project lists its match-keys in its terms, so they may change in any release.
 """
 
 from dataclasses import dataclass
@@ -18,17 +19,20 @@ from pprl.schema.pieces import Key, Piece, Rule, Term
 from pprl.schema.schema import DateParts, Field, Kind
 
 _SPOTS = 6
-"""A value is imagined as so many spots, such as the letters of a name. A typing error spoils one or two of them."""
+"""The spots of which a value is imagined to consist, such as the letters of a name.
+
+A typing error spoils one or two.
+"""
 
 
 class _Cut(NamedTuple):
-    """What a key can take from one field."""
+    """What a match-key can take from one field."""
 
     rules: tuple[Rule, ...]
     bits: float
-    """How much it tells of a typical person: one stranger in two to this power has the same."""
+    """How much the cut tells of a typical person: one stranger in two to this power has the same."""
     spots: str
-    """The spots that it reads are marked with an x."""
+    """The spots that the cut reads, each marked with an x."""
 
 
 def _name_cuts(whole: float, sound: float, two: float, three: float) -> tuple[_Cut, ...]:
@@ -86,7 +90,7 @@ class _Errors(NamedTuple):
 
     slip: float
     other_value: float
-    """Or no value."""
+    """The chance that one record has a wholly different value, or none."""
 
 
 _ERRORS = {
@@ -114,7 +118,7 @@ _WITH_HOUSEMATE = 0.5
 _SECOND_SLIP = 0.25
 _TRANSPOSITION = 0.3
 _FILE_BITS = (9, 20)
-"""Files have from five hundred to a million people."""
+"""The range of the files' sizes, as powers of two: from five hundred to a million people."""
 _SPREAD_OF_BITS = 0.15
 """Common and rare values, and the names of different countries, tell so much less or more than typical ones."""
 _SMALL_PLACES = 0.3
@@ -125,7 +129,10 @@ _KEYS_TRIED = 6000
 _MOST_FIELDS_IN_A_KEY = 5
 _WORTH_OF_FINDING_AGAIN = 0.15
 _COST_OF_A_STRANGER = 0.05
-"""Against finding a match. It is by the pairs of different people that a unit can recognise people."""
+"""The cost of pairing a stranger, where finding a match is worth 1.
+
+It is by the pairs of different people that a unit can recognise people.
+"""
 
 
 def bits_told_by(fields: tuple[Field, ...]) -> float:
@@ -135,13 +142,13 @@ def bits_told_by(fields: tuple[Field, ...]) -> float:
 
 
 def rules_of_cuts(field: Field) -> set[Rule]:
-    """The rules by which a chosen key may cut this field."""
+    """The rules by which a chosen match-key may cut this field."""
     return {rule for cut in _cuts(field) for rule in cut.rules}
 
 
 @lru_cache
 def choose_keys(fields: tuple[Field, ...], count: int) -> tuple[Key, ...]:
-    """So many different keys, the most useful first, or all that can find a match if the fields allow fewer."""
+    """The `count` most useful match-keys, best first, or all that can find a match if the fields allow fewer."""
     fields = _usable(fields)
     if not fields:
         return ()
@@ -170,7 +177,10 @@ def _usable(fields: tuple[Field, ...]) -> tuple[Field, ...]:
 
 
 def _keys_to_try(fields: tuple[Field, ...], rng: np.random.Generator) -> Integers:
-    """A row for each key and a column for each field, with the number of its cut from 1, or 0 if it is left out."""
+    """The match-keys to try, with a row for each and a column for each field.
+
+    A cell has the number of the field's cut from 1, or 0 if the field is left out.
+    """
     cuts = rng.integers([len(_cuts(field)) for field in fields], size=(_KEYS_TRIED, len(fields))) + 1
     sizes = rng.integers(_MOST_FIELDS_IN_A_KEY, size=(_KEYS_TRIED, 1)) + 1
     cuts[rng.random(cuts.shape).argsort(axis=1) >= sizes] = 0
@@ -184,7 +194,7 @@ class _Values:
     """One field of the imagined matches."""
 
     is_spoiled: Flags
-    """A row for each match, and a column for each spot."""
+    """Whether each spot has an error, with a row for each match and a column for each spot."""
     rarity: Floats
 
     @classmethod
@@ -213,7 +223,7 @@ def _some(share: float, rng: np.random.Generator) -> Flags:
 
 
 def _try_keys(fields: tuple[Field, ...], tried: Integers, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """For each key, a row with a one for each match that it finds, and about how many strangers it pairs."""
+    """For each match-key, a row with a one for each match that it finds, and about how many strangers it pairs."""
     has_moved = _some(_MOVED, rng)
     lacks_relative = {field.relative: _some(_RELATIVE_UNKNOWN, rng) for field in fields}
     spare_bits = np.tile(-rng.uniform(*_FILE_BITS, _MATCHES).astype(np.float32), (len(tried), 1))
@@ -242,7 +252,7 @@ def _own_names(fields: tuple[Field, ...]) -> tuple[int, int] | None:
 
 
 def _key(fields: tuple[Field, ...], cuts: Integers) -> Key:
-    """Two names that are cut alike count in either order, and so do a month and a day."""
+    """The match-key of these cuts. Two names that are cut alike count in either order, and so do a month and a day."""
     terms: dict[int, list[Term]] = {}
     for place in np.flatnonzero(cuts).tolist():
         rules = _cuts(fields[place])[cuts[place] - 1].rules

@@ -1,7 +1,7 @@
 """The blind profile's match-keys, for whatever fields a schema has. A project lists them in its terms.
 
-Two records become a candidate pair only if they agree on a key whose value is unique in both files. So coarse keys find
-the dirty matches in small files, and fine keys stay unique in large ones.
+Two records become a candidate pair only if they agree on a match-key whose value is unique in both files. So coarse
+match-keys find the dirty matches in small files, and fine match-keys stay unique in large ones.
 """
 
 from collections.abc import Iterator, Mapping
@@ -13,13 +13,16 @@ from pprl.schema.schema import MAX_FIELDS, DateParts, Field, Kind, Schema
 from pprl.schemes.match_keys.key_choice import bits_told_by, choose_keys, rules_of_cuts
 
 MAIN_KEYS = 40
-"""With the seven usual fields, a row of so many entries stays under 4 KiB."""
+"""The number of main match-keys. With the seven usual fields, a row of so many entries stays under 4 KiB."""
 _MOST_FURTHER_KEYS = MAX_FIELDS
-"""Room for one of each field."""
+"""The most match-keys beyond the main ones, which leaves room for one of each field."""
 _MOST_TERMS = 8
-"""A key with more would find nobody whom a shorter one misses."""
+"""The most terms in a match-key. One with more would find nobody whom a shorter one misses."""
 _FEWEST_BITS = 17
-"""With less, a typical person has a double among 130,000. Two names tell more, and a birth date with a sex less."""
+"""The least that the fields must tell, in bits.
+
+With less, a typical person has a double among 130,000. Two names tell more, and a birth date with a sex less.
+"""
 
 _TERMS: dict[str, tuple[tuple[Kind, Rule], ...]] = {
     "given": ((Kind.GIVEN_NAME, Rule.WHOLE),),
@@ -98,7 +101,10 @@ _WITH_A_RELATIVE = ("date", "name-sounds")
 
 
 def match_keys(schema: Schema) -> tuple[Key, ...]:
-    """The keys that the schema lists, or else the best for its fields. Fields that tell too little are refused."""
+    """The match-keys that the schema lists, or else the best for its fields.
+
+    Fields that tell too little are refused.
+    """
     if schema.match_keys:
         _check_listed(schema.match_keys, schema.fields)
         return schema.match_keys
@@ -122,13 +128,13 @@ def match_keys(schema: Schema) -> tuple[Key, ...]:
 
 
 def keys_of_unlisting_terms(schema: Schema) -> tuple[Key, ...]:
-    """The keys of a project whose stored terms list none. Its owners' entries were made with exactly these."""
+    """The match-keys of a project whose stored terms list none. Its owners' entries were made with exactly these."""
     fields = _first_of_each_kind(schema.fields)
     return (*_ranked_keys(fields), *islice(_further_keys(schema.fields, fields), _MOST_FURTHER_KEYS))
 
 
 def _check_listed(keys: tuple[Key, ...], fields: tuple[Field, ...]) -> None:
-    """Whoever drew up the terms chose these keys, so an owner takes only what this release could have cut itself."""
+    """Refuse listed match-keys that this release could not have cut itself, since someone else drew up the terms."""
     if len(keys) > MAIN_KEYS + _MOST_FURTHER_KEYS:
         raise InputError(f"A schema lists at most {MAIN_KEYS + _MOST_FURTHER_KEYS} match-keys.")
     known = {Piece(field.name, rule) for field in fields for rule in _known_rules(field)}
@@ -162,7 +168,7 @@ def _ranked_keys(first_of_kind: Mapping[Kind, Field]) -> tuple[Key, ...]:
 
 
 def _further_keys(fields: tuple[Field, ...], first_of_kind: Mapping[Kind, Field]) -> Iterator[Key]:
-    """Each field's first key, then each one's second, and so on."""
+    """The match-keys of the fields that the ranking does not cover: each one's first, then its second, and so on."""
     for nth in range(max(map(len, _FURTHER_KEYS.values()))):
         for field in fields:
             for rule, names in _FURTHER_KEYS.get(field.kind, ())[nth : nth + 1]:
@@ -172,7 +178,10 @@ def _further_keys(fields: tuple[Field, ...], first_of_kind: Mapping[Kind, Field]
 
 
 def _relatives_keys(fields: tuple[Field, ...], first_of_kind: Mapping[Kind, Field]) -> Iterator[Key]:
-    """A relative's name stands in for whichever of the person's own details has changed or is not known yet."""
+    """The match-keys with a relative's name.
+
+    A relative's name stands in for whichever of the person's own details has changed or is not known yet.
+    """
     for names in _WITH_A_RELATIVE:
         for field in fields:
             if field.relative:
@@ -180,7 +189,7 @@ def _relatives_keys(fields: tuple[Field, ...], first_of_kind: Mapping[Kind, Fiel
 
 
 def _key(names: str, fields: Mapping[Kind, Field]) -> Key:
-    """The terms that are named. It is empty if the schema lacks a field of theirs."""
+    """The match-key of the named terms. It is empty if the schema lacks a field of theirs."""
     terms: list[Term] = []
     for name in filter(None, names.split("+")):
         if any(kind not in fields for kind, _ in _TERMS[name]):

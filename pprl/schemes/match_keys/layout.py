@@ -22,9 +22,12 @@ TAG_BYTES = 8
 FILTER_BITS = 64
 FILTER_BYTES = FILTER_BITS // 8
 TEST_BYTES = 2
-"""Different values pass such a test once in 65,536 times, which is less often than by any slip of the pen."""
+"""The size of an equality test.
+
+Different values pass it once in 65,536 times, which is less often than by any slip of the pen.
+"""
 IDENTIFIER_TEST_BYTES = 8
-"""An identifier's agreement is all but proof, so it must never be chance."""
+"""The size of an identifier's test. Its agreement is all but proof, so it must never be chance."""
 
 _FUZZY_KINDS = (
     Kind.GIVEN_NAME,
@@ -58,7 +61,7 @@ _TESTS = {
     Kind.IDENTIFIER: (Rule.WHOLE, Rule.LAST_FOUR),
 }
 _DATE_PRESENCE = (Rule.YEAR_PRESENT, Rule.MONTH_PRESENT, Rule.DAY_PRESENT)
-"""Each part of a date can be missing by itself."""
+"""The tests of a date's presence, since each part of a date can be missing by itself."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class BlindLayout:
     keys: tuple[Key, ...]
     fuzzy_fields: tuple[Field, ...]
     tests: tuple[EqualityTest, ...]
-    """Those that say whether a field is present are among them."""
+    """The equality tests, including those that say whether a field is present."""
 
     @classmethod
     def of(cls, schema: Schema) -> "BlindLayout":
@@ -83,7 +86,7 @@ class BlindLayout:
 
     @cached_property
     def pieces(self) -> tuple[Piece, ...]:
-        """Each field's whole value, and every piece that a key or a test uses, once."""
+        """Each field's whole value, and every piece that a match-key or a test uses, once."""
         wholes = [whole_piece(field) for field in self.fields]
         terms = [*(test.term for test in self.tests), *(term for key in self.keys for term in key)]
         return tuple(dict.fromkeys([*wholes, *(piece for term in terms for piece in term)]))
@@ -101,11 +104,11 @@ class BlindLayout:
         return len(self.fuzzy_fields) + len(self.tests) + 1
 
     def filter_column(self, field: Field) -> int:
-        """Of a comparison vector."""
+        """The column of a comparison vector that holds the agreeing bits of this field's filters."""
         return self.fuzzy_fields.index(field)
 
     def test_column(self, *term: Piece) -> int:
-        """Of a comparison vector."""
+        """The column of a comparison vector that holds the equality test of this term."""
         terms: list[tuple[Piece, ...]] = [test.term for test in self.tests]
         return len(self.fuzzy_fields) + terms.index(term)
 

@@ -30,8 +30,10 @@ from pprl.schemes.owner.keys import Keys
 from pprl.schemes.trial import TrialSetup
 
 _BYTES_PER_ROW = 400
-"""At the peak, beside two copies of the row itself: its candidates and their vectors. Two files of a million rows
-that share half their people take about 250."""
+"""The peak memory for a row's candidates and their vectors, beside two copies of the row itself.
+
+Two files of a million rows that share half their people take about 250.
+"""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class MatchKeyTrial(ABC):
         *,
         duplicates: bool,
     ) -> Linkage:
-        """The records are numbered through the files in the order of their names, and within a file by person."""
+        """Link the files. Records are numbered through the files in order of name, and within a file by person."""
         settings = self.setup.settings
         progress = self.setup.progress
         row_count = sum(len(file.rows) for file in files.values())
@@ -103,7 +105,10 @@ def _examine_all(
     *,
     duplicates: bool,
 ) -> list[TrialOwner]:
-    """Nothing parts the IDs of one handle later, so no owner joins two IDs where that would defy the constraints."""
+    """What each file's owner would find.
+
+    Nothing parts the IDs of one handle later, so no owner joins two IDs where that would defy the constraints.
+    """
     apart: Pairs[InSources] = NO_PAIRS
     while True:
         owners = []
@@ -149,7 +154,7 @@ class PooledRows(NamedTuple):
     handles: Integers
     files: Integers
     individuals: Integers
-    """Rows of one file with the same number do not spoil each other's keys."""
+    """The individual of each row. Rows of one file with the same number do not spoil each other's match-keys."""
 
     @classmethod
     def of(cls, owners: list[TrialOwner]) -> "PooledRows":
@@ -164,7 +169,7 @@ class PooledRows(NamedTuple):
 
 
 def _with_owners_duplicates(at_unit: Linkage, owners: list[TrialOwner]) -> Linkage:
-    """From a linkage of handles to one of IDs, in which the IDs of one handle are linked as their owner found them."""
+    """The linkage of local IDs, from that of handles. The IDs of one handle are linked as their owner found them."""
     id_starts = np.cumsum([0, *(len(owner.handles) for owner in owners)], dtype=np.int32)
     handles = _handles(owners)
     _, first_ids, ids_of_handle = np.unique(handles, return_index=True, return_counts=True)
@@ -216,7 +221,10 @@ def _with_owners_duplicates(at_unit: Linkage, owners: list[TrialOwner]) -> Linka
 
 
 def _missed_among_ids(at_unit: Summary, of_owners: list[Summary], links: int) -> Missed:
-    """The unit counts pairs of handles, each of which stands for several pairs of IDs."""
+    """The missed pairs of local IDs.
+
+    The unit counts pairs of handles, each of which stands for several pairs of IDs.
+    """
 
     def missed(summary: Summary) -> Floats:
         lost = summary.estimated_lost_by_blocking or 0
@@ -233,7 +241,10 @@ def _missed_among_ids(at_unit: Summary, of_owners: list[Summary], links: int) ->
 
 
 def _summarised(linkage: Linkage, owners: list[TrialOwner], settings: Settings, *, duplicates: bool) -> Linkage:
-    """With what only the owners know: their IDs, their empty records, and the duplicates that they did not declare."""
+    """The linkage, with a summary that adds what only the owners know.
+
+    That is their local IDs, their empty records, and the duplicates that they did not declare.
+    """
     summaries = []
     for owner, at_unit in zip(owners, linkage.summary.owners, strict=True):
         ids = len(owner.handles)

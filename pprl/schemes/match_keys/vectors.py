@@ -11,7 +11,7 @@ Vectors: TypeAlias = Bytes
 """A comparison vector in each row."""
 
 MOST_SHARED_TAGS = 255
-"""The count stops at what a byte holds."""
+"""The most shared tags that are counted, which is what a byte holds."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,6 @@ class NonMatches:
     """An owner's comparisons of its own persons, who are known to be different people. They have no handles."""
 
     vectors: Vectors
-    """They are mixed from the parts of the pairs that share a key's value with nobody else."""
+    """Vectors that are mixed from the parts of the pairs which share a match-key's value with nobody else."""
     rate: float
-    """The share of all the file's pairs of persons that do."""
+    """The share of all the file's pairs of persons that share a match-key's value with nobody else."""

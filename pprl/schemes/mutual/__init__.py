@@ -1,1 +1,1 @@
-"""The mutual profile: match-keys under a key of each owner, so that no party alone can make a tag."""
+"""The mutual profile: match-keys under every owner's turn key, so that no party alone can make a tag."""

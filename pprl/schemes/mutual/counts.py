@@ -10,7 +10,7 @@ from pprl.schemes.match_keys.vectors import MOST_SHARED_TAGS, ComparisonTable
 
 
 def count_by_kind(codes_of_kinds: Sequence[Integers]) -> ComparisonTable:
-    """Takes, for each kind, the `Pairs.codes` of two persons for every tag that they have in common."""
+    """The table of counts. It takes, for each kind, the `Pairs.codes` of two persons for every tag that they share."""
     counted = [np.unique(codes, return_counts=True) for codes in codes_of_kinds]
     all_codes, _ = np.unique(np.concatenate([codes for codes, _ in counted]), return_counts=True)  # so it sorts
     vectors = np.zeros((len(all_codes), len(counted)), np.uint8)

@@ -1,7 +1,7 @@
 """What a row holds under the mutual profile. Every party derives this from the schema and its match-keys.
 
-A row has a point, and in the end a tag, for each match-key. The keys come in a few kinds, and a row's tags are sorted
-within their kind. So all that two rows show is a count for each kind, which is their comparison vector.
+A row has a point, and in the end a tag, for each match-key. The match-keys come in a few kinds, and a row's tags are
+sorted within their kind. So all that two rows show is a count for each kind, which is their comparison vector.
 
 Stored rows were made by the rules here, so these are frozen with the encoding version.
 """
@@ -55,15 +55,15 @@ _MARKS = (
     (Kind.BIRTH_ORDER, KeyKind.BIRTH_ORDER, KeyKind.HAS_BIRTH_ORDER, _SHARED_BY_TWINS),
 )
 _MOST_GUARDED_IDENTIFIERS = 3
-"""Each takes five more keys."""
+"""The most identifiers that are used to tell relatives apart, since each takes five more match-keys."""
 
 
 @dataclass(frozen=True)
 class MutualLayout:
     keyed: BlindLayout
-    """The fields and the keys, with those of one kind together. It has no filter and no test."""
+    """The fields and the match-keys, with those of one kind together. It has no filter and no test."""
     sizes: dict[KeyKind, int]
-    """The number of keys of each kind that has any, in the order of a row and of a comparison vector."""
+    """The number of match-keys of each kind that has any, in the order of a row and of a comparison vector."""
 
     @classmethod
     def of(cls, schema: Schema) -> "MutualLayout":
@@ -83,12 +83,12 @@ class MutualLayout:
 
     @cached_property
     def kind_numbers(self) -> Integers:
-        """For each key, the column of its kind in a comparison vector."""
+        """For each match-key, the column of its kind in a comparison vector."""
         return np.repeat(np.arange(len(self.sizes)), list(self.sizes.values()))
 
     @cached_property
     def kind_spans(self) -> list[slice]:
-        """For each kind, the places of its keys in a row."""
+        """For each kind, the places of its match-keys in a row."""
         ends = np.cumsum(list(self.sizes.values())).tolist()
         return [slice(end - size, end) for end, size in zip(ends, self.sizes.values(), strict=True)]
 
@@ -98,7 +98,9 @@ class MutualLayout:
 
 
 def _personal_keys(schema: Schema, fields: dict[str, Field]) -> list[Key]:
-    """The schema's keys but the coarsest. One that a household shares is joined with the initial, and with the year.
+    """The schema's match-keys but the coarsest.
+
+    One that a household shares is joined with the initial, and with the year.
 
     Otherwise an owner who runs the unit would see everyone who lives with one of its own people.
     """
@@ -118,9 +120,10 @@ def _personal_keys(schema: Schema, fields: dict[str, Field]) -> list[Key]:
 
 
 def _is_coarse(key: Key, fields: dict[str, Field]) -> bool:
-    """Whether the key is a town with at most two characters of the person, or only the ends of two names.
+    """Whether the match-key is a town with at most two characters of the person, or only the ends of two names.
 
-    Such a key mostly pairs strangers. Its one tag could not be told from a match, and helps a unit to recognise people.
+    Such a match-key mostly pairs strangers. Its one tag could not be told from a match, and helps a unit to recognise
+    people.
     """
     pieces = [(fields[piece.field].kind, piece.rule) for term in key for piece in term]
     rest = [(kind, rule) for kind, rule in pieces if kind is not Kind.SEX]
@@ -136,7 +139,7 @@ def _own_kinds(key: Key, fields: dict[str, Field]) -> set[Kind]:
 
 
 def _kind_of(key: Key, fields: dict[str, Field]) -> KeyKind:
-    """A relative's name counts as a part of the home, since brothers and sisters share it."""
+    """The kind of a match-key. A relative's name counts as a part of the home, since brothers and sisters share it."""
     own = _own_kinds(key, fields)
     if Kind.IDENTIFIER in own:
         return KeyKind.IDENTIFIER
@@ -145,7 +148,7 @@ def _kind_of(key: Key, fields: dict[str, Field]) -> KeyKind:
 
 
 def _keys_that_part_relatives(schema: Schema, by_kind: dict[KeyKind, list[Key]]) -> Iterator[tuple[KeyKind, Key]]:
-    """Keys that twins or namesakes share, each joined with a field that may tell the two apart."""
+    """Match-keys that twins or namesakes share, each joined with a field that may tell the two apart."""
     fields = {field.name: field for field in schema.fields}
 
     def fields_of(kind: Kind) -> list[Field]:

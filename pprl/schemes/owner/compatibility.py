@@ -1,6 +1,6 @@
 """The compatibility tag, by which owners notice that their installations would clean or encode differently.
 
-It travels with the shared secret and is stored for the life of a project, so what it hashes is frozen with the encoding
+It travels with the secret and is stored for the life of a project, so what it hashes is frozen with the encoding
 version: the look-up tables, the list of given names, and the scheme's encoding of fixed probe records.
 """
 

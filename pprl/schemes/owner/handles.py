@@ -7,7 +7,7 @@ from pprl.schemes.owner.block_cipher import digest_texts
 from pprl.schemes.owner.keys import Keys
 
 _NOT_AN_ID = "\0"
-"""Starts the text that a dummy's handle is derived from, which keeps it apart from the local IDs."""
+"""The start of the text that a dummy record's handle is derived from, which keeps it apart from the local IDs."""
 
 
 def derive_handles(owner_keys: Keys, ids: pl.Series) -> Handles:

@@ -26,7 +26,7 @@ class Padding:
     """Whether the owner has accepted dummies that differ from those at the unit, or the unit has none."""
     has_opt_outs: bool = False
     lasting_keys: Keys | None = None
-    """The owner's first keys. A dummy that changed its number of rows with a new card would stand out."""
+    """The keys from the owner's first card. A dummy whose number of rows changed with a new card would stand out."""
 
     def count_dummies(self, file_name: str, real_records: int) -> int:
         """How many dummies it takes to reach the total."""

@@ -35,7 +35,7 @@ def validation_tags(
 
 
 def dummy_tags(handles: Handles, tagged_share: float, owner_keys: Keys, epoch: int) -> Integers:
-    """Dummies have tags about as often as the real records do. Those tags equal no other."""
+    """Validation tags for dummy records, which have one about as often as real records do. They equal no other tag."""
     cipher = BlockCipher(owner_keys.derive(f"validation tags of dummies of epoch {epoch}"))
     tags, draws = cipher.chain("dummy", [handle_words(handles)]).T
     has_tag = draws % np.uint64(_SHARE_STEPS) < round(tagged_share * _SHARE_STEPS)

@@ -17,7 +17,7 @@ _ROWS_PER_BATCH = 8192
 
 
 def share_named_with_secret(own: OwnFile, shared: Keys, rng: np.random.Generator) -> float:
-    """The share of persons who sent a tag that the adversary can work out. It lacks the owner's key for fillers."""
+    """The share of persons who sent a tag that the adversary can work out. It cannot make the owner's fillers."""
     fields = own.fields
     rows = ClearRows.of(fields, BlindLayout.of(own.schema), shared)
     real = seed_holders(rows, own.persons)

@@ -16,7 +16,7 @@ from pprl.schemes.match_keys.vectors import Vectors
 from pprl.schemes.owner.keys import Keys
 
 _GUESSED_KEYS = 8
-"""The adversary averages a filter's distances over so many keys, which leaves little of their noise."""
+"""The secrets over which the adversary averages a filter's distances. So many leave little of their noise."""
 
 
 def units_graph(own: OwnFile, other: pl.DataFrame, keys: Keys) -> Graph:
@@ -25,7 +25,7 @@ def units_graph(own: OwnFile, other: pl.DataFrame, keys: Keys) -> Graph:
 
 
 def adversarys_graph(own: OwnFile, listed: pl.DataFrame, rng: np.random.Generator) -> Graph:
-    """The same, as far as it can be worked out from a list of the other owner's people, without the secret."""
+    """The unit's graph, as far as it can be worked out from a list of the other owner's people, without the secret."""
     keys = [random_keys(rng) for _ in range(_GUESSED_KEYS)]
     return _graph(own, listed, keys[0], guessed_keys=keys)
 

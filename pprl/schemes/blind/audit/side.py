@@ -42,7 +42,7 @@ _ATTACKS = {
 
 class Side:
     def attack(self, extract: Extract, adversary: Adversary, seed: int | None, progress: Progress) -> Findings:
-        """The adversary's `sample`, `overlap` and `errors` count where they were given."""
+        """Attack the file. The adversary's `sample`, `overlap` and `errors` count where they were given."""
         rng = np.random.default_rng(seed)
         keys = Keys.throwaway(seed)
         with progress.stage("encode"):

@@ -20,12 +20,12 @@ from pprl.schemes.owner.block_cipher import BLOCK_BYTES, BLOCK_WORDS, BlockCiphe
 from pprl.schemes.owner.keys import Keys
 
 DUMMY = -1
-"""Stands for the row of a dummy record, which has no values."""
+"""The row number that stands for a dummy record, which has no values."""
 
 _ROWS_PER_TASK = 4096
-"""Enough that the calls which a task makes for each key and test cost little."""
+"""The rows in one task: enough that the calls which it makes for each match-key and test cost little."""
 _ENTRIES_PER_PASS = 512
-"""Few enough that their blocks stay in a core's cache."""
+"""The entries in one pass: few enough that their blocks stay in a core's cache."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,10 @@ class EntryEncoder:
     def of(
         cls, fields: Mapping[str, DictionaryColumn], rows: ClearRows, shared: Keys, private: Keys, epoch: int
     ) -> "EntryEncoder":
-        """`rows` was made from `fields` under the shared keys. No other party may know the private keys' secret."""
+        """An encoder for `rows`, which were made from `fields` under the secret.
+
+        `shared` comes from the secret, and `private` from bytes that no other party may know.
+        """
         layout = rows.layout
         keys = EntryKeys.of(layout, shared, private, epoch)
 
@@ -64,7 +67,7 @@ class EntryEncoder:
         return cls(layout, keys, tuple(digests), rows.filters)
 
     def real_tags(self, rows: Integers, real: Flags) -> NDArray[np.uint64]:
-        """For each key and each of these rows, the tag of its real seed where `real` is set, and otherwise zero.
+        """A matrix of tags by match-key and row: the real seed's tag where `real` is set, and otherwise zero.
 
         `real` has the shape of the result, and is `seed_holders(...)[:, rows]` or less.
         """
@@ -80,8 +83,8 @@ class EntryEncoder:
     def entries(self, rows: Integers, real: Flags, handles: NDArray[Any], serials: Integers) -> Entries:
         """The entries of these rows, of which any may be `DUMMY`.
 
-        `real` says for each key and each of the rows whether it takes its real seed. `handles` has 16 bytes for each.
-        `serials` has 64 bits for each, which must differ whenever the values of a handle's rows do. Otherwise a
+        `real` says for each match-key and each of the rows whether it takes its real seed. `handles` has 16 bytes for
+        each. `serials` has 64 bits for each, which must differ whenever the values of a handle's rows do. Otherwise a
         corrected row would repeat its fillers, and so show which of its entries were real.
         """
         is_dummy = rows == DUMMY
@@ -120,7 +123,7 @@ class EntryEncoder:
         self._place_real(real_seeds, real_rows, digests, self.filters[rows[with_values]], places[is_real], bodies)
 
     def _seeds(self, digests: RowDigests, real: Flags) -> Blocks:
-        """For each key and row. Only those that `real` marks may be used."""
+        """A matrix of seeds by match-key and row. Only the seeds that `real` marks may be used."""
         cipher = BlockCipher(self.keys.chain)
         seeds = np.empty((*real.shape, BLOCK_WORDS), np.uint64)
         for number, key in enumerate(self.layout.keys):
@@ -216,7 +219,10 @@ def _place_fillers(fillers: Integers, places: Integers, bodies: Integers) -> Non
 def _offset_seeds(
     seeds: Integers, rows: Integers, slot_offsets: Integers, draw_offsets: Blocks, slots: Integers, draws: Integers
 ) -> None:
-    """`slots` gets a row for each seed, and `draws` one for each offset, as the shuffle reads them."""
+    """XOR the seeds with their offsets.
+
+    `slots` gets a row for each seed, and `draws` one for each offset, as the shuffle reads them.
+    """
     for entry, row in enumerate(rows):
         _xor_blocks(slot_offsets[row], seeds[2 * entry], seeds[2 * entry + 1], slots[entry])
     for nth in range(len(draws)):
@@ -238,7 +244,7 @@ def _mask_filters(shuffled: Integers, slots: Integers) -> None:
 
 @jit_no_alloc
 def _place_slots(slots: Integers, sizes: Integers, places: Integers, bodies: Integers) -> None:
-    """A body takes the start of each slot's block."""
+    """Copy the start of each slot's block into the entry's body."""
     start = 0
     for slot, size in enumerate(sizes):
         for nth in range(size):

@@ -32,7 +32,9 @@ def encode_row(
     layout: BlindLayout,
     keys: EntryKeys,
 ) -> list[bytes]:
-    """`filters` has the Bloom filter of each fuzzy field, and `real` says which keys take their real seed.
+    """The entries of one row, in the order of their tags.
+
+    `filters` has the Bloom filter of each fuzzy field, and `real` says which match-keys take their real seed.
 
     `serial` is a digest of the row's local ID and values, under a key that only this owner has.
     """
@@ -82,7 +84,7 @@ def shuffled(bloom_filter: int, draws: bytes) -> int:
 
 
 def _term_digest(term: Term, values: Values, keys: EntryKeys) -> bytes:
-    """The sum of its pieces' digests, word by word, so that their order does not count."""
+    """The digest of a term: the sum of its pieces' digests, word by word, so that their order does not count."""
     digests = [unpack("<QQ", _piece_digest(piece, values, keys)) for piece in term]
     return pack("<QQ", *(sum(words) % 2**64 for words in zip(*digests, strict=True)))
 

@@ -21,19 +21,22 @@ from pprl.schemes.owner.keys import Keys
 
 @dataclass(frozen=True)
 class EntryKeys:
-    """One owner's keys for one layout and epoch."""
+    """The HMAC and AES keys with which one owner makes its entries, for one layout and epoch."""
 
     values: bytes = field(repr=False)
     chain: bytes = field(repr=False)
     entries: bytes = field(repr=False)
-    """These three are the same for every owner, and the rest are this owner's alone."""
+    """`values`, `chain` and `entries` are the same for every owner, and the rest are this owner's alone."""
     missing: bytes = field(repr=False)
     filler_chain: bytes = field(repr=False)
     fillers: bytes = field(repr=False)
 
     @classmethod
     def of(cls, layout: BlindLayout, shared: Keys, private: Keys, epoch: int) -> "EntryKeys":
-        """`private` must come from a secret that no other party has."""
+        """Derive the keys.
+
+        `shared` comes from the secret, and `private` must come from bytes that no other party has.
+        """
         context = f"blind epoch {epoch} layout {_layout_digest(layout)}"
         return cls(
             values=shared.derive(f"{context} values"),
@@ -82,7 +85,7 @@ class FieldDigests:
     codes: Integers = field(repr=False)
     digests: Blocks = field(repr=False)
     missing: Flags = field(repr=False)
-    """Both have a row for each distinct value, and a column for each piece."""
+    """`digests` and `missing` have a row for each distinct value, and a column for each piece."""
 
     @classmethod
     def of(cls, column: DictionaryColumn, pieces: tuple[Piece, ...], keys: EntryKeys) -> "FieldDigests":

@@ -6,7 +6,7 @@ from pprl.core.arrays import Integers, inlined, jit_no_alloc
 from pprl.schemes.match_keys.layout import FILTER_BITS
 
 _STEPS_PER_BLOCK = 8
-"""An AES block is four draws of 32 bits, and each serves two steps."""
+"""The steps of the shuffle that one AES block serves: it is four draws of 32 bits, and each serves two steps."""
 SHUFFLE_BLOCKS = FILTER_BITS // _STEPS_PER_BLOCK
 
 

@@ -34,7 +34,7 @@ from pprl.schemes.owner.block_cipher import BLOCK_BYTES
 from pprl.schemes.owner.keys import Keys
 
 _PROBE_EPOCH = -1
-"""No project has it, so the probes share no seed with a person."""
+"""The epoch of the probe records. No project has it, so the probes share no seed with a person."""
 
 
 class Side:
@@ -76,7 +76,10 @@ class Side:
 
 
 def _maker(sent: SentRows, wanted: Integers) -> Callable[[slice], RowParts]:
-    """Only the values of the wanted rows are digested, so a small update costs little."""
+    """A function that makes any run of the wanted rows.
+
+    Only their values are digested, so a small update costs little.
+    """
     request = sent.request
     is_real_row = wanted < len(sent.file.rows)
     file_rows = wanted[is_real_row]

@@ -50,7 +50,11 @@ def compare_on_cluster(
 
 
 def _tags(rows: ClearRows, individuals: Integers, file_spans: list[slice]) -> Integers:
-    """Rows by keys, under a key that is thrown away. A row that may not take a key's real seed gets a filler."""
+    """A matrix of tags, with a row for each of the rows and a column for each match-key.
+
+    The tags are made under an AES key that is thrown away. A row that may not take a match-key's real seed gets a
+    filler.
+    """
     is_real = np.hstack([seed_holders(rows[span], individuals[span]) for span in file_spans])
     secret = secrets.token_bytes(SECRET_BYTES)
     tags = np.empty((len(rows), len(rows.layout.keys)), np.uint64)

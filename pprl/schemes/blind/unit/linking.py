@@ -43,7 +43,7 @@ _DIGITS = 4
 class BlindSource:
     name: str
     persons: int
-    """Its handles, dummies included."""
+    """The number of the owner's handles, dummy records included."""
     duplicates: bool
     non_matches: NonMatches
 
@@ -55,7 +55,7 @@ class BlindJob:
     settings: Settings
     progress: Progress
     compare: Callable[[Flags | None], ComparisonTable]
-    """All candidate pairs, or given a flag for each person, those with a flagged one."""
+    """A function that compares all candidate pairs or, given a flag for each person, those with a flagged one."""
     resources: Resources = LOCAL
     constraints: LinkConstraints[InSources] = NO_CONSTRAINTS
 
@@ -77,7 +77,7 @@ class BlindJob:
 
 
 def link_or_update_blind(job: BlindJob, earlier: EarlierRun | None, *, full: bool) -> Checkpoint:
-    """With `full`, every entry is joined although an update would do."""
+    """Link the job, as an update where the earlier run allows it. With `full`, every entry is joined regardless."""
     check_linkable(job.sizes)
     if earlier and "tags" not in earlier.checkpoint.cache:  # such a stored run has other classes too
         earlier = None
@@ -95,7 +95,7 @@ def link_or_update_blind(job: BlindJob, earlier: EarlierRun | None, *, full: boo
 
 
 def agreement_of_vectors(layout: BlindLayout, checkpoint: Checkpoint, pairs: Pairs[InSources]) -> Agreement:
-    """For clerical review. The pairs must be candidates of that run."""
+    """How well each field of these pairs agrees, for clerical review. The pairs must be candidates of that run."""
     graded = GradedPairs.from_arrays(checkpoint.cache)
     is_listed = np.zeros(len(checkpoint.linkage.clustering.clusters), np.bool_)
     is_listed[pairs.records()] = True
@@ -139,14 +139,17 @@ def _link_graded(job: BlindJob, graded: GradedPairs, compared: int) -> Update:
 
 
 def _update_from_cached_pairs(job: BlindJob, earlier: EarlierRun) -> Update:
-    """Only the changed persons are joined, and all else is done afresh. It gives exactly the links of a full run."""
+    """Update by joining only the changed persons, and doing all else afresh.
+
+    It gives exactly the links of a full run.
+    """
     new = job.graded(changed_records(earlier.unchanged, sum(job.sizes)))
     kept = GradedPairs.from_arrays(earlier.checkpoint.cache).reindex(earlier.unchanged)
     return _link_graded(job, kept.followed_by(new).in_order(), len(new))
 
 
 def _update_under_frozen_model(job: BlindJob, earlier: EarlierRun) -> Update:
-    """The earlier run's model and thresholds stay, and so do the clusters that no changed person can reach."""
+    """Update under the earlier run's model and thresholds, and keep the clusters that no changed person can reach."""
     before = earlier.checkpoint.linkage
     mixture = Mixture(job.structure, before.model["chances"], before.model["weights"])
     rarity = Rarity.from_arrays(before.model)

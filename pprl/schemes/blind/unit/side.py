@@ -18,9 +18,12 @@ from pprl.schemes.match_keys.vectors import ComparisonTable
 
 # What a run holds beside the join's own work, in bytes. They are upper estimates.
 _BYTES_PER_HANDLE = 250
-"""The handle, its mark, its cluster and figures, and the earlier run's results."""
+"""The memory for a handle, its mark, its cluster and figures, and the earlier run's results."""
 _BYTES_PER_CANDIDATE = 100
-"""Beside its vector, which the join holds three times while it sorts: its levels, its scores and their indexes."""
+"""The memory for a candidate's levels, scores and indexes.
+
+Its vector is held three times besides, while the join sorts.
+"""
 _COPIES_OF_A_VECTOR = 3
 
 # So much of an entry fits on a line of the demo.
@@ -35,7 +38,7 @@ class Side:
         self.shape = row_shape(self._layout)
 
     def check_upload(self, heads: Iterable[Integers], most_rows_of_a_handle: int, sample: Bytes) -> None:
-        """Any bytes could be entries, so only the sample can be wrong."""
+        """Refuse a malformed sample. Any bytes could be entries, so nothing else can be wrong."""
         unpack_sample(self._layout, sample)
 
     def link(self, request: RunRequest) -> RunOutcome:
@@ -61,7 +64,7 @@ class Side:
         return RunOutcome(checkpoint, partial(agreement_of_vectors, layout, checkpoint))
 
     def show(self, records: Mapping[str, Sequence[tuple[Bytes, Bytes]]]) -> list[str]:
-        """Each record is shown by its entry under one tag that both have."""
+        """Lines that show each of two records by its entry under a tag that both have."""
         keys = len(self._layout.keys)
         left, right = (
             {

@@ -1,1 +1,1 @@
-"""Attacks on whole filters, run on an owner's own file under a throwaway key and scored against the truth."""
+"""Attacks on whole filters, run on an owner's own file under a throwaway secret and scored against the truth."""

@@ -22,7 +22,7 @@ _SECRET_BYTES = 32
 
 @dataclass(frozen=True)
 class AttackInput:
-    """An attack sees only this, and answers with a row of the list `people` for each filter."""
+    """All that an attack sees. It answers with a row of the list `people` for each filter."""
 
     schema: Schema
     filters: Filters
@@ -30,7 +30,7 @@ class AttackInput:
     rng: np.random.Generator
 
     def encode_people(self, schema: Schema | None = None, keys: Keys | None = None) -> Filters:
-        """The list's filters. Unless keys are given, the adversary draws new ones at each call."""
+        """The list's filters. Unless `keys` are given, the adversary draws a new secret at each call."""
         keys = keys or Keys(self.rng.bytes(_SECRET_BYTES), b"adversary")
         return _encode(self.people, schema or self.schema, keys, self.rng)
 
@@ -53,7 +53,7 @@ class Truth:
 
 
 def prepare_attack(extract: Extract, adversary: Adversary, seed: int | None) -> tuple[AttackInput, Truth]:
-    """Encode a sample of the records under a throwaway key, and draw up the adversary's list."""
+    """Encode a sample of the records under a throwaway secret, and draw up the adversary's list."""
     schema = extract.schema
     rng = np.random.default_rng(seed)
     keys = Keys.throwaway(seed)

@@ -32,7 +32,7 @@ def on_field_filters(given: AttackInput) -> Integers:
 def _align(given: AttackInput, segments: list[range]) -> Integers:
     """For each filter, the person whose values are as frequent as the filter's segments.
 
-    The list's values are counted through their filters, since equal values give equal filters under any key.
+    The list's values are counted through their filters, since equal values give equal filters under any secret.
     """
     size = len(given.filters)
     listed = given.encode_people()

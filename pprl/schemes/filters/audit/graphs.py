@@ -1,6 +1,6 @@
 """Graph matching, after Vidanage and others (2020) and Schäfer, Armknecht and Heng (2024).
 
-Filters that are alike belong to people who are alike, under any key. Records are first paired by the signature of
+Filters that are alike belong to people who are alike, under any secret. Records are first paired by the signature of
 their similarities to all others. Two refinements start from there, and each suits other filters.
 
 A graph is a square matrix of correlations. A pairing has a row for each filter and a column for each person in the
@@ -18,7 +18,7 @@ _EPSILON = 1e-9
 """Keeps a divisor above zero."""
 _VOTES_EPSILON = 1e-12
 _AVERAGED_BITS = 8192
-"""The expected graph is averaged over enough keys for their filters to add up to this length."""
+"""The expected graph is averaged over enough secrets for their filters to add up to this length."""
 
 # A record's signature holds these quantiles of its correlations, and this many of the highest.
 _QUANTILES = [0.5, 0.9, 0.97, 0.99]
@@ -31,12 +31,12 @@ _DIMENSIONS = [8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384]
 """How many leading directions the alignment uses, step by step."""
 _ROUNDS_PER_STEP = 4
 _RECORDS_PER_DIMENSION = 4
-"""A small sample gets fewer directions."""
+"""The records that each direction needs, so that a small sample gets fewer directions."""
 _ALIGNMENT_SHARPNESS = 2.5
 """The log-likelihood that one standard deviation of likeness is worth."""
 _ALIGNMENT_PRIOR_WEIGHT = 0.5
 _SPARE_DIRECTIONS = 64
-"""Found beyond those that are used, which makes the leading ones more exact."""
+"""The directions that are found beyond those that are used, which makes the leading ones more exact."""
 _POWER_ITERATIONS = 3
 _EIGENVALUE_POWER = 0.25
 
@@ -55,13 +55,13 @@ _LOWEST_BELIEF = 1e-15
 @dataclass(frozen=True)
 class Graphs:
     observed: Floats
-    """Of the filters under attack."""
+    """The graph of the filters under attack."""
     expected: Floats
-    """Of the adversary's list, averaged over keys."""
+    """The graph of the adversary's list, averaged over several secrets."""
     prior: Floats
     """The log-likelihood of each filter and person being the same, from their signatures alone."""
     key_noise: float
-    """The variance that the choice of key adds to a correlation."""
+    """The variance that the choice of secret adds to a correlation."""
     rng: np.random.Generator
 
 
@@ -129,7 +129,7 @@ def _correlations(filters: Filters, length: int, *, keep_bias: bool) -> Floats:
 
 
 def _expected_correlations(given: AttackInput, *, keep_bias: bool) -> Floats:
-    """The list's graph on average, without the noise that any one key adds.
+    """The list's graph on average, without the noise that any one secret adds.
 
     XORing t bits raises the correlation to the power of t, so only the Bloom filters need be averaged.
     """
@@ -156,7 +156,7 @@ def _signatures(graph: Floats) -> Floats:
 
 
 def _signature_likelihoods(observed: Floats, first: Floats, second: Floats) -> Floats:
-    """Gaussian log-likelihoods of the filters' signatures, given those of the list under two keys."""
+    """Gaussian log-likelihoods of the filters' signatures, given those of the list under two secrets."""
     key_covariance = np.cov((first - second).T)
     record_variance = np.diag(first.var(axis=0) + _EPSILON)
     covariance = _KEY_COVARIANCE_WEIGHT * key_covariance + _RECORD_VARIANCE_WEIGHT * record_variance

@@ -16,7 +16,7 @@ from pprl.schemes.filters.owner.tokens import families, spelt
 
 _MOST_PATTERNS = 300
 _MOST_SEEDS = 2500
-"""A seed is a pair of bits from which a pattern is grown."""
+"""The most seeds that are tried. A seed is a pair of bits from which a pattern is grown."""
 _MOST_TOKENS = 600
 
 # In standard deviations above chance: for two bits to be a seed, for a bit to be added, and for one to be implied.
@@ -32,7 +32,7 @@ _FEWEST_BITS = 4
 _SAME_PATTERN = 0.85
 """Two patterns are one if the Jaccard similarity of their holders is above this."""
 _FILL_LIMITS = (0.001, 0.999)
-"""They give a bit that is never or always set some variance."""
+"""Limits on how often a bit counts as set, which give some variance to a bit that is never or always set."""
 _EPSILON = 1e-6
 
 _MATCHING_ROUNDS = 40

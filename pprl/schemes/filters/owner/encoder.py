@@ -22,11 +22,11 @@ from pprl.schemes.filters.rules import field_segments
 from pprl.schemes.owner.keys import Keys
 
 _DRAWS_PER_BLOCK = 16
-"""One HMAC-SHA256 gives sixteen 16-bit draws."""
+"""The 16-bit draws that one HMAC-SHA256 gives."""
 _VALUES_PER_BATCH = 1 << 17
 """Bounds the memory that a field's masks take."""
 _REMEMBERED_TOKENS = 1 << 19
-"""A vocabulary of this size starts afresh: tokens such as national numbers never repeat."""
+"""The size at which a vocabulary starts afresh, since tokens such as national numbers never repeat."""
 
 
 class Encoder:

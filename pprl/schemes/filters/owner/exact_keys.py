@@ -15,7 +15,7 @@ from pprl.schemes.filters.owner.tokens import phonetic_codes
 from pprl.schemes.owner.keys import Keys
 
 _LEAST_SHARE = 0.55
-"""A match-key's fields hold at least this share of the bits: over half, so any two keys have a field in common."""
+"""A match-key's fields hold at least this share of the bits: over half, so any two of them have a field in common."""
 _MOST_FIELDS = 10
 """Match-keys are made from the heaviest fields only, since every subset of them is tried."""
 _NARROWEST_KEY_BITS = 32
@@ -23,9 +23,9 @@ _DIGEST_BITS = 256
 _WORD_BYTES = 8
 _PACKING_ROWS = 1 << 14
 _SHORTEST_WITH_DELETIONS = 4
-"""A shorter value gives only itself as a key: with a letter deleted it would meet too many others."""
+"""The shortest value that gives blocking keys with a letter deleted. A shorter one would meet too many others."""
 _FIELD_SEPARATOR = "\x1f"
-"""No clean value holds it."""
+"""The character between the fields of a key. No clean value holds it."""
 
 
 def match_key_fields(schema: Schema) -> list[tuple[Field, ...]]:
@@ -50,7 +50,7 @@ def match_key_segments(schema: Schema) -> list[range]:
 
 
 def exact_key_filters(columns: Mapping[str, DictionaryColumn], schema: Schema, keys: Keys) -> Filters:
-    """Each key fills a segment of the filter, which is empty where one of its fields is missing."""
+    """Filters in which each match-key fills a segment. The segment is empty where one of its fields is missing."""
     width = len(match_key_segments(schema)[0])
     digests_by_key = []
     for number, group in enumerate(match_key_fields(schema)):
@@ -65,7 +65,7 @@ def exact_key_filters(columns: Mapping[str, DictionaryColumn], schema: Schema, k
 
 
 def block_keys(columns: Mapping[str, DictionaryColumn], schema: Schema, plan: BlockKeys, keys: Keys) -> Filters:
-    """For each record, one word for each of the plan's keys. It is 0 where the record has no such key."""
+    """For each record, one word for each of the plan's blocking keys. It is 0 where the record lacks that one."""
     groups = plan.groups(schema)
     digests_by_key = []
     if plan.kind == "q-gram":
@@ -81,7 +81,7 @@ def block_keys(columns: Mapping[str, DictionaryColumn], schema: Schema, plan: Bl
 
 
 def _deletion_keys(column: DictionaryColumn, field: Field, keys: Keys) -> list[Bytes]:
-    """Keys of a value's start, whole and with each letter deleted in turn. Values one slip apart share one."""
+    """Blocking keys of a value's start, whole and with each letter deleted in turn. Values one slip apart share one."""
     letters = GRAM_KEYS - 1
     starts = column.values.str.head(letters)
     lengths = starts.str.len_bytes().fill_null(0)
@@ -93,7 +93,7 @@ def _deletion_keys(column: DictionaryColumn, field: Field, keys: Keys) -> list[B
 
 
 def _key_text(column: DictionaryColumn, field: Field, plan: BlockKeys) -> pl.Series:
-    """What a field adds to each record's key: its sound, the first word of free text, or else its whole value."""
+    """What a field adds to a record's blocking key: its sound, the first word of free text, or else its whole value."""
     values = column.values
     if plan.kind == "phonetic" and field.kind in (*NAMES, Kind.TEXT):
         sounds = [_first_sound(value, field) if value else value for value in values.to_list()]

@@ -54,7 +54,7 @@ def salted(
 
 @dataclass(frozen=True)
 class Mixing:
-    """Folding, Rule 90, diffusion and balancing are all XORs of bits, so one matrix does them together."""
+    """Folding, Rule 90, diffusion and balancing as one matrix, which they can be since all are XORs of bits."""
 
     effects: Filters = field(repr=False)
     """For each bit of a plain filter, the bits of the mixed filter that it inverts."""
@@ -92,7 +92,7 @@ class Mixing:
 
 
 def _diffused(sources: Filters, terms: int, keys: Keys) -> Filters:
-    """One shuffle for each term, so that every bit is used equally often."""
+    """The XOR of one shuffle of the sources for each term, so that every bit is used equally often."""
     diffused = np.zeros_like(sources)
     for term in range(terms):
         diffused ^= sources[_secret_order(keys, f"diffusion {term}", len(sources))]

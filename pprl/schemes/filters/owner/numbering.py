@@ -10,11 +10,11 @@ _FIRST_SLOTS = 1 << 13
 """The hash table starts this small, so that it stays in the cache while few tokens differ."""
 _GROWTH = 8
 _MULTIPLIER = 0x2545F4914F6CDD1D
-"""Odd and with irregular bits, so that multiplying spreads a token over the upper half of the word."""
+"""A hash multiplier that is odd and has irregular bits, so that it spreads a token over the upper half of the word."""
 
 
 def numbered(tokens: Integers) -> DictionaryColumn:
-    """As `DictionaryColumn.of`, in one compiled pass."""
+    """The column that `DictionaryColumn.of` would give for these tokens, made in one compiled pass."""
     codes = np.empty(len(tokens), np.uint32)
     distinct = np.zeros(len(tokens), int)
     table = np.zeros(2 << len(tokens).bit_length(), np.uint32)  # under half full, even if all tokens differ

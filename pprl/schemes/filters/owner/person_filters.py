@@ -16,11 +16,11 @@ from pprl.schemes.filters.unit.pool import digests_of
 class PersonFilters:
     filters: Filters
     rows: FilterRows
-    """Which of them are each person's."""
+    """The rows of `filters` that belong to each person."""
     made_from: Integers
     """For each filter, a row of the columns that gives it."""
     cut_short: int = 0
-    """The persons who have more distinct rows than filters."""
+    """The number of persons who have more distinct rows than filters."""
 
     @classmethod
     def of(
@@ -31,7 +31,7 @@ class PersonFilters:
         order: Integers,
         advance: Callable[[float], None],
     ) -> "PersonFilters":
-        """The persons come in the given `order`. Each has at least one row."""
+        """Encode each person's rows. The persons come in the given `order`, and each has at least one row."""
         if len(order) == len(person_of_row):
             return cls(encoder.encode(columns, order, advance), ONE_EACH, order)
         filters = encoder.encode(columns, None, advance)

@@ -88,7 +88,10 @@ class Side:
 
 
 def _of_epoch(keys: Keys, epoch: int) -> Keys:
-    """Filters of two epochs are unrelated, so the unit cannot single out a field that an amendment has added."""
+    """The keys of one epoch.
+
+    Filters of two epochs are unrelated, so the unit cannot single out a field that an amendment has added.
+    """
     return replace(keys, salt=keys.salt + b" epoch %d" % epoch) if epoch else keys
 
 

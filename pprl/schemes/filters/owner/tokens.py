@@ -36,13 +36,13 @@ class Tokens(NamedTuple):
     counts: Integers
     """How many tokens each value has."""
     tokens: DictionaryColumn
-    """Those of the first value, then those of the second, and so on."""
+    """The tokens of the first value, then those of the second, and so on."""
 
 
 @dataclass(frozen=True)
 class Family:
     label: str
-    """Tokens under different labels set unrelated bits."""
+    """The family's name. Tokens under different labels set unrelated bits."""
     bits: int
     cut: Callable[[pl.Series], Tokens]
 
@@ -84,7 +84,7 @@ def phonetic_codes(name: str, method: Phonetic | None) -> list[str]:
 
 
 def _name_families(field: Field) -> list[Family]:
-    """A quarter of the bits go to the name's sound.
+    """The families of a name: its q-grams, and its sound, which gets a quarter of the bits.
 
     Given name and surname share their labels, so that swapped names still meet.
     """
@@ -99,7 +99,9 @@ def _name_families(field: Field) -> list[Family]:
 
 
 def _date_families(label: str, bits: int) -> list[Family]:
-    """Pairs of parts survive an error in the third part, and digits survive a slip of one finger.
+    """The families of a date.
+
+    Pairs of parts survive an error in the third part, and digits survive a slip of one finger.
 
     The four pairs share three fifths of the bits, and the six digits the rest.
     """
@@ -148,7 +150,7 @@ def _date_digits(dates: pl.Series, places: list[int]) -> Tokens:
 
 
 def _with_month_and_day_swapped(dates: Integers) -> Integers:
-    """Each part of a packed date is two characters, or 16 bits."""
+    """The packed dates with month and day swapped. Each part is two characters, or 16 bits."""
     year = dates >> 32
     month = (dates >> 16) & 0xFFFF
     day = dates & 0xFFFF

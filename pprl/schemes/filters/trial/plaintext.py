@@ -20,9 +20,9 @@ from pprl.schemes.filters.unit.scoring.similarity import ScoringInput
 _NO_VALUE = -1
 _STRANGER_PAIRS = 1000
 _HIGHEST_STRANGER_SIMILARITY = 0.9
-"""So that some scale is left between strangers and equal values."""
+"""A cap on the similarity of strangers, so that some scale is left between them and equal values."""
 _MEASURED_AT_ONCE = 1 << 15
-"""The measures on words hold every pair of words."""
+"""The pairs of values in one batch, which is bounded since the measures on words hold every pair of words."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class _GradedField:
         return cls(codes.to_numpy(), measure, min(_HIGHEST_STRANGER_SIMILARITY, mean))
 
     def levels(self, one: Integers, other: Integers) -> Integers:
-        """Of the values with these codes. Each distinct pair of values is measured once."""
+        """The level of agreement of the values with these codes. Each distinct pair of values is measured once."""
         levels = np.where((one == _NO_VALUE) | (other == _NO_VALUE), MISSING, EQUAL).astype(np.uint8)
         differing = (levels == EQUAL) & (one != other)
         value_pairs: Pairs = Pairs(one, other)[differing]
@@ -94,7 +94,7 @@ class _GradedField:
 
 
 def _levels(fields: list[_GradedField], name_fields: list[int], pairs: Pairs) -> Integers:
-    """A column for each field. Swapped names count as nearly equal."""
+    """The levels of agreement, with a row for each pair and a column for each field. Swapped names are nearly equal."""
     levels = np.column_stack([field.levels(field.codes[pairs.left], field.codes[pairs.right]) for field in fields])
     if len(name_fields) == 2:
         given, surname = (fields[place] for place in name_fields)

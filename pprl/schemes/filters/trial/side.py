@@ -31,7 +31,7 @@ class Encoded:
     """One file's filters."""
 
     ids: pl.Series
-    """Each once, in the file's order."""
+    """Each local ID once, in the file's order."""
     order: Integers
     """For each record, its place among the IDs."""
     filters: Filters
@@ -89,7 +89,10 @@ class Side:
 
 
 def _with_owners_noise(filters: Filters, extract: Extract, keys: Keys) -> Filters:
-    """The file's name stands in for an owner's private key, and each row's number for its handle."""
+    """The filters with any bit flipping.
+
+    The file's name stands in for what only its owner has, and each row's number for its handle.
+    """
     if not extract.schema.steps.flip:
         return filters
     private_keys = Keys(keys.secret, Path(extract.name).stem.encode())

@@ -12,7 +12,7 @@ Measure = Callable[[Integers, Integers], Floats]
 """Given two arrays of rows in the prepared column, the similarity of each pair of values."""
 
 _MOST_BIGRAMS = 1 << 20
-"""No more of one value's bigrams are read."""
+"""The most bigrams that are read of one value."""
 _CLOSE_WORDS = 0.9
 """The Jaro-Winkler similarity from which soft TF-IDF takes two words for the same."""
 
@@ -63,7 +63,7 @@ MEASURES: dict[str, Callable[[pl.Series], Measure]] = {
     "monge-elkan": monge_elkan,
     "soft-tf-idf": soft_tf_idf,
 }
-"""By the names that `--use plaintext=` takes. `pprl methods` prints each one's docstring."""
+"""The measures, by the names that `--use plaintext=` takes. `pprl methods` prints each one's docstring."""
 
 
 def _on_characters(values: pl.Series, metric: str) -> Measure:
@@ -81,7 +81,10 @@ def _on_characters(values: pl.Series, metric: str) -> Measure:
 
 
 def _on_bigrams(values: pl.Series, formula: Callable[[Floats, Floats, Floats], Floats]) -> Measure:
-    """`formula` gets the numbers of distinct bigrams in both values, in the left one and in the right one."""
+    """A measure on the bigrams of two values.
+
+    `formula` gets the numbers of distinct bigrams in both values, in the left one and in the right one.
+    """
     from scipy.sparse import csr_array
 
     bigram_count = (pl.col("text").str.len_chars() - 1).clip(1, _MOST_BIGRAMS)  # a lone character counts as one

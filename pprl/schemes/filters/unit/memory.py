@@ -16,16 +16,16 @@ from pprl.schemes.filters.unit.search.lsh_tables import LSH_COUNTER_BYTES
 
 # What a linkage of filters holds, in bytes. They are upper estimates, set by trial.
 _BYTES_PER_RECORD = 260
-"""Beside its filter: the scorer's projections, its cluster and its place in the index."""
+"""The memory for a record beside its filter: the scorer's projections, its cluster and its place in the index."""
 _BYTES_PER_CANDIDATE = 40
 _BLOCK_BYTES_PER_RECORD = 6000
-"""For a blocker that holds its blocks, at its default parameters."""
+"""The further memory for a record under a blocker that holds its blocks, at its default parameters."""
 _RECORDS_FOR_LSH = 100_000
-"""From about this size a file is searched in LSH tables, with shorter lists of partners."""
+"""About the size from which a file is searched in LSH tables, with shorter lists of partners."""
 
 
 def filter_linkage_gib(sources: Sequence[Source], *, blocks: bool = False) -> float:
-    """An upper estimate: the filters twice, what scoring keeps of each, and the search of the two largest files."""
+    """A bound on memory: the filters twice, what scoring keeps of each, and the search of the two largest files."""
     sizes = sorted(len(source.filters) for source in sources)
     if any(source.duplicates for source in sources):
         partners = PARTNERS_WITH_DUPLICATES

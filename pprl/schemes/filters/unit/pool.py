@@ -20,11 +20,11 @@ from pprl.schemes.filters.rows import ONE_EACH, FilterRows
 from pprl.schemes.filters.unit.search.topk import BLOCK_WORDS
 
 _SEARCHED_COPIES = 10
-"""Further copies of one filter are not searched for, since they would fill every list of best partners."""
+"""The copies of one filter that are searched for. Further copies would fill every list of best partners."""
 _COPIED_AT_ONCE = 1 << 16
 """Filters move into the pool in batches, so that no second copy of a whole file is held."""
 _COMPARED_AT_ONCE = 1 << 21
-"""Pairs of rows, which take about 100 MB while their records' best are found."""
+"""The pairs of rows in one batch, which take about 100 MB while their records' best are found."""
 _EMPTY_DIGEST = 0
 
 
@@ -44,7 +44,7 @@ class Source:
         return self.rows.record_count(self.filters)
 
     def digests(self) -> Integers:
-        """For each record, of all its filters."""
+        """A digest of all the filters of each record."""
         return self.rows.sums(digests_of(self.filters))
 
     def only(self, records: Integers) -> "Source":
@@ -57,7 +57,7 @@ class Source:
 class FilterPool:
     index: RecordIndex
     filters: Filters
-    """Padded to the kernel's whole blocks."""
+    """All owners' filters, padded to the kernel's whole blocks."""
     sources: Sequence[Source]
     rows: FilterRows = ONE_EACH
 
@@ -101,7 +101,7 @@ class FilterPool:
         return self.rows.span(source.searchable(limit))
 
     def blocking_keys(self, source: SourceSlice) -> Filters | None:
-        """Those of the searchable filters."""
+        """The blocking keys of the source's searchable filters, if its owner sent any."""
         given = self.sources[source.number]
         if given.blocking_keys is None:
             return None
@@ -170,7 +170,7 @@ def _padded_words(filters: Filters) -> int:
 
 
 def _arrange(source: Source, number: int, digests: Integers, start: int) -> SourceSlice:
-    """The searchable records first, then the surplus copies, then the empty filters."""
+    """One owner's stretch of the pool: the searchable records, then the surplus copies, then the empty filters."""
     rows = np.argsort(digests, kind="stable").astype(np.int32)
     digests = digests[rows]
     places = np.arange(len(rows), dtype=np.int32)

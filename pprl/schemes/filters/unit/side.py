@@ -27,7 +27,7 @@ from pprl.schemes.interface import RunOutcome, RunRequest
 _WORD_BITS = 8 * WORD.itemsize
 _SHOWN_DIGITS = 40  # so much of a filter fits on a line of the demo
 _WORDS_FOR_LEVELS = ["missing", "equal", "close", "close", "close", "partly", "partly", "different", "different"]
-"""For each of Fellegi-Sunter's levels of agreement."""
+"""The word that a reviewer sees for each of Fellegi-Sunter's levels of agreement."""
 
 
 class Side:
@@ -71,7 +71,7 @@ class Side:
 
 
 def _agreement_of_filters(sources: Sequence[Source], schema: Schema, pairs: Pairs[InSources]) -> Agreement:
-    """For clerical review, how alike each pair's closest two filters are."""
+    """How alike each pair's closest two filters are, for clerical review."""
     records, places = np.unique(pairs.records(), return_inverse=True)
     pool = FilterPool.of(only_records(sources, records))
     among_records: Pairs[InSources] = Pairs(places[: len(pairs)], places[len(pairs) :])

@@ -10,12 +10,12 @@ from pprl.linkage.pairs import Pairs
 from pprl.schemes.match_keys.audit.graph import Graph
 
 _ROUNDS = 3
-"""Errors change nearly every wider surrounding."""
+"""The rounds of refinement. They are few, since errors change nearly every wider surrounding."""
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Colouring(NamedTuple):
-    """A node may have several colours."""
+    """Nodes, each beside a colour. A node may have several colours."""
 
     nodes: Integers
     colours: Integers
@@ -69,7 +69,10 @@ def _classes(observed: Colouring, ascending: Integers) -> tuple[Integers, Intege
 
 
 def colourings(graph: Graph) -> Iterator[Colouring]:
-    """By single edges, which survive errors elsewhere, and by whole surroundings, which tell more nodes apart."""
+    """Colourings of the nodes, by single edges and by whole surroundings.
+
+    Single edges survive errors elsewhere, and whole surroundings tell more nodes apart.
+    """
     states = graph.states.T
     kinds = graph.kinds
     nodes = np.arange(len(graph))

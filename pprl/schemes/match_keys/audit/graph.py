@@ -20,19 +20,22 @@ class Graph:
 
     own_count: int
     row_counts: Integers
-    """For each node."""
+    """The number of rows of each node's person."""
     first_arcs: Integers
-    """For each node, and one more for the end."""
+    """Where the arcs of each node start, and where the last node's end."""
     sources: Integers
     targets: Integers
     edges: Integers
-    """These three have a number for each arc."""
+    """`sources`, `targets` and `edges` give the two nodes and the edge of each arc."""
     tags: Integers
     """For each edge, the number of tags that its two persons have in common."""
     states: Integers
     """For each edge, a few numbers that the adversary can work out exactly from the two records."""
     agreeing_bits: Floats
-    """For each edge and fuzzy field. The adversary lacks the secret, so its graph has the mean over keys of its own."""
+    """The bits in which the two filters agree, for each edge and fuzzy field.
+
+    The adversary lacks the secret, so its graph has the mean over secrets of its own.
+    """
 
     @classmethod
     def of(

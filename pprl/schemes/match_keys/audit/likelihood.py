@@ -16,7 +16,7 @@ from pprl.schemes.match_keys.audit.graph import Graph
 from pprl.schemes.match_keys.layout import FILTER_BITS
 
 _MOST_TAGS_TOLD_APART = 6
-"""For an edge's chance to be in both graphs. With more it is all but certain."""
+"""The most common tags that matter to an edge's chance to be in both graphs. With more it is all but certain."""
 _CIRCUMSTANCES = (_MOST_TAGS_TOLD_APART + 1) * 4
 _BITS_PER_LEVEL = 2
 _LEVELS = FILTER_BITS // _BITS_PER_LEVEL + 1
@@ -38,7 +38,7 @@ class EdgeTerms(NamedTuple):
 
     seen_symbols: Integers
     known_symbols: Integers
-    """For each edge and feature. The sum of a seen and a known symbol is a position in `table`."""
+    """The symbol of each edge and feature. The sum of a seen and a known symbol is a position in `table`."""
     table: Floats
     seen_patterns: Integers
     known_patterns: Integers
@@ -48,7 +48,7 @@ class EdgeTerms(NamedTuple):
     """What an edge adds if it has a partner in the other graph."""
     seen_alone: Floats
     known_alone: Floats
-    """What it adds if it has none."""
+    """What an edge adds if it has no partner in the other graph."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class _Edges:
     states: Integers
     patterns: Integers
     levels: Integers
-    """Of each filter's agreement, or zero where it is missing or equal, which `states` has already."""
+    """The level of each filter's agreement, or zero where it is missing or equal, which `states` has already."""
     tags: Integers
     is_strong: Integers
 
@@ -146,7 +146,7 @@ class _Learner:
     expected: _Edges
     rehearsed_seen: _Edges
     rehearsed_known: _Edges
-    """These two are the same edges, as each graph of a rehearsal has them."""
+    """`rehearsed_seen` and `rehearsed_known` are the same edges, as each graph of a rehearsal has them."""
 
     def state_feature(self, field: int) -> _Feature:
         """The chance of a field's seen state, given the known one and whether the edge is strong."""

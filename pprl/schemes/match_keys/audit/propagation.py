@@ -28,7 +28,7 @@ _PROPOSALS_PER_COLOURING = 3_000_000
 _PAIRS_PER_TASK = 1 << 16
 _STEPS_PER_TASK = 1 << 20
 _MOST_ARCS = 16
-"""Of one node, which keeps those with the most tags. Only a person with many rows has more."""
+"""The most arcs of one node, which keeps those with the most tags. Only a person with many rows has more."""
 _NO_EDGE = -1
 _LARGEST_LOGARITHM = 200
 """Keeps sums of weights within a float."""

@@ -23,11 +23,13 @@ from pprl.schemes.owner.keys import SECRET_BYTES, Keys
 from pprl.synthetic.perturb import made_up, with_errors
 
 MOST_ROWS = 100_000
-"""The attack weighs some hundred guesses for each person, and holds them all. A larger file is sampled."""
+"""The most rows under attack. A larger file is sampled, since the attack holds some hundred guesses for each person."""
 
 _USUAL_KNOWLEDGE = {"overlap": 0.5, "errors": 0.1}
-"""With these, the attack names about as many as with the second file of a synthetic population. Were all people
-shared, few would be compared with anyone but themselves, and the attack would have less to work with."""
+"""The adversary's default knowledge, with which it names about as many as with a synthetic population's second file.
+
+Were all people shared, few would be compared with anyone but themselves, and the attack would have less to work with.
+"""
 _ERRORS_OF_THE_FILE = 0.1
 """The audited file has errors too, so its people's true values differ from it at this rate."""
 
@@ -39,11 +41,11 @@ class OwnFile:
     schema: Schema
     values: pl.DataFrame = field(repr=False)
     persons: Integers
-    """For each row, a number from 0."""
+    """The person of each row, numbered from 0."""
 
     @classmethod
     def of(cls, extract: Extract, keys: Keys, sampled: Integers | None = None) -> "OwnFile":
-        """Without the rows that hold no value, and in an order that does not depend on the file's.
+        """The extract without its empty rows, in an order that does not depend on the file's.
 
         If `sampled` rows are given, only those are taken.
         """
@@ -90,7 +92,7 @@ def _numbered_as_they_come(persons: Integers) -> Integers:
 
 
 def other_owners_people(own: OwnFile, overlap: float, rng: np.random.Generator) -> tuple[pl.DataFrame, Integers]:
-    """As many people as the file has, as they truly are, and the persons of the file who are among them."""
+    """The true values of a second owner's people, as many as the file has, and the file's persons among them."""
     _, first_rows = np.unique(own.persons, return_index=True)
     rows = rng.permutation(first_rows)
     people = own.values[rows]

@@ -23,7 +23,7 @@ _COMPARABLE_RATE = 2
 ENOUGH_KNOWN = 50
 """With fewer known non-matches, the probabilities are mostly those that the model starts from."""
 _HIGHEST_PROBABILITY = 0.9999
-"""No model is right more often than this about twins and namesakes."""
+"""A cap on probabilities, since no model is right more often than this about twins and namesakes."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class KnownNonMatches:
 
     samples: Sequence[NonMatches]
     sizes: Sequence[int]
-    """Each owner's handles."""
+    """The number of each owner's handles."""
 
     def rate(self, *owners: int) -> float:
         return min((self.samples[owner].rate for owner in owners if len(self.samples[owner].vectors)), default=0)
@@ -49,14 +49,14 @@ class KnownNonMatches:
         return self.rate(one, other) * unlinked_pairs
 
     def in_all(self, matches: float) -> float:
-        """The same for all owners, if each two share people in proportion to the smaller file."""
+        """The non-matches predicted among all owners, if each two share people in proportion to the smaller file."""
         pairs = list(combinations(range(len(self.sizes)), 2))
         smaller = [min(self.sizes[one], self.sizes[other]) for one, other in pairs]
         share = matches / max(sum(smaller), 1)
         return sum(self.between(one, other, share * size) for (one, other), size in zip(pairs, smaller, strict=True))
 
     def keyless_share(self, scales: list[LevelScale]) -> float:
-        """About the share of matches in which either record has a double in its own file, and so no unique key."""
+        """About the share of matches in which a record has a double in its own file, and so no unique match-key."""
         shares = []
         for sample, size in zip(self.samples, self.sizes, strict=True):
             levels = read_levels(scales, sample.vectors)

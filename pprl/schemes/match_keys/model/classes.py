@@ -36,7 +36,7 @@ class Shared(Flag):
     """What only records of one person share."""
     HOME = TOWN | STREET
     HOUSEHOLD = STREET | CONTACT | PARENTS
-    """Any one of these is a sign of one household."""
+    """The signs of one household, of which any one is enough."""
     PERSON = GIVEN_NAME | SURNAME | BIRTH_DATE | IDENTITY
 
 
@@ -65,7 +65,7 @@ class Sharing(IntEnum):
 
     NO = 0
     MAYBE = 1
-    """As with the postcodes of one town, or the parents' surnames of two people with one surname."""
+    """The value may be the same, like postcodes in one town, or the parents' surnames of people with one surname."""
     YES = 2
 
 
@@ -98,7 +98,7 @@ class PairClasses:
 
     non_matches: list[Shared]
     matches: list[Shared]
-    """The first is that of a person for whom nothing has changed."""
+    """The classes of matches. The first is that of a person for whom nothing has changed."""
     match_prior: Floats
     """The share of each class of matches, before any are seen."""
     traits: dict[Field, Shared]
@@ -126,12 +126,12 @@ class PairClasses:
         return np.array([traits in shared for shared in (*self.non_matches, *self.matches)])
 
     def sharing(self, field: Field) -> Integers:
-        """Of this field, in each class."""
+        """The `Sharing` of this field in each class."""
         return self._sharing_by_field[field]
 
     @cached_property
     def _sharing_by_field(self) -> dict[Field, Integers]:
-        """Every round of fitting asks for these."""
+        """The `Sharing` of each field in each class. It is cached, since every round of fitting asks for it."""
         classes = [*self.non_matches, *self.matches]
         return {field: np.array([self._sharing(field, shared) for shared in classes]) for field in self.traits}
 

@@ -13,19 +13,19 @@ from pprl.schemes.match_keys.model.levels import LevelScale, read_levels
 from pprl.schemes.match_keys.vectors import ComparisonTable, Vectors
 
 _BITS_OF_TWO_FILTERS = 40
-"""About as many as two values set. A filter's size is never sent, so Dice is one less the distance over this."""
+"""About the bits that two values set. A filter's size is never sent, so Dice is one less the distance over this."""
 _PAIRS_PER_TASK = 1 << 16
 
 
 @dataclass(frozen=True)
 class GradedPairs:
     pairs: Pairs[InSources]
-    """Each once, with the lower number on the left."""
+    """Each pair once, with the lower number on the left."""
     levels: Bytes
     tags: Bytes
     """How many tags each pair has in common."""
     dice: Floats
-    """The mean over the fuzzy fields that both records have. It is shown to users, and decides nothing."""
+    """The mean Dice value of the fuzzy fields that both records have. It is shown to users, and decides nothing."""
 
     @classmethod
     def of(cls, table: ComparisonTable, layout: BlindLayout, scales: list[LevelScale]) -> "GradedPairs":
@@ -37,7 +37,7 @@ class GradedPairs:
         return cls(Pairs(arrays["left"], arrays["right"]), arrays["levels"], arrays["tags"], arrays["dice"])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """As a checkpoint stores it."""
+        """The table as the named arrays that a checkpoint stores."""
         pairs = self.pairs
         return {"left": pairs.left, "right": pairs.right, "levels": self.levels, "tags": self.tags, "dice": self.dice}
 
@@ -49,7 +49,7 @@ class GradedPairs:
         return GradedPairs(self.pairs[rows], self.levels.take(rows, axis=0), self.tags[rows], self.dice[rows])
 
     def reindex(self, renumbering: Renumbering[InSources, InSources]) -> "GradedPairs":
-        """Without the pairs of an absent record. The renumbering must keep the records' order."""
+        """The table in another numbering, without the pairs of an absent record. The records must keep their order."""
         is_present = renumbering.kept
         kept = self[is_present[self.pairs.left] & is_present[self.pairs.right]]
         return GradedPairs(kept.pairs.reindex(renumbering), kept.levels, kept.tags, kept.dice)
@@ -60,7 +60,7 @@ class GradedPairs:
         return GradedPairs(pairs, levels, np.r_[self.tags, other.tags], np.r_[self.dice, other.dice])
 
     def in_order(self) -> "GradedPairs":
-        """As a full join gives them, so that ties and samples fall alike."""
+        """The pairs in the order in which a full join gives them, so that ties and samples fall alike."""
         return self[np.argsort(self.pairs.codes())]
 
 

@@ -10,7 +10,7 @@ from pprl.schemes.match_keys.model.mixture import Mixture, Structure
 from pprl.schemes.match_keys.model.relatives import unforeseen_relatives, with_relatives
 
 ROUNDS = 25
-"""Of EM. The number is fixed, so that the same pairs always give the same model."""
+"""The rounds of EM. The number is fixed, so that the same pairs always give the same model."""
 MOST_LEARNED_FROM = 200_000
 
 _STIFFNESS = 40
@@ -21,10 +21,10 @@ _RARER_FOR_EACH_SHARED = 0.3
 _RARER_FOR_WHOLE_PERSON = 0.01
 """Before any sample, each thing that two people share makes their class rarer. This weighs as ten pairs."""
 LEAST_MATCHES = 0.5
-"""So that files which seem to share nobody can still show one perfect match."""
+"""The matches that are always reckoned with, so that files which seem to share nobody can still show a perfect one."""
 _MOST_OVER_SEEN = 2.5
 _UNSEEN_NON_MATCHES = 2
-"""Seeing none among a few candidates does not show that there is none."""
+"""The non-matches that are always reckoned with, since a few candidates may show none by chance."""
 
 
 def expected_non_matches(by_rate: float, seen: float) -> float:
@@ -82,7 +82,10 @@ def match_shares(classes: PairClasses, counts: Floats | float = 0) -> Floats:
 
 
 def prior_shares(classes: PairClasses) -> Floats:
-    """Of the classes of non-matches. Different people who share all that makes a person hardly exist."""
+    """The share of each class of non-matches before any is seen.
+
+    Different people who share all that makes a person hardly exist.
+    """
     shares = np.array([_RARER_FOR_EACH_SHARED ** len(list(shared)) for shared in classes.non_matches])
     whole_person = Shared.GIVEN_NAME | Shared.SURNAME | Shared.BIRTH_DATE
     shares[[whole_person in shared for shared in classes.non_matches]] *= _RARER_FOR_WHOLE_PERSON

@@ -62,13 +62,16 @@ class LevelScale:
     """The chance of each level where the true values are the same."""
     if_different: Floats
     presence: Integers
-    """Levels with one number here have the same parts missing. Chances are among those, so a gap is no evidence."""
+    """A number that is equal for levels with the same parts missing.
+
+    Chances are among such levels, so a gap is no evidence.
+    """
     words: list[str]
-    """For clerical review."""
+    """The word that a reviewer sees for each level."""
 
     @cached_property
     def grades(self) -> Integers:
-        """Levels with one number here have the same parts missing, and the same word."""
+        """A number for each level, which is equal for levels with the same parts missing and the same word."""
         _, word_numbers = np.unique(self.words, return_inverse=True)
         return np.asarray(self.presence * len(self.words) + word_numbers)
 
@@ -85,7 +88,7 @@ class LevelScale:
 
 
 def level_scales(layout: BlindLayout) -> list[LevelScale]:
-    """One for each field, in the schema's order."""
+    """The scale of each field, in the schema's order."""
     scales = []
     for field in layout.fields:
         if field.kind is Kind.DATE_OF_BIRTH:
@@ -98,7 +101,7 @@ def level_scales(layout: BlindLayout) -> list[LevelScale]:
 
 
 def read_levels(scales: list[LevelScale], vectors: Vectors) -> Bytes:
-    """A row for each vector, and a column for each field."""
+    """The levels of agreement, with a row for each vector and a column for each field."""
     levels = np.empty((len(vectors), len(scales)), np.uint8)
 
     def read_span(span: slice) -> None:
@@ -125,7 +128,10 @@ def _exact_scale(layout: BlindLayout, field: Field) -> LevelScale:
 
 
 def _fuzzy_scale(layout: BlindLayout, field: Field) -> LevelScale:
-    """Missing, then each band of distance with each outcome of the field's tests, and last, swapped names."""
+    """The scale of a fuzzy field.
+
+    Its levels are: missing, each band of distance with each outcome of the field's tests, and last, swapped names.
+    """
     passes = partial(_passes, layout, field)
     terms = [test.term for test in layout.tests]
     rules = [rule for rule in _TEST_CHANCES if (Piece(field.name, rule),) in terms]
@@ -170,7 +176,7 @@ def _fuzzy_scale(layout: BlindLayout, field: Field) -> LevelScale:
 
 
 def _split(chances: Floats, chance_of_passing: Floats) -> Floats:
-    """Each level becomes two: the test fails, and it passes."""
+    """The chances once each level has become two: the test fails, and it passes."""
     return np.column_stack([chances * (1 - chance_of_passing), chances * chance_of_passing]).ravel()
 
 
@@ -182,7 +188,11 @@ def _names_are_swapped(layout: BlindLayout, names: tuple[Field, Field], vectors:
 
 
 def _date_scale(layout: BlindLayout, field: Field) -> LevelScale:
-    """Each level of the year with each of the month and of the day, and then each with day and month swapped."""
+    """The scale of a date.
+
+    Its levels are each level of the year with each of the month and of the day, and then each with day and month
+    swapped.
+    """
     passes = partial(_passes, layout, field)
     either_order = layout.test_column(Piece(field.name, Rule.MONTH), Piece(field.name, Rule.DAY))
 

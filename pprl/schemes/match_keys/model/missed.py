@@ -13,9 +13,15 @@ from pprl.schemes.match_keys.model.graded import GradedPairs
 
 _FEW_TAGS = 3
 _UNSEEN_PER_BARELY_SEEN = 0.4
-"""Matches with no common tag, for each one with few. Keys fail together, so this was measured and not derived."""
+"""The matches with no common tag, for each one with few.
+
+Match-keys fail together, so this was measured and not derived.
+"""
 _LEAST_UNRECOVERED = 0.3
-"""Clusters link many such matches through a third record, but never a record that shares no tag with any."""
+"""The least share of the unseen matches that stays missed.
+
+Clusters link many through a third record, but never a record that shares no tag with any.
+"""
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,10 @@ class Missed:
         keyless_share: float = 0,
         unseen_per_barely_seen: float = _UNSEEN_PER_BARELY_SEEN,
     ) -> "Missed":
-        """`owners` has each person's owner, and `keyless_share` is the share of matches with no unique key."""
+        """Estimate the missed matches.
+
+        `owners` has each person's owner, and `keyless_share` is the share of matches with no unique match-key.
+        """
         left = clusters[graded.pairs.left]
         right = clusters[graded.pairs.right]
         is_linked = left == right

@@ -18,9 +18,12 @@ _PAIRS_PER_TASK = 1 << 15
 _PAIRS_BEHIND_PRIOR = 50
 """A scale's own chances weigh as much as this many pairs."""
 _PAIRS_BEHIND_GRADE = 100
-"""And so many, for how the pairs of one grade spread over its levels."""
+"""The pairs that a scale's own chances weigh as, for how the pairs of one grade spread over its levels."""
 _STIFFNESS_IF_SHARED = 0.2
-"""A class may turn out to hold near misses, such as spouses born a year apart. It must soon stop expecting twins."""
+"""The factor on a class's stiffness in a field that it shares.
+
+A class may turn out to hold near misses, such as spouses born a year apart. It must soon stop expecting twins.
+"""
 _MOST_DIFFERENT = {Kind.GIVEN_NAME: 0.25, Kind.DATE_OF_BIRTH: 0.05, Kind.SEX: 0.1}
 """Even in very dirty files, no more matches than this differ wholly in a field. Further such pairs are relatives."""
 _LEAST_CHANCE = 1e-9
@@ -43,7 +46,7 @@ class Expectation:
 
     by_class: Floats
     by_level: Floats
-    """A row for each level of each field in turn, and a column for each class."""
+    """The expected pairs, with a row for each level of each field in turn and a column for each class."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ class Structure:
         return np.cumsum([0, *(len(scale.words) for scale in self.scales)])
 
     def patterns(self, levels: Bytes, most: int) -> Patterns:
-        """From an even sample of at most so many pairs, whose counts stand for all."""
+        """The patterns in an even sample of at most so many pairs, with counts that stand for all the pairs."""
         sample = np.ascontiguousarray(levels[:: len(levels) // most + 1])
         _, firsts, counts = np.unique(sample.view(f"V{sample.shape[1]}").ravel(), return_index=True, return_counts=True)
         pairs_per_sampled = len(levels) / max(len(sample), 1)
@@ -107,7 +110,7 @@ class Structure:
 class Mixture:
     structure: Structure
     chances: Floats
-    """A row for each level of each field in turn, and a column for each class."""
+    """The chance of each level, with a row for each level of each field in turn and a column for each class."""
     weights: Floats
     """The number of pairs of each class."""
 
@@ -128,7 +131,7 @@ class Mixture:
         return likelihoods
 
     def log_odds(self, levels: Bytes) -> Floats:
-        """Of a match."""
+        """The log odds of a match for each row of levels."""
         structure = self.structure
         model = self.chances, structure.starts, self.weights, len(structure.classes.non_matches)
         log_odds = np.empty(len(levels), np.float32)
@@ -142,7 +145,7 @@ class Mixture:
 
 
 def _normalised(counts: Floats, groups: Integers) -> Floats:
-    """So that the levels of each group add up to 1."""
+    """The counts, scaled so that the levels of each group add up to 1."""
     together = groups[:, None] == groups
     return np.asarray(counts / (together @ counts))
 

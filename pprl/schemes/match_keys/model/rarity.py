@@ -21,10 +21,10 @@ from pprl.schemes.match_keys.model.mixture import Structure
 _POWER_OF_TAGS = 4
 _NEUTRAL_SHARE = 0.8
 _MOST_OVER_NEUTRAL = 1.1
-"""Rare values prove little, since relatives share them too."""
+"""A cap on a pair's tags over the neutral number. Rare values prove little, since relatives share them too."""
 
 _SETTLED_LOG_ODDS = 12
-"""Beyond these either way, hardly any count of tags would change a decision."""
+"""The log odds, either way, beyond which hardly any count of tags would change a decision."""
 _BEARS_OUT = Shared.HOUSEHOLD | Shared.SPOUSE | Shared.IDENTITY
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -50,7 +50,7 @@ class Rarity:
         return cls(arrays["patterns"], arrays["usual_tags"])
 
     def to_arrays(self) -> dict[str, np.ndarray]:
-        """As a checkpoint stores it."""
+        """What was learned, as the named arrays that a checkpoint stores."""
         return {"patterns": self.patterns, "usual_tags": self.usual_tags}
 
     def weighed(self, structure: Structure, graded: GradedPairs, log_odds: Floats) -> Floats:

@@ -18,13 +18,16 @@ _WITH_OTHER_GIVEN_NAME = 0.08
 _WITH_OTHER_DATE = 0.03
 _WITH_OTHER_SEX_TOO = 0.004
 _WITH_OTHER_DATE_AND_MORE = 0.003
-"""These have another given name as well, or nothing of a household to tell them from namesakes."""
+"""The share that has another date and another given name too, or nothing of a household to tell it from namesakes."""
 
 _TWINS = Shared.SURNAME | Shared.BIRTH_DATE
 _TWINS_PER_SIBLINGS = 0.04
-"""About three births in a hundred are of a twin, and siblings close in age are the likeliest to be paired."""
+"""The pairs of twins to expect for each pair of siblings.
+
+About three births in a hundred are of a twin, and siblings close in age are the likeliest to be paired.
+"""
 _SUPPOSED_ALIKE = 20
-"""So that a few stray relatives in files that share nobody are not most of anything."""
+"""Alike pairs that are added to the count, so that a few stray relatives are not most where files share nobody."""
 
 
 def unforeseen_relatives(structure: Structure, seen: Expectation, foreseen: Floats, dirtiness: float = 1) -> Floats:
@@ -67,7 +70,7 @@ def with_relatives(mixture: Mixture, unforeseen: Floats) -> Mixture:
 
 
 def unlike_share(structure: Structure, levels_of_links: Bytes, unforeseen: Floats) -> float:
-    """Among the pairs that look like one person, the share with wholly different given names or birth dates.
+    """The share with wholly different given names or birth dates, among the pairs that look like one person.
 
     These are links, or unforeseen relatives who differ in nothing else. If they are most, the fit is not to be trusted.
     """

@@ -32,7 +32,7 @@ def log_odds_of(scores: Floats) -> Floats:
 
 
 def index_of(names: Sequence[str], duplicates: Sequence[bool], sizes: Sequence[int]) -> RecordIndex:
-    """The pool has the order of the sources, so the two numberings are the same."""
+    """The index of these sources. Its pool has the order of the sources, so the two numberings are the same."""
     slices = []
     start = 0
     for number, (name, has_duplicates, size) in enumerate(zip(names, duplicates, sizes, strict=True)):
@@ -86,12 +86,12 @@ class SourcePairs:
 
 @dataclass(frozen=True)
 class TableStages:
-    """Generates, compares and calibrates. The join has done the costly part already."""
+    """The stages that generate, compare and calibrate pairs. The join has done the costly part already."""
 
     index: RecordIndex
     graded: GradedPairs
     learn: Callable[[PairTable], MixtureScorer]
-    """Is given the table of the graded pairs."""
+    """A function that makes the scorer, given the table of the graded pairs."""
     calibration_of: Callable[[SourcePair, ScoredPairs, Mixture], Calibration]
 
     def stages(self) -> Stages:

@@ -37,26 +37,34 @@ _RELATIVES_PER_PERSON = {
 }
 _FAMILY = Shared.SURNAME | Shared.HOME
 _OPTIONAL = Shared.CONTACT | Shared.PARENTS
-"""Relatives may share these or not, so each of their bounds holds for either case."""
+"""What relatives may share or not, so that each of their bounds holds for either case."""
 _FAMILY_PAIRS_PER_PERSON = 0.25
-"""The bounds hold in full from here up. A file with a quarter of a town's people has about so many."""
+"""The family pairs per person from which the bounds hold in full.
+
+A file with a quarter of a town's people has about so many.
+"""
 _LEAST_FAMILIES = 0.05
 _SAME_DAY_IN_A_COHORT = 1 / (365 * 10)
-"""Where all were born within ten years, as in a register of births, twins may be the only housemates."""
+"""The chance of an equal birth date above which a file is taken for a cohort.
+
+Where all were born within ten years, as in a register of births, twins may be the only housemates.
+"""
 _CORRELATION = 2
-"""Names go with each other, with towns and with years, so strangers agree on several more often than by pure chance.
-A surname and a birth date alone are the exception."""
+"""The factor by which strangers agree on several things more often than by pure chance.
+
+Names go with each other, with towns and with years. A surname and a birth date alone are the exception.
+"""
 _STIFFNESS = 1e9
-"""No class gets chances of its own. With nothing to hold it, it would drift off to describe duplicates."""
+"""A stiffness at which no class gets chances of its own. Unheld, a class would drift off to describe duplicates."""
 _LEAST_RELATIVES = 0.1
 """The share of a bound that is always reckoned with, since a few relatives are not told from duplicates with errors."""
 _DIRTINESS = 3
 """Errors that are rare between two files may be so many times as common between duplicates, which they cause."""
 _MOST_MOVERS_PER_STAYER = 2
-"""Moving house causes duplicates too, but some duplicates in any file have one address."""
+"""The most duplicates with two addresses for each with one. Moving house causes duplicates, but never all of them."""
 _ROUNDS_ON_RANDOM_PAIRS = 3
 _HOPELESS_LOG_ODDS = -12
-"""No values are so rare that they make a match of such a pair."""
+"""The log odds under which no values are so rare that they make a match of a pair."""
 _PAIRS_AT_ONCE = 1 << 16
 
 
@@ -68,20 +76,20 @@ class Coincidences:
     of_traits: Mapping[Shared, float]
     """For each thing that people can share, the chance that two random persons do."""
     levels: Bytes
-    """Of random pairs."""
+    """The levels of agreement of random pairs."""
 
 
 @dataclass(frozen=True)
 class FileModel:
     mixture: Mixture
     strangers: Floats
-    """Of each class of non-matches, the pairs that are there by chance. The rest are relatives."""
+    """The pairs of each class of non-matches that are there by chance. The rest are relatives."""
 
     def is_worth_weighing(self, log_odds: Floats) -> Flags:
         return log_odds > _HOPELESS_LOG_ODDS
 
     def log_odds(self, levels: Bytes, commonness: Mapping[Shared, Floats]) -> Floats:
-        """Of a match, where each pair's values are so many times as common as a random person's.
+        """The log odds of a match, where each pair's values are `commonness` times as common as a random person's.
 
         That is Winkler's weighting by frequency. It applies to strangers alone: relatives share rare names too.
         """
@@ -100,7 +108,7 @@ class FileModel:
 
 
 def learn_within_file(structure: Structure, levels: Bytes, coincidences: Coincidences) -> FileModel:
-    """From the candidates' levels of agreement."""
+    """Fit the model of one file to its candidates' levels of agreement."""
     classes = structure.classes
     is_match = classes.is_match
     strangers = _strangers(classes, coincidences)

@@ -21,8 +21,8 @@ def compare_across_files(
 ) -> ComparisonTable:
     """What the unit would learn from these files. Their rows follow each other, and no person is in two.
 
-    Rows of one file with the same number among `individuals` do not spoil each other's keys. By default they are those
-    of one person.
+    Rows of one file with the same number among `individuals` do not spoil each other's match-keys. By default they are
+    those of one person.
     """
     counted_as = persons if individuals is None else individuals
     found = for_each_key(rows, lambda key, groups: pairs_across_files(groups, counted_as, files).codes())
@@ -30,7 +30,7 @@ def compare_across_files(
 
 
 def compare_within_file(rows: ClearRows, persons: Integers, most_persons: int = 2) -> ComparisonTable:
-    """The persons of one file who share a key's value, where at most so many do, and those with equal rows.
+    """The persons of one file who share a match-key's value, where at most so many do, and those with equal rows.
 
     Equal rows count as one towards that limit, so that many copies of a record do not hide each other.
     """
@@ -51,7 +51,7 @@ def _copies(rows: ClearRows) -> Pairs:
 
 
 def compare_pairs_of_rows(rows: ClearRows, persons: Integers, codes_of_keys: list[Integers]) -> ComparisonTable:
-    """Takes the codes of each key's pairs of rows, and empties that list to save memory."""
+    """The table of persons, from the codes of each match-key's pairs of rows. It empties that list to save memory."""
     codes = np.concatenate(codes_of_keys)
     codes_of_keys.clear()
     codes.sort()

@@ -24,7 +24,10 @@ def _street_name(streets: pl.Series) -> pl.Series:
 
 
 def _of_date(dates: pl.Series, start: int, length: int) -> pl.Series:
-    """A clean date is `yymmdd`, with `--` for a part that it lacks."""
+    """These digits of each date, or null if it lacks any.
+
+    A clean date is `yymmdd`, with `--` for a part that it lacks.
+    """
     digits = dates.str.slice(start, length)
     return digits.set(digits.str.contains("-", literal=True), None)
 
@@ -59,5 +62,5 @@ _CUTS: dict[Rule, Callable[[pl.Series], pl.Series]] = {
 
 
 def cut_piece(values: pl.Series, rule: Rule) -> pl.Series:
-    """That piece of each value, or null."""
+    """The piece that the rule cuts from each value, or null where the value has none."""
     return _CUTS[rule](values)

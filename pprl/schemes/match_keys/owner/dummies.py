@@ -11,14 +11,20 @@ _SAMPLE_STEP = 4  # pairs grow at most as the square of the persons, so this lea
 
 
 def rows_of_dummies(count: int, rows_of_real: Integers, owner_keys: Keys) -> Integers:
-    """Each dummy keeps a secret rank among the real handles, and has as many rows as the handle of that rank."""
+    """The number of rows of each dummy record.
+
+    Each keeps a secret rank among the real handles, and has as many rows as the handle of that rank.
+    """
     draws = np.frombuffer(owner_keys.stream("ranks of dummies", _DRAW.itemsize * count), _DRAW)
     shares = draws / (np.iinfo(_DRAW).max + 1)
     return np.asarray(np.sort(rows_of_real)[(shares * len(rows_of_real)).astype(np.int64)])
 
 
 def cut_to_padding(non_matches: NonMatches, total: int) -> NonMatches:
-    """A sample grows with the real records. So a padded owner sends one of a few lengths that follow from the total."""
+    """The sample, cut to one of a few lengths that follow from the padded total.
+
+    Its own length would grow with the real records.
+    """
     if not total:
         return non_matches
     length = total

@@ -31,7 +31,7 @@ from pprl.schemes.match_keys.owner.rows import MISSING, ClearRows
 from pprl.schemes.match_keys.vectors import MOST_SHARED_TAGS, ComparisonTable, Vectors
 
 _MOST_RANDOM_PAIRS = 100_000
-"""Among so many, about 50 have birth dates that are one digit of the year apart."""
+"""The most random pairs to draw. Among so many, about 50 have birth dates that are one digit of the year apart."""
 _UNSEEN_HOLDERS = 1
 """A value that nobody else has is reckoned to have so many other holders."""
 _DEFAULT_BIRTHDAY_RATIO = 10
@@ -50,19 +50,19 @@ class Duplicates:
     leaders: Integers
     """For each person, the lowest number among those who are probably the same individual."""
     linkage: Linkage
-    """Of the file with itself."""
+    """The linkage of the file with itself."""
 
 
 @dataclass(frozen=True)
 class _Frequencies:
-    """Of the values of one field."""
+    """How often each value of one field occurs."""
 
     hashes: Integers
-    """For each person, or `MISSING`."""
+    """The hash of each person's value, or `MISSING`."""
     distinct: Integers
     """The hashes that occur, ascending."""
     holders: Integers
-    """How many persons have each of those."""
+    """How many persons have each of the distinct hashes."""
 
     @classmethod
     def of(cls, hashes: Integers) -> "_Frequencies":
@@ -70,7 +70,10 @@ class _Frequencies:
 
     @classmethod
     def of_trait(cls, trait: Shared, hashes_of_fields: list[Integers]) -> "_Frequencies":
-        """Relatives are known by all their names together. Anything else goes by its coarsest field, as a town does."""
+        """The frequencies of something that people can share.
+
+        Relatives are known by all their names together. Anything else goes by its coarsest field, as a town does.
+        """
         if trait in (Shared.PARENTS, Shared.SPOUSE):
             return cls.of(np.sum(hashes_of_fields, axis=0))
         of_fields = list(map(cls.of, hashes_of_fields))
@@ -83,7 +86,10 @@ class _Frequencies:
         return (agreeing_pairs + 1) / (comb(int(self.holders.sum()), 2) + 1)
 
     def commonness(self, pairs: Pairs) -> Floats:
-        """Against a random person's value. Of two values the commoner counts: the rarer may be its misspelling."""
+        """How common each pair's value is, as a multiple of a random person's.
+
+        Of two values the commoner counts: the rarer may be its misspelling.
+        """
         hashes = self.hashes[np.array([pairs.left, pairs.right])]
         is_compared = (hashes != MISSING).all(axis=0)
         holders = self.holders[np.searchsorted(self.distinct, hashes[:, is_compared])].max(axis=0)
@@ -164,7 +170,10 @@ class _File:
         return score_of(log_odds)
 
     def _commonness(self, trait: Shared, pairs: Pairs) -> Floats:
-        """People with a default birthday often come from one community, so their names are counted among them alone."""
+        """How common each pair's values of this trait are.
+
+        People with a default birthday often come from one community, so their names are counted among them alone.
+        """
         of_all = self.frequencies[trait]
         commonness = of_all.commonness(pairs)
         if trait in (Shared.GIVEN_NAME, Shared.SURNAME):
@@ -175,7 +184,10 @@ class _File:
         return commonness
 
     def missed(self, graded: GradedPairs, log_odds: Floats, clusters: Integers) -> Missed:
-        """Exact copies are paired without a count of their keys, and must not pass for barely found."""
+        """The duplicates that were missed.
+
+        Exact copies are paired without a count of their match-keys, and must not pass for barely found.
+        """
         digests = self.rows.digests()[self.first_rows]
         are_copies = digests[graded.pairs.left] == digests[graded.pairs.right]
         graded = replace(graded, tags=np.where(are_copies, np.uint8(MOST_SHARED_TAGS), graded.tags))
@@ -191,7 +203,7 @@ def find_duplicates(
     *,
     keep_candidates: bool = False,
 ) -> Duplicates:
-    """The persons in each pair of `apart` are known to be two."""
+    """Link the file with itself. The persons in each pair of `apart` are known to be different people."""
     file = _File.of(rows, persons)
     candidates = replace(candidates, vectors=file.without_default_birthdays(candidates.pairs, candidates.vectors))
     graded = GradedPairs.of(candidates, rows.layout, file.structure.scales)
@@ -203,7 +215,10 @@ def find_duplicates(
         of_candidates = ScoreTable(table, scores_of_candidates)
 
         def score(pairs: Pairs) -> Floats:
-            """Two clusters are judged by all their members, so that a record with few fields joins no strangers."""
+            """Score any pair.
+
+            Two clusters are judged by all their members, so that a record with few fields joins no strangers.
+            """
             scores = of_candidates(pairs)
             is_new = np.isnan(scores)
             scores[is_new] = file.scores(model, pairs[is_new], file.levels(pairs[is_new]))

@@ -17,7 +17,7 @@ from pprl.schemes.owner.keys import Keys
 
 @dataclass(frozen=True)
 class FileRows:
-    """The file's persons are numbered in the order of their local IDs, and each has its distinct rows."""
+    """One file's distinct rows, person by person. The persons are numbered in the order of their local IDs."""
 
     ids: pl.Series = field(repr=False)
     """Each local ID once, in the file's order."""
@@ -25,11 +25,11 @@ class FileRows:
     """For each person, its place among the IDs."""
     rows: ClearRows
     persons: Integers
-    """For each row, its person. They ascend."""
+    """The person of each row, in ascending order."""
     sources: Integers
     """For each row, its place in the file."""
     keys: Keys
-    """The shared keys, under which the rows' filters were made."""
+    """The keys from the secret, under which the rows' filters were made."""
 
     @classmethod
     def of(

@@ -24,13 +24,16 @@ _MAX_KEYLESS_SHARE = 0.05  # a choice, not a measurement: about this share of th
 @dataclass(frozen=True)
 class KeyCoverage:
     records: int
-    """One for each ID."""
+    """The number of local IDs."""
     keyless: int
-    """Records of which no row has a real key."""
+    """The number of records of which no row has a real match-key."""
 
     @classmethod
     def of(cls, real: Flags, persons: Integers, holders: Integers) -> "KeyCoverage":
-        """`real` has a flag for each key and row, `persons` each row's person, and `holders` each person's handle."""
+        """Count the records without a real match-key.
+
+        `real` has a flag for each match-key and row, `persons` each row's person, and `holders` each person's handle.
+        """
         is_keyed = np.zeros(len(holders), np.bool_)
         is_keyed[holders[persons[real.any(axis=0)]]] = True
         return cls(records=len(holders), keyless=int(np.count_nonzero(~is_keyed[holders])))
@@ -59,7 +62,7 @@ class KeyCoverage:
 
 
 def measure_key_coverage(extract: Extract, sent: BlindLayout, *, duplicates_declared: bool) -> KeyCoverage:
-    """`sent` has the match-keys that the scheme sends."""
+    """Count the records that no match-key could link. `sent` has the match-keys that the scheme sends."""
     file = FileRows.of(extract.fields, extract.persons(), BlindLayout.of(extract.schema), Keys.throwaway(0))
     leaders = examine_file(file.rows, file.persons, duplicates=duplicates_declared)[0].leaders
     holders = leaders if duplicates_declared else np.arange(len(leaders))

@@ -1,4 +1,4 @@
-"""Which rows share the value of a match-key."""
+"""Find the rows that share the value of a match-key."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,20 +12,20 @@ from pprl.schemes.match_keys.owner.rows import MISSING, ClearRows, TermColumns, 
 
 _Result = TypeVar("_Result")
 _KEYS_PER_PASS = 4
-"""Keys whose values are hashed in one pass over the rows. More would save little time and cost memory."""
+"""The match-keys that are hashed in one pass over the rows. More would save little time and cost memory."""
 
 
 @dataclass(frozen=True)
 class KeyGroups:
-    """The rows that have a whole value of one key, sorted so that equal values stand together, in order of row."""
+    """The rows that have a whole value of one match-key, sorted by that value and then by row."""
 
     entries: Integers
-    """A hash of the value in the high bits, and the row in the low ones."""
+    """A word for each row, with a hash of the value in the high bits and the row's number in the low ones."""
     row_bits: int
 
 
 def for_each_key(rows: ClearRows, work: Callable[[int, KeyGroups], _Result]) -> list[_Result]:
-    """The results of `work` for each key's number and groups, on all cores."""
+    """The results of `work` for each match-key's number and groups, on all cores."""
     keys = rows.layout.keys
     row_bits = len(rows).bit_length()
 
@@ -47,7 +47,7 @@ def for_each_key(rows: ClearRows, work: Callable[[int, KeyGroups], _Result]) -> 
 
 
 def seed_holders(rows: ClearRows, persons: Integers) -> Flags:
-    """For each key and row, whether the row may take that key's real seed.
+    """For each match-key and row, whether the row may take that match-key's real seed.
 
     It may if its value is whole, no other person has that value, and no earlier row of its own person has.
     """
@@ -83,7 +83,10 @@ def pairs_across_files(groups: KeyGroups, persons: Integers, files: Integers) ->
 def _hash_keys(
     numbers: Integers, terms: TermColumns, starts: Integers, row_bits: int, entries: Integers, counts: Integers
 ) -> None:
-    """Each key has the terms from its start to the next. Rows that lack a piece of a key get no entry for it."""
+    """Write the entries of each match-key, which has the terms from its start to the next.
+
+    A row that lacks a piece of a match-key gets no entry for it.
+    """
     shift = np.uint64(row_bits)
     for row in range(len(numbers)):
         for key in range(len(counts)):

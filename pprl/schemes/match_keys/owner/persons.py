@@ -14,8 +14,11 @@ from pprl.schemes.match_keys.owner.sample import OwnPairs
 _PAIRS_OF_ONE_KEY = 1_000_000
 _LARGEST_GROUP = 16
 _SMALLEST_GROUP = 4
-"""Duplicates are sought among the persons who share a key's value, in groups of up to a size between these two. It is
-as large as keeps the pairs near the number above for each key."""
+"""The bounds on the size of a group in which duplicates are sought.
+
+A group is the persons who share a match-key's value. Its limit is as large as keeps each match-key's pairs near
+`_PAIRS_OF_ONE_KEY`.
+"""
 _DEFAULT_SETTINGS = Settings()
 
 
@@ -38,7 +41,10 @@ def examine_file(
     apart: Pairs[InSources] = NO_PAIRS,
     keep_candidates: bool = False,
 ) -> tuple[Duplicates, OwnPairs]:
-    """`persons` numbers the rows' IDs from zero. Where `duplicates` are declared, they are sought more widely."""
+    """Find a file's duplicates, and its pairs of different people.
+
+    `persons` numbers the rows' IDs from zero. Where `duplicates` are declared, they are sought more widely.
+    """
     count = int(persons.max(initial=-1)) + 1
     largest_group = 2
     if duplicates:

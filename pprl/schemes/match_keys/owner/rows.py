@@ -19,9 +19,9 @@ MISSING = 0
 """The number of a piece that a row lacks."""
 
 _DRAWS = 24
-"""Bits drawn for each value. They set about a third of a filter, so strangers differ in some 27 bits."""
+"""The bits drawn for each value. They set about a third of a filter, so strangers differ in some 27 bits."""
 _DRAWS_FOR_LONG_VALUES = 32
-"""So that each q-gram still draws a bit."""
+"""The bits drawn for a long value, which are more so that each q-gram still draws one."""
 _LONG_KINDS = (Kind.STREET, Kind.EMAIL, Kind.TEXT)
 _ROWS_PER_TASK = 1 << 15
 
@@ -30,16 +30,16 @@ _ROWS_PER_TASK = 1 << 15
 class ClearRows:
     layout: BlindLayout
     numbers: Integers = field(repr=False)
-    """A column for each of the layout's pieces, with a 32-bit hash of its text, or `MISSING`.
+    """A matrix with a column for each piece, holding a 32-bit hash of its text, or `MISSING`.
 
     Equal texts have equal numbers, in any file. The numbers are for finding equal values, and protect nothing.
     """
     filters: Filters = field(repr=False)
-    """A column for each fuzzy field, with its keyed Bloom filter of 64 bits, or zero where the field is missing."""
+    """The keyed 64-bit Bloom filters, with a column for each fuzzy field. A missing field has zero."""
 
     @classmethod
     def of(cls, fields: Mapping[str, DictionaryColumn], layout: BlindLayout, keys: Keys) -> "ClearRows":
-        """`fields` has the clean values under each field's name."""
+        """The rows of one file. `fields` has the clean values under each field's name."""
         count = len(fields[layout.fields[0].name].codes)
         filters = np.empty((count, len(layout.fuzzy_fields)), np.uint64)
         numbers = np.empty((count, len(layout.pieces)), np.uint32)

@@ -25,21 +25,24 @@ MOST_NON_MATCHES = 100_000
 """A sample of this size holds a few hundred twins, and takes a few megabytes."""
 
 _FEWEST_TO_MIX = 10
-"""The parts of fewer pairs would often come together again as they were."""
+"""The fewest pairs that are mixed. The parts of fewer would often come together again as they were."""
 _PAIRS_AT_ONCE = 1 << 14
 _DRAW = np.dtype("<u4")
 
 
 @dataclass(frozen=True, repr=False)
 class OwnPairs:
-    """The pairs of different people in one file who share a key's value with nobody else. They stay with the owner."""
+    """The pairs of different people in one file who share a match-key's value with nobody else.
+
+    They stay with the owner.
+    """
 
     rows: ClearRows
     vectors: Vectors
     people: int
 
     def sample(self, keys: Keys, *, padded: bool = False) -> NonMatches:
-        """The same sample for the same file and keys, which the unit must not have."""
+        """The sample to send. It is the same for the same file and `keys`, which the unit must not have."""
         count = len(self.vectors)
         size, rate = size_and_rate(count, self.people, padded=padded)
         if not size:

@@ -1,4 +1,4 @@
-"""Which rows an owner sends under match-keys, and under which handles. A scheme decides what their bytes are."""
+"""The rows that an owner sends under match-keys, and their handles. A scheme decides what their bytes are."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -29,14 +29,17 @@ class SentRows:
     serials: Integers
     """What a row's fillers come from, beside its handle."""
     real: Flags
-    """For each match-key and row, whether the row takes that key's real value."""
+    """For each match-key and row, whether the row takes that match-key's real value."""
     handles_of_persons: Handles
     dummies: pl.Series
     coverage: KeyCoverage
 
     @classmethod
     def of(cls, request: DraftRequest, file: FileRows, leaders: Integers, real: Flags) -> "SentRows":
-        """`leaders` names the owner's own duplicates, and `real` has the flags of the file's rows."""
+        """The rows to send, with any dummy records.
+
+        `leaders` names the owner's own duplicates, and `real` has the flags of the file's rows.
+        """
         holders = leaders if request.duplicates else np.arange(len(leaders))
         handles = np.empty_like(request.handles)
         handles[file.order] = request.handles[file.order[holders]]
@@ -61,7 +64,10 @@ class SentRows:
         )
 
     def marks(self, key: bytes) -> Integers:
-        """A mark covers the row's handle, values and flags. The key must change with all else that its bytes need."""
+        """Each row's mark, which covers its handle, values and flags.
+
+        `key` must change with all else that the row's bytes depend on.
+        """
         flags = np.packbits(self.real, axis=0).T
         flags = np.ascontiguousarray(np.pad(flags, ((0, 0), (0, -flags.shape[1] % BLOCK_BYTES))))
         flag_blocks = np.hsplit(flags.view(np.uint64), flags.shape[1] // BLOCK_BYTES)
@@ -93,5 +99,8 @@ def only_rows(fields: Mapping[str, DictionaryColumn], rows: Integers) -> dict[st
 
 
 def without_gaps(column: DictionaryColumn) -> DictionaryColumn:
-    """Each missing value replaced by a neighbour. Few probes fit several fields, and a match-key needs all of its."""
+    """The column with each missing value replaced by a neighbour.
+
+    Few probes fit several fields, and a match-key needs all of its pieces.
+    """
     return DictionaryColumn.of(column.expanded().forward_fill().backward_fill())

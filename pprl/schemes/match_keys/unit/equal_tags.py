@@ -30,19 +30,25 @@ MOST_BATCH_ROWS = 1 << _ROW_BITS
 MOST_BATCHES = 1 << (64 - BATCH_AT)
 
 _SOUGHT = 1 << _SLOT_BITS
-"""A single entry is named as the left one of a code, with its own batch. This bit says that its person is flagged."""
+"""The bit that says that an entry's person is flagged.
+
+A single entry is named as the left one of a code, with its own batch.
+"""
 _LONGEST_RUN_PER_OWNER = 4
-"""An owner uses a tag once. Tags are sorted by some 40 of their bits, so a few different ones can meet by chance."""
+"""The longest run of like tags that is accepted, for each owner.
+
+An owner uses a tag once. Tags are sorted by some 40 of their bits, so a few different ones can meet by chance.
+"""
 
 
 class EntryPairs(NamedTuple):
     left_batches: Integers
     codes: Integers
-    """With the right entry's batch, in a column."""
+    """The code of each pair, in one column. A code holds the right entry's batch."""
 
 
 class BodyPlan(NamedTuple):
-    """Where a body has what. Its filters come first."""
+    """Where the parts of a body lie. Its filters come first."""
 
     test_bounds: Integers
     presence_columns: Integers

@@ -35,29 +35,32 @@ from pprl.schemes.match_keys.unit.spill import Spill
 from pprl.schemes.match_keys.vectors import ComparisonTable, Vectors
 
 _PARTITION_ENTRIES = 1 << 20
-"""At most, on average: 16 MiB."""
+"""The most entries in an average partition, which take 16 MiB."""
 _FEWEST_PARTITION_BITS = 2
-"""So that even a small join has work for several threads or workers."""
+"""The fewest bits that choose a partition, so that even a small join has work for several threads or workers."""
 _BATCHES = 256
-"""What a large job aims at. Smaller batches suit the caches, but a spill has a piece for every two of them."""
+"""The number of batches that a large job aims at.
+
+Smaller batches suit the caches, but a spill has a piece for every two of them.
+"""
 _FEWEST_BATCH_ROWS = 4096
 _MOST_THREADS = 8
-"""Each holds a batch, and they take turns at a spill's file."""
+"""The most threads, since each holds a batch and they take turns at a spill's file."""
 _COPIES_OF_A_BATCH = 3
 """A thread holds the bodies, the records that are paired with them, and less than that again in indexes."""
 _BYTES_TO_MATCH_AN_ENTRY = 64
-"""The entry, its sort key, and half a pair before and after grouping, rounded up."""
+"""The memory for an entry, its sort key, and half a pair before and after grouping, rounded up."""
 _BITS_PER_SOUGHT_TAG = 16
-"""Of an update's bitmap, which so lets through at most one in 16 of the other tags."""
+"""The bits of an update's bitmap for each sought tag. It then lets through at most one in 16 of the other tags."""
 _LARGEST_BITMAP_BYTES = 1 << 27
 
 
 class _Batch(NamedTuple):
     owner: int
     rows: slice
-    """Among the owner's."""
+    """The batch's rows, numbered among its owner's."""
     first_row: int
-    """Among all owners'."""
+    """The batch's first row, numbered among all owners' rows."""
 
 
 class _Compared(NamedTuple):
@@ -162,7 +165,10 @@ class Join:
 
     @cached_property
     def _batch_rows(self) -> int:
-        """A row can be paired with one of every other owner, so batches shrink as owners are added."""
+        """The rows in a batch.
+
+        A row can be paired with one of every other owner, so batches shrink as owners are added.
+        """
         rows = len(self._persons)
         for_two_owners = min(max(rows // _BATCHES, _FEWEST_BATCH_ROWS), equal_tags.MOST_BATCH_ROWS)
         fewest_that_codes_allow = rows // (equal_tags.MOST_BATCHES - len(self.owners)) + 1
@@ -180,7 +186,7 @@ class Join:
 
     @cached_property
     def _first_rows(self) -> Integers:
-        """Of each batch, and the end of the last."""
+        """The first row of each batch, and the end of the last."""
         return np.array([*(batch.first_row for batch in self._batches), len(self._persons)])
 
     def _of_batch(self, values: Flags, number: int) -> Flags:
@@ -192,7 +198,7 @@ class Join:
         return max(_FEWEST_PARTITION_BITS, (passing_rows * len(self.layout.keys) // _PARTITION_ENTRIES).bit_length())
 
     def _bitmap(self, is_sought: Flags) -> Bytes:
-        """It has the bit of every tag that a sought row holds."""
+        """A bitmap that has the bit of every tag that a sought row holds."""
         if is_sought.all():
             return np.full(1, 0xFF, np.uint8)
         wanted_bytes = int(np.count_nonzero(is_sought)) * len(self.layout.keys) * _BITS_PER_SOUGHT_TAG // 8

@@ -43,7 +43,7 @@ class Spill:
         self._lock = threading.Lock()
 
     def add(self, records: Integers, groups: Integers) -> None:
-        """`groups` has the group of each record."""
+        """Add records in any order. `groups` has the group of each record."""
         starts = np.zeros(self.groups + 1, np.int64)
         np.cumsum(np.bincount(groups, minlength=self.groups), out=starts[1:])
         in_order = np.empty_like(records)
@@ -51,7 +51,7 @@ class Spill:
         self.add_grouped(in_order, starts)
 
     def add_grouped(self, records: Integers, starts: Integers) -> None:
-        """The records are in order of group. `starts` says where each group starts, and where the last ends."""
+        """Add records that are in order of group. `starts` says where each group starts, and where the last ends."""
         with self._lock:
             if self._held_bytes + records.nbytes <= MEMORY_BYTES:
                 self._held_bytes += records.nbytes

@@ -16,7 +16,7 @@ from pprl.schemes.match_keys.audit.graph import Graph
 _WORTH_OF_A_NEIGHBOUR = 1.0
 _WORTH_OF_EQUAL_COUNTS = 1.5
 _COST_OF_A_LONE_TAG = 0.3
-"""For each tag that only one of a handle and a person shares with the adversary's people, on a scale of roots."""
+"""The cost, on a scale of roots, of a tag that only one of a handle and a person shares with the adversary's people."""
 
 
 def by_near_misses(seen: Graph, known: Graph) -> Integers:

@@ -33,7 +33,7 @@ from pprl.synthetic.perturb import with_errors
 
 _REHEARSALS = 2
 _LOOKED_UP = 50
-"""The dictionary attack takes four multiplications a tag, and fares alike with everyone, so it tries so many rows."""
+"""The rows that the dictionary attack tries. It takes four multiplications a tag, and fares alike with everyone."""
 
 _ATTACKS = {
     "graph_colours": AttackDescription(
@@ -128,7 +128,7 @@ def _graph(layout: MutualLayout, audited: pl.DataFrame, persons: Integers, other
 
 
 def _share_looked_up(layout: MutualLayout, own: OwnFile, shared: Keys, rng: np.random.Generator) -> float:
-    """The share of rows with a tag that the adversary can make. It has the secret, and the other owner's key."""
+    """The share of rows with a tag that the adversary can make. It has the secret, and the other owner's turn key."""
     rows = rng.permutation(own.values.height)[:_LOOKED_UP]
     seeds = RealSeeds.of(layout, columns_of(own.values[rows]), shared).of_rows(np.arange(len(rows))).tobytes()
     audited, other, guessed = (curve_key(random_keys(rng), epoch=0) for _ in range(3))

@@ -14,9 +14,9 @@ from gmpy2 import jacobi, mpz
 
 SEED_BYTES = 16
 JOB = struct.Struct("<B32sQ")
-"""What a worker reads before each job's content: the steps, the key, and the content's length."""
+"""What a worker reads before each job's content: the steps, the turn key, and the content's length."""
 ANSWER = struct.Struct("<Q")
-"""What it writes before each result: the length, which is zero if a point was refused."""
+"""What a worker writes before each result: the length, which is zero if a point was refused."""
 
 _POINT_BYTES = 32
 _TAG_BYTES = 8
@@ -38,7 +38,7 @@ def hash_to_curve(seed: bytes) -> bytes:
     """A point whose discrete logarithm nobody knows.
 
     Half of all coordinates lie on the curve's twist. X25519 takes those too, and their side would stay visible under
-    every key, which would let anyone test a guess. So the hash is repeated until it is on the curve itself.
+    every turn key, which would let anyone test a guess. So the hash is repeated until it is on the curve itself.
     """
     for attempt in count():
         u = mpz.from_bytes(hashlib.sha256(b"pprl point %d " % attempt + seed).digest(), "little") & _COORDINATE_MASK
@@ -48,7 +48,7 @@ def hash_to_curve(seed: bytes) -> bytes:
 
 
 def apply_key(steps: Steps, key: bytes, content: bytes) -> bytes:
-    """Multiply each point by the key. The result is empty if any has a small order, which no owner's point has."""
+    """Multiply each point by the turn key. The result is empty if any has a small order, which no owner's point has."""
     size = SEED_BYTES if Steps.FROM_SEEDS in steps else _POINT_BYTES
     points = [content[start : start + size] for start in range(0, len(content), size)]
     if Steps.FROM_SEEDS in steps:

@@ -22,7 +22,7 @@ def count_across_files(
 
 
 def own_non_matches(layout: MutualLayout, rows: ClearRows, individuals: Integers, *, padded: bool) -> NonMatches:
-    """The counts of the pairs of a file's people who share a key's value with nobody else.
+    """The counts of the pairs of a file's people who share a match-key's value with nobody else.
 
     The vectors are sorted, so they say no more than a histogram does.
     """

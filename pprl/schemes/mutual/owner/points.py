@@ -1,8 +1,8 @@
 """A row on its way round the owners: its points are sorted within their kinds, signed, and sealed.
 
 Every owner sorts them anew, so nobody can follow a point to its tag. The signature names the project, the epoch and the
-owners whose keys are on the points, so a row is good for one step of one route. The seal is under the owners' shared
-secret. It keeps the points from the unit, but no promise rests on it.
+owners whose turn keys are on the points, so a row is good for one step of one route. The seal is under the owners'
+shared secret. It keeps the points from the unit, but no promise rests on it.
 """
 
 import json
@@ -22,7 +22,7 @@ from pprl.schemes.owner.keys import Keys
 
 
 def curve_key(owner_keys: Keys, epoch: int) -> bytes:
-    """The owner's own X25519 key. It belongs to one card, project and epoch."""
+    """The owner's turn key, for X25519. It belongs to one card, project and epoch."""
     return owner_keys.derive(f"mutual curve key, epoch {epoch}")
 
 
@@ -36,15 +36,15 @@ def sorted_within_kinds(layout: MutualLayout, items: bytes, item_bytes: int) -> 
 
 @dataclass(frozen=True, repr=False)
 class Stage:
-    """Rows that bear the keys of some owners."""
+    """Rows that bear the turn keys of some owners."""
 
     shared_keys: Keys
     epoch: int
     owners: Sequence[str]
-    """In the order in which they applied their keys."""
+    """The owners, in the order in which they applied their turn keys."""
 
     def seal(self, points: Bytes, signer: Signer) -> Bytes:
-        """Equal rows give equal bytes, so that an upload can resume."""
+        """The rows of points, signed and sealed. Equal rows give equal bytes, so that an upload can resume."""
         cipher, context = self._cipher(), self._context()
         rows = [row.tobytes() for row in points]
         signed = zip(rows, signer.sign_all(context + row for row in rows), strict=True)
@@ -73,5 +73,5 @@ class Stage:
         return AESSIV(b"".join(self.shared_keys.derive(f"mutual seal {half}") for half in (1, 2)))
 
     def _context(self) -> bytes:
-        """The salt of the keys is the project's fingerprint."""
+        """What a signature and a seal are bound to: the project's fingerprint (the salt), the epoch and the owners."""
         return json.dumps(["pprl/3 mutual row", self.shared_keys.salt.hex(), self.epoch, list(self.owners)]).encode()

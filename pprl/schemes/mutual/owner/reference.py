@@ -26,7 +26,7 @@ def real_seed(number: int, key: Key, pieces: Mapping[Piece, str], shared_keys: K
 
 
 def filler_seed(number: int, handle: bytes, serial: int, owner_keys: Keys, epoch: int) -> bytes:
-    """What stands in for any other match-key. The serial is a digest of the row's values."""
+    """The seed that stands in for any other match-key. The serial is a digest of the row's values."""
     key = owner_keys.derive(f"mutual fillers, epoch {epoch}")
     return _cbc_mac(key, f"filler {number}", [handle, serial.to_bytes(16, "little")])
 
@@ -38,7 +38,10 @@ def is_on_curve(point: bytes) -> bool:
 
 
 def tag(seed: bytes, all_owners_keys: Sequence[Keys], epoch: int) -> bytes:
-    """The order of the owners does not matter, and none can be left out. A row's tags are sorted within their kinds."""
+    """The tag of a seed, under every owner's turn key.
+
+    The order of the owners does not matter, and none can be left out. A row's tags are sorted within their kinds.
+    """
     hashes = (hashlib.sha256(b"pprl point %d " % attempt + seed).digest() for attempt in count())
     point = next(filter(is_on_curve, (digest[:31] + bytes([digest[31] & 127]) for digest in hashes)))
     for owner_keys in all_owners_keys:

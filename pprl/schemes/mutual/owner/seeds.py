@@ -25,7 +25,7 @@ class RealSeeds:
 
     @classmethod
     def of(cls, layout: MutualLayout, fields: Mapping[str, DictionaryColumn], shared_keys: Keys) -> "RealSeeds":
-        """The shared secret is only a salt here."""
+        """The seeds of one file. The secret is only a salt here."""
         text_key = shared_keys.derive("mutual pieces")
         digests = {}
         for piece in {piece for key in layout.keys for term in key for piece in term}:
@@ -34,11 +34,14 @@ class RealSeeds:
         return cls(layout, fields, digests, shared_keys.derive("mutual seeds"))
 
     def of_rows(self, rows: Integers) -> Blocks:
-        """A matrix of seeds, with a column for each key. A seed whose key lacks a piece must not be used."""
+        """A matrix of seeds, with a column for each match-key.
+
+        A seed whose match-key lacks a piece must not be used.
+        """
         cipher = BlockCipher(self.chain_key)
 
         def digests_of(term: Term) -> Blocks:
-            """A sum forgets the order of two pieces."""
+            """The sum of the digests of a term's pieces. A sum forgets the order of two pieces."""
             pieces = [self.digests[piece][self.fields[piece.field].codes[rows]] for piece in term]
             return np.asarray(np.sum(pieces, axis=0, dtype=np.uint64))
 

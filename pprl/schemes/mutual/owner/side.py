@@ -56,7 +56,7 @@ class Side:
         return measure_key_coverage(extract, self._layout.keyed, duplicates_declared=duplicates).fitness()
 
     def probe(self, columns: Mapping[str, DictionaryColumn], keys: Keys) -> bytes:
-        """The probes' seeds, and the first one's tags under a key that every owner can make."""
+        """The probes' seeds, and the first one's tags under a stand-in turn key that every owner can make."""
         fields = {name: without_gaps(column) for name, column in columns.items()}
         rows = np.arange(len(next(iter(fields.values())).codes))
         seeds = RealSeeds.of(self._layout, fields, keys).of_rows(rows)
@@ -64,7 +64,10 @@ class Side:
         return seeds.tobytes() + tags + bytes(self._layout.sizes.values())
 
     def _maker(self, sent: SentRows, wanted: Integers) -> Callable[[slice], RowParts]:
-        """Only the values of the wanted rows are digested, so a small update costs little."""
+        """A function that makes any run of the wanted rows.
+
+        Only their values are digested, so a small update costs little.
+        """
         layout = self._layout
         request = sent.request
         is_of_file = wanted < len(sent.file.rows)

@@ -1,4 +1,4 @@
-"""An owner's turn on another owner's rows: it multiplies their points by its key, and the last one makes them tags."""
+"""An owner's turn on another's rows: it multiplies their points by its turn key, and the last owner makes them tags."""
 
 from pprl.core.arrays import Bytes
 from pprl.schema.schema import Schema

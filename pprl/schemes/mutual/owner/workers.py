@@ -18,13 +18,16 @@ from pprl.schemes.mutual.owner.curve import ANSWER, JOB, SEED_BYTES, Steps
 from pprl.schemes.mutual.wire import POINT_BYTES
 
 _POINTS_PER_JOB = 8192
-"""A third of a second's work. For no more than this, it does not pay to start a process."""
+"""The points in one job, which is a third of a second's work. For no more, it does not pay to start a process."""
 
 _Worker = subprocess.Popen[bytes]
 
 
 class Workers:
-    """The processes start when they are needed, and end with this object. Several threads may use it at once."""
+    """A pool of processes, which start when they are needed and end with this object.
+
+    Several threads may use it at once.
+    """
 
     def __init__(self) -> None:
         self._idle: SimpleQueue[_Worker] = SimpleQueue()

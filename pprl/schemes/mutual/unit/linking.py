@@ -33,20 +33,23 @@ from pprl.schemes.mutual.unit.missed import estimate_missed
 from pprl.schemes.mutual.unit.model import Patterns, first_steps, fit_steps, telling_kinds
 
 _ROUNDS = 5
-"""The links decide how many non-matches to expect, and those the links. The number is fixed, so that runs repeat."""
+"""The rounds of fitting.
+
+The links decide how many non-matches to expect, and those the links. The number is fixed, so that runs repeat.
+"""
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
     persons: int
-    """The number of its handles, dummies included."""
+    """The number of the owner's handles, dummy records included."""
     duplicates: bool
     non_matches: NonMatches
 
 
 def graded_by_counts(layout: MutualLayout, table: ComparisonTable) -> GradedPairs:
-    """A pair's levels are its counts, and its Dice coefficient is that of its two sets of tags."""
+    """The graded pairs. A pair's levels are its counts, and its Dice coefficient is that of its two sets of tags."""
     tags = layout.count(table.vectors, *telling_kinds(layout)).clip(max=MOST_SHARED_TAGS).astype(np.uint8)
     dice = (table.vectors.sum(axis=1) / len(layout.keys)).clip(max=1).astype(np.float32)
     return GradedPairs(table.pairs, table.vectors, tags, dice)
@@ -91,7 +94,7 @@ class _CountScorer:
 
 @dataclass(frozen=True)
 class _Fitted:
-    """All owners share one model, but each two of them have their own share of matches."""
+    """The fitted model. All owners share it, but each two of them have their own share of matches."""
 
     graded: GradedPairs
     log_odds: Floats

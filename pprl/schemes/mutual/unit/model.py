@@ -57,7 +57,7 @@ def telling_kinds(layout: MutualLayout) -> tuple[KeyKind, ...]:
 
 
 def first_steps(layout: MutualLayout) -> Floats:
-    """The model before anything is learned. A key without the home counts for more, as housemates share few."""
+    """The model before anything is learned. A match-key without the home counts for more, as housemates share few."""
     steps = np.r_[0, 0, np.repeat([worth for _, worth in _sums(layout)], len(_COUNTS))]
     all_tags = np.array([list(layout.sizes.values())])
     steps *= (_HIGHEST_LOG_ODDS - _LOWEST_LOG_ODDS) / Patterns.of(layout, all_tags).log_odds(steps)[0]
@@ -67,7 +67,10 @@ def first_steps(layout: MutualLayout) -> Floats:
 
 
 def fit_steps(patterns: Patterns, candidates: Floats, known: Floats, non_matches: float, first: Floats) -> Floats:
-    """`candidates` and `known` count the pairs of each pattern, and so many `non_matches` are among the candidates."""
+    """The steps that best tell the candidates from the known non-matches.
+
+    `candidates` and `known` count the pairs of each pattern, and so many `non_matches` are among the candidates.
+    """
     is_used = ~patterns.is_contradicted & (candidates + known > 0)
     non_matches_per_known = non_matches / known.sum()
     reached, candidates, known = patterns.reached[is_used], candidates[is_used], known[is_used]
@@ -102,7 +105,10 @@ def _differs(layout: MutualLayout, vectors: Vectors, present: KeyKind, equal: Ke
 
 
 def _is_contradicted(layout: MutualLayout, vectors: Vectors) -> Flags:
-    """Sr is not Jr, and a first twin is not the second. An identifier may be replaced, but not with a name or date."""
+    """Whether each pair cannot be one person.
+
+    Sr is not Jr, and a first twin is not the second. An identifier may be replaced, but not with a name or date.
+    """
     has_other_person = layout.count(vectors, KeyKind.SAME_PERSON) == 0
     return np.asarray(
         _differs(layout, vectors, KeyKind.HAS_SUFFIX, KeyKind.SUFFIX)

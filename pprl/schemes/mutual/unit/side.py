@@ -29,11 +29,11 @@ from pprl.schemes.mutual.wire import row_shape, unpack_sample
 
 # What a run holds beside the join's own work, in bytes. They are upper estimates.
 _BYTES_PER_HANDLE = 450
-"""The handle, its results, and its share of the candidates."""
+"""The memory for a handle, its results, and its share of the candidates."""
 _BYTES_PER_COMMON_TAG = 16
-"""The code of its two persons, and a copy while the codes are gathered."""
+"""The memory for the code of a common tag's two persons, and for a copy while the codes are gathered."""
 _SHOWN_DIGITS = 32
-"""So much of a row fits on a line of the demo."""
+"""The digits of a row that fit on a line of the demo."""
 
 
 class Side:
@@ -43,11 +43,11 @@ class Side:
         self.shape = row_shape(self._layout)
 
     def check_upload(self, heads: Iterable[Integers], most_rows_of_a_handle: int, sample: Bytes) -> None:
-        """The rows are sealed, and the next owner checks them. So only the sample can be seen to be wrong."""
+        """Refuse a malformed sample. The rows are sealed, so it is the next owner who checks them."""
         unpack_sample(self._layout, sample)
 
     def link(self, request: RunRequest) -> RunOutcome:
-        """An update joins only the changed persons, and does all else afresh. It gives the links of a full run."""
+        """Link the owners. An update joins only the changed persons, and gives the links of a full run."""
         layout = self._layout
         sources = [
             Source(name, rows.person_count, name in request.with_duplicates, unpack_sample(layout, rows.sample()))
@@ -84,7 +84,7 @@ class Side:
         return RunOutcome(checkpoint, partial(self._agreement, graded))
 
     def _agreement(self, graded: GradedPairs, pairs: Pairs[InSources]) -> Agreement:
-        """A reviewer sees the counts. Two records of a cluster that were no candidates have no tag in common."""
+        """The counts of common tags, for clerical review. Two records that were no candidates have no tag in common."""
         rows = PairTable.of(in_pool(graded)).rows_of(Pairs(pairs.left, pairs.right))
         is_candidate = rows >= 0
         counts = np.zeros((len(rows), len(self._layout.sizes)), np.uint8)
@@ -98,7 +98,7 @@ class Side:
         return Agreement(dice, words)
 
     def show(self, records: Mapping[str, Sequence[tuple[Bytes, Bytes]]]) -> list[str]:
-        """Each record is shown as its owner sent it."""
+        """Lines that show each of two records as its owner sent it."""
         lines = [f"The unit saw no filter, but {len(self._layout.keys)} encrypted match-keys for each row:"]
         lines += [f"{heading}, {rows[0][0].tobytes().hex()[:_SHOWN_DIGITS]}..." for heading, rows in records.items()]
         lines.append("  Each owner then applied its own key to the other's, and the unit counted the equal tags.")

@@ -33,14 +33,14 @@ from pprl.schemes.filters.unit.search.lsh_tables import LshTables
 class WithinFileCalibrator:
     pool: FilterPool
     samples: dict[int, Candidates]
-    """By the source's position, for each owner who holds nobody twice."""
+    """The best pairs within each file that holds nobody twice, by the position of its source."""
     schema: Schema
     filled_shares: Floats
     progress: Progress
 
     @classmethod
     def sampling(cls, search: KernelSearch, schema: Schema, progress: Progress) -> "WithinFileCalibrator":
-        """Searches a sample of each such file against that file."""
+        """A calibrator that has searched a sample of each file without duplicates against that same file."""
         with progress.stage("sample"):
             samples = {
                 source.number: search.sample(SourcePair(source, source))
@@ -122,7 +122,7 @@ class WithinFileCalibrator:
         return NonMatchSample(histogram, sample.compared, both_free, histogram.counts * free_share**2)
 
     def _have_equal_filters(self, pairs: Pairs, scores: Floats, scorer: Scorer) -> Flags:
-        """Among the pairs that score as certain."""
+        """Whether each pair both scores as certain and has two equal filters."""
         equal = scores >= scorer.certain_score
         equal[equal] = dice_of_records(self.pool)(pairs[equal]) == 1
         return equal

@@ -28,7 +28,7 @@ _CHANCES = {
     Kind.BIRTH_ORDER: (1, 1),
 }
 _PLACES = (Kind.STREET, Kind.POSTCODE, Kind.CITY)
-"""Each lies within the next, so only the narrowest counts."""
+"""The kinds of place. Each lies within the next, so only the narrowest counts."""
 
 _MARGIN = 10
 """In one region or one cohort, values may be this many times as common as the table has them."""
@@ -41,12 +41,15 @@ class Namesakes:
     strangers: float = 0
     """The chance that two strangers agree in every field."""
     relatives: float = 0
-    """The same for two people of one household."""
+    """The chance that two people of one household agree in every field."""
     only_text: bool = False
 
     @classmethod
     def under(cls, schema: Schema, filled_share: float) -> "Namesakes":
-        """A field's bits follow what it tells, so the share of the bits that is filled is that of the information."""
+        """The chances under this schema, for a file that fills this share of its bits.
+
+        A field's bits follow what it tells, so the share of the bits that is filled is that of the information.
+        """
         kinds = [Kind.SURNAME if field.relative else field.kind for field in schema.fields]
         place = min((_CHANCES[kind][0] for kind in kinds if kind in _PLACES), default=1)
         strangers = place * prod(_CHANCES[kind][0] for kind in kinds if kind not in _PLACES)
@@ -55,8 +58,10 @@ class Namesakes:
         return cls(strangers ** (1 if only_text else min(filled_share, 1)), relatives, only_text)
 
     def share_of(self, equal_pairs: float, exposure: float, records: int) -> float:
-        """Of the pairs that score as certain, out of `exposure` among so many records, the share that needs no
-        duplicates to explain it."""
+        """The share of the pairs that score as certain which namesakes can explain, without any duplicates.
+
+        The `equal_pairs` were found among `exposure` pairs of so many `records`.
+        """
         if equal_pairs <= 0:
             return 0
         rate = equal_pairs / max(exposure, 1)

@@ -48,9 +48,9 @@ class NonMatchSample:
     histogram: ScoreHistogram
     exposure: float
     both_free: Floats = field(default_factory=lambda: np.zeros(BINS))
-    """In each bin, the pairs of which neither record has a better link to the other file."""
+    """The number of pairs in each bin of which neither record has a better link to the other file."""
     both_free_by_chance: Floats = field(default_factory=lambda: np.zeros(BINS))
-    """How many those would be if every record were as likely to be free as any other."""
+    """What `both_free` would be if every record were as likely to be free as any other."""
 
     def __add__(self, other: "NonMatchSample") -> "NonMatchSample":
         return NonMatchSample(
@@ -61,7 +61,10 @@ class NonMatchSample:
         )
 
     def rate_among_free(self) -> Floats:
-        """As a multiple of the rate among all. Records that resemble many others are the first to be linked."""
+        """The rate of non-matches among free records, as a multiple of the rate among all.
+
+        Records that resemble many others are the first to be linked.
+        """
         seen = smoothed(self.both_free, _FREE_RATE_REACH) + _FREE_RATE_PRIOR_PAIRS
         return seen / (smoothed(self.both_free_by_chance, _FREE_RATE_REACH) + _FREE_RATE_PRIOR_PAIRS)
 
@@ -76,11 +79,11 @@ class NonMatchEvidence:
     free_pairs: Floats
     """The pairs across the files of which neither record has a better link."""
     runners_up: Floats
-    """Without undeclared duplicates."""
+    """The runners-up, less the undeclared duplicates among them."""
     runners_up_seen: Floats
-    """With undeclared duplicates."""
+    """The runners-up as they were counted, undeclared duplicates included."""
     within_file: Floats
-    """Without undeclared duplicates."""
+    """The within-file pairs, less the undeclared duplicates among them."""
     within_file_exposure: float
     rate_among_free: Floats
     first_certain_bin: int
@@ -162,7 +165,7 @@ class NonMatchEvidence:
 
 
 def better_links(links: Floats) -> Floats:
-    """A pair in the middle of a bin is beaten by the links in higher bins, and by half of those in its own."""
+    """The links that beat a pair in the middle of each bin: those in higher bins, and half of those in its own."""
     return at_or_above(links) - links / 2
 
 

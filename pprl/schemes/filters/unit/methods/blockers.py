@@ -1,4 +1,4 @@
-"""Blockers that need only the filters, or the keys that owners send."""
+"""Blockers that need only the filters, or the blocking keys that owners send."""
 
 from typing import Annotated
 
@@ -166,7 +166,7 @@ def standard_keys(records: BlockingInput, *, fields: str = "", together: _FieldC
 
 @method("blocking", "phonetic-keys", CHRISTEN, "keys")
 def phonetic_keys(records: BlockingInput, *, fields: str = "", together: _FieldCount = 2) -> Blocks:
-    """As standard-keys, with the sound of each name in its place."""
+    """Records that agree as under standard-keys, with the sound of each name in place of the name."""
     return _block_for_each_key(records)
 
 

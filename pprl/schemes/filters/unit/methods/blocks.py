@@ -15,7 +15,7 @@ Count = Annotated[int, Field(ge=1, le=1000)]
 Share = Annotated[float, Field(gt=0, le=1)]
 
 _RECORDS_TO_COUNT_BITS = 4000
-"""Enough to know within about a hundredth how often each bit is set."""
+"""The records whose bits are counted: enough to know within about a hundredth how often each bit is set."""
 
 
 @dataclass(frozen=True)
@@ -24,14 +24,14 @@ class BlockingInput:
 
     left: Filters
     right: Filters
-    """The very array `left` where a file is linked with itself."""
+    """The right file's filters. They are the very array `left` where a file is linked with itself."""
     keys: Filters | None
     """Each record's blocking keys, if the owners sent any."""
     length: int
-    """Of a filter, in bits."""
+    """The length of a filter, in bits."""
     engine: Engine
     pilot: PilotStudy | None = None
-    """Given where the kernel will do the search, so that a blocker can set its own parameters."""
+    """The pilot's findings, given where the kernel will search, so that a blocker can set its own parameters."""
 
     @property
     def within_file(self) -> bool:
@@ -71,7 +71,7 @@ class Blocks:
 
     @classmethod
     def of(cls, labels: Integers, records: Integers) -> "Blocks":
-        """Each record joins the block beside it, which is labelled by a number under 2 ** 31."""
+        """The blocks in which each record has joined the one of its label. A label is a number under 2 ** 31."""
         memberships = np.sort(labels.astype(np.int64).ravel() << 32 | records.ravel())
         memberships = memberships[np.diff(memberships, prepend=-1) != 0]
         starts = np.flatnonzero(np.diff(memberships >> 32, prepend=-1))

@@ -20,7 +20,7 @@ from pprl.schemes.filters.unit.search.topk import ONE, TopK, push
 
 
 def from_blocks(pool: FilterPool, files: SourcePair) -> Renumbering[InBlocks, InPool]:
-    """To the rows of the pool's filters."""
+    """The renumbering from a blocker's records to the rows of the pool's filters."""
     sources = [files.left] if files.within_file else [files.left, files.right]
     numbers = [np.arange(rows.start, rows.stop, dtype=np.int32) for rows in map(pool.searchable_rows, sources)]
     return Renumbering(np.concatenate(numbers))

@@ -23,10 +23,10 @@ from pprl.schemes.filters.unit.search.limits import ALWAYS_EXHAUSTIVE
 class FilterCandidateGenerator:
     search: KernelSearch
     length: int
-    """Of a filter, in bits."""
+    """The length of a filter, in bits."""
     settings: Settings
     earlier_plans: Mapping[frozenset[int], SearchPlan]
-    """By the positions of the two sources."""
+    """How an earlier run searched each two sources, by their positions."""
     progress: Progress
 
     def first_pass(self, files: SourcePair) -> Candidates:

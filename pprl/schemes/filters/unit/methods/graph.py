@@ -27,9 +27,9 @@ class BlockWorth(IntEnum):
 
     ONE = 0
     BY_SIZE = 1
-    """1 / its records."""
+    """A block counts as 1 over the number of its records."""
     BY_COMPARISONS = 2
-    """1 / its comparisons."""
+    """A block counts as 1 over the number of its comparisons."""
 
 
 _WORTHS = len(BlockWorth)
@@ -54,7 +54,7 @@ class Edges:
 
 @dataclass(frozen=True)
 class Graph:
-    """Every one of the blocks must hold a pair to compare."""
+    """The graph that joins the records which share a block. Every block must hold a pair to compare."""
 
     blocks: Blocks
     records: BlockingInput
@@ -92,7 +92,7 @@ class Graph:
 
     @cached_property
     def _worth(self) -> Floats:
-        """A row for each block and a column for each `BlockWorth`."""
+        """The worth of the blocks, with a row for each block and a column for each `BlockWorth`."""
         blocks = self.blocks
         return np.column_stack([np.ones(len(blocks)), 1 / blocks.sizes, 1 / blocks.comparisons(self.records)])
 

@@ -13,7 +13,10 @@ from pprl.schemes.filters.unit.methods.pilot import plan_lsh
 from pprl.schemes.filters.unit.search.lsh_tables import keys_of
 
 _MOST_BITS = 21
-"""With up to 1,000 tables, a table's number and a key still fit the 31 bits of a block's label."""
+"""The most bits in a table.
+
+With up to 1,000 tables, a table's number and a key still fit a block's label of 31 bits.
+"""
 
 
 @method("blocking", "automatic", THIS_SUITE, "kernel", "unlisted")

@@ -12,13 +12,13 @@ from pprl.schemes.filters.unit.search.listed_pairs import listed_pairs
 from pprl.schemes.filters.unit.search.lsh_tables import LshTables
 
 _FEWEST_SAMPLED_RECORDS = 4000
-"""Where one record in forty has a match, this many show the hundred matches that planning needs."""
+"""The smallest sample. Where one record in forty has a match, it shows the hundred matches that planning needs."""
 _SAMPLED_PAIRS = 400_000_000
-"""A fraction of a second's work, which buys a larger sample against a small file."""
+"""The pairs that a sample may cost: a fraction of a second's work, which buys a larger sample against a small file."""
 
 
 def _unwatched(done: float) -> None:
-    """For a search too short to show its progress."""
+    """Ignore the progress of a search that is too short to show it."""
 
 
 @dataclass(frozen=True)

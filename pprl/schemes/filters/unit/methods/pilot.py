@@ -12,7 +12,7 @@ from pprl.schemes.filters.unit.search.lsh_plan import plan_tables
 from pprl.schemes.filters.unit.search.lsh_tables import LshTables
 
 ENOUGH_MATCHES = 100
-"""With fewer, a sample cannot show that a search misses one match in a hundred."""
+"""The fewest matches with which a sample can show that a search misses one match in a hundred."""
 
 _AMBITION = 5
 """Where tables cost next to nothing, they are planned to miss this many times fewer matches than is allowed."""
@@ -31,7 +31,7 @@ class PilotStudy:
     """The XOR of the two filters of each likely match."""
     dice: Floats
     weights: Floats
-    """The chance that each is a match."""
+    """The chance that each pair is a match."""
     completeness: float
     """The share of matches that a search must keep."""
     all_pairs: int
@@ -86,7 +86,7 @@ def with_sampling_margin(completeness: float, matches: int) -> float:
 
 
 def _stand_in_differences(words: int, length: int) -> Filters:
-    """In place of the matches of a sample that shows too few."""
+    """Random XORs of two filters, to stand in for the matches of a sample that shows too few."""
     bits = np.zeros((_STAND_INS, words * 64), np.bool_)
     bits[:, :length] = np.random.default_rng(0).random((_STAND_INS, length)) < _STAND_IN_DIFFERENCE
     return np.packbits(bits, axis=1, bitorder="little").view(np.uint64)

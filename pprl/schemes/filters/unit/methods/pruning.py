@@ -87,7 +87,10 @@ def blast(graph: Graph, weigh: Weigh, *, share: Share = 0.25) -> Keep:
 
 
 def _keep_by_ends(weigh: Weigh, limits: Floats, combine: np.ufunc) -> Keep:
-    """Each record has a limit, and `combine` makes an edge's limit from those of its two ends."""
+    """A function that keeps the edges which reach their limit.
+
+    `combine` makes an edge's limit from those of its two records.
+    """
     return lambda edges: weigh(edges) >= combine(limits[edges.one], limits[edges.other])
 
 
@@ -144,7 +147,10 @@ def _kth_heaviest_by_record(graph: Graph, weigh: Weigh, k: int | None) -> Floats
 
 @jit_no_alloc
 def _fill_kth_heaviest(weights: Floats, bounds: Integers, heap: Floats, limits: Floats) -> None:
-    """`heap` has k places. It holds a record's heaviest weights so far, with the lightest of them on top."""
+    """Write each record's k-th heaviest weight into `limits`.
+
+    `heap` has k places. It holds a record's heaviest weights so far, with the lightest of them on top.
+    """
     for record in range(len(limits)):
         heap[:] = _BELOW_ANY_WEIGHT
         for weight in weights[bounds[record] : bounds[record + 1]]:

@@ -17,12 +17,12 @@ from pprl.schemes.filters.unit.scoring.similarity import ScoringInput, default_s
 _TEMPERATURE = 4
 """A score is the logistic function of the log odds over this, so that sure pairs do not all land in one bin."""
 _LARGEST_LOG_ODDS = 60
-"""Beyond this the score no longer changes, and the exponential could overflow."""
+"""The largest log odds that count. Beyond them the score no longer changes, and the exponential could overflow."""
 _AGREEMENT_WHERE_MISSING = 0.5
 
 
 def features(records: ScoringInput, default: Scorer, pairs: Pairs) -> dict[str, Floats]:
-    """What a classifier sees of each pair. Saved models name their weights by these keys."""
+    """What a classifier sees of each pair. Saved models hold their weights under these names."""
     fill = records.bit_counts / records.schema.length
     found = {
         default.name: default(pairs),

@@ -16,12 +16,12 @@ _SIGNIFICANT_DEVIATIONS = 4
 _FULLEST_USUAL = 0.45
 """A cap on the share of bits that a complete record is expected to set. Set by trial."""
 _LEAST_CORRELATION = 1e-9
-"""Noise can make a correlation negative, and that has no root."""
+"""A floor for correlations, since noise can make one negative, and that has no root."""
 _RECORDS_PER_BATCH = 1 << 14
 
 
 class DiffusedSimilarity:
-    """1 for equal, complete records, and 0 where the Bloom filters differ as much as unrelated ones do."""
+    """Scores 1 for equal, complete records, and 0 where the Bloom filters differ as much as unrelated ones do."""
 
     name = "similarity behind diffusion"
     certain_score = 0.85

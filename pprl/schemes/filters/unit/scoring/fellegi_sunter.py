@@ -4,7 +4,7 @@ The classic model has two classes and independent fields, so it counts a shared 
 non-matches have classes of their own: strangers, and classes that share some fields and are strangers in the rest.
 EM needs only the candidate pairs, because every other pair is as good as certain to be one of strangers.
 
-A model has these keys:
+A model has these members:
 
 - `m[class, field, level]`: the chance of a level of agreement, in a class that shares the field;
 - `u[field, level]`: the same chance among strangers;
@@ -37,8 +37,10 @@ _CLOSE_RELATIVES = [
     (_HOUSEHOLD | {Kind.DATE_OF_BIRTH}, {Kind.IDENTIFIER, Kind.BIRTH_ORDER}),  # twins
     (_HOUSEHOLD | {Kind.GIVEN_NAME, Kind.MIDDLE_NAME, Kind.SEX}, {Kind.IDENTIFIER, Kind.SUFFIX}),  # father and son
 ]
-"""What they share, and the kinds that tell them apart. Without one of those, EM would take them for matches with an
-error, or matches for them, so they get no class."""
+"""What each kind of close relatives shares, and the kinds of field that tell them apart.
+
+Without such a field, EM would take them for matches with an error, or matches for them, so they get no class.
+"""
 _MATCHES = 0
 """The class of matches, which comes before all others."""
 
@@ -55,9 +57,12 @@ _DISAGREEING_LEVELS = slice(-2, None)
 _MOST_DISAGREEMENT = 0.3
 """Matches are pulled back when more than this share of them fall in a field's disagreeing levels."""
 _MOST_DISAGREEMENT_IN_MARKS = 0.002
-"""Few records have a suffix or a birth order, so a few relatives could teach EM that matches differ in it."""
+"""The cap on matches that differ in a suffix or a birth order.
+
+Few records have either, so a few relatives could teach EM that matches differ in it.
+"""
 _STRANGERS_DIFFER_IN_MARKS = 0.5
-"""Too few random pairs both have one for this to be counted."""
+"""The chance that strangers differ in a suffix or a birth order. Too few random pairs both have one to count it."""
 _UNSEEN_PEOPLE = 100
 """Frequencies are taken among this many more people than there are, so that no value seems common in a tiny file."""
 _SAMPLED_PAIRS = 100_000
@@ -149,13 +154,13 @@ def _evidence_against(odds: Floats) -> Floats:
 
 
 def _shared_fields(kinds: list[Kind]) -> Flags:
-    """A row for each class, and a column for each field."""
+    """Whether each class shares each field, with a row for each class and a column for each field."""
     relatives = [shared for shared, telling in _CLOSE_RELATIVES if telling.intersection(kinds)]
     return np.array([[kind in shared for kind in kinds] for shared in _SHARED_BY_CLASS + relatives])
 
 
 def _first_model(comparison: FieldComparison, people: Integers) -> Model:
-    """`u` and the frequencies, which are counted once, and a guess at the rest."""
+    """The model that EM starts from: `u` and the frequencies, which are counted once, and a guess at the rest."""
     classes = len(_shared_fields(comparison.kinds))
     model = {
         "u": _estimate_u(comparison, people),
@@ -183,7 +188,7 @@ def _estimate_u(comparison: FieldComparison, people: Integers) -> Floats:
 
 
 def _estimate_m(levels: Integers, memberships: Floats, kinds: list[Kind]) -> Floats:
-    """`memberships` holds the chance that each pair belongs to each class."""
+    """A new estimate of `m`. `memberships` holds the chance that each pair belongs to each class."""
     counts = np.array([_level_counts(levels, weights) for weights in memberships.T])
     m = _level_shares(counts + _WEIGHT_OF_FIRST_M * _FIRST_M)
     # Where matches are rare, their class would otherwise drift off to describe some commoner likeness.

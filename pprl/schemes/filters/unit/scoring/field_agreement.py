@@ -118,7 +118,10 @@ def _fill_levels(
     rights: Integers,
     levels: Integers,
 ) -> None:
-    """`given_name` and `surname` are the two fields that may be swapped. They are equal if there are not two."""
+    """Write the level of each field of each pair.
+
+    `given_name` and `surname` are the two fields that may be swapped. They are equal if there are not two.
+    """
     for pair in range(len(lefts)):
         left, right = lefts[pair], rights[pair]
         for field in range(levels.shape[1]):

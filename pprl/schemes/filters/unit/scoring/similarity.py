@@ -36,7 +36,7 @@ class ScoringInput:
     pool: FilterPool
     schema: Schema
     candidates: Pairs = NO_PAIRS
-    """Each by its closest two rows."""
+    """The candidate pairs, each given by the rows of its closest two filters."""
     compared: int = 0
     """The number of pairs of which the candidates were the best."""
 
@@ -49,7 +49,7 @@ class ScoringInput:
         return np.asarray(np.bitwise_count(self.filters).sum(axis=1), np.float32)
 
     def one_row_per_person(self) -> Integers:
-        """A person who counted twice would make their own values pass for common ones."""
+        """One row of each person, since a person who counted twice would make their own values pass for common ones."""
         alike = self.candidates[Dice(self.filters)(self.candidates) >= _PROBABLY_ONE_PERSON]
         repeats = self.pool.rows.records_of(np.maximum(alike.left, alike.right))
         return self.pool.rows.first_rows(np.delete(np.arange(len(self.pool.index)), repeats))

@@ -27,9 +27,9 @@ _DIRECTIONS_BY_MOST_RECORDS = {12_000: 1024, 100_000: 384, 300_000: 192, math.in
 _TINY_VARIANCE = 1e-6
 """Keeps divisors above zero where the filters do not vary."""
 _LARGEST_PROJECTION = 127
-"""A projection is stored in a signed byte."""
+"""The largest projection, since each is stored in a signed byte."""
 _DEVIATIONS_COVERED = 10
-"""The range of that byte, in standard deviations. The few projections beyond it are clipped."""
+"""The range of a projection's byte, in standard deviations. The few projections beyond it are clipped."""
 _TABLE_PRECISION = 32
 """The table is this much finer than the byte, so that its rounding errors add up to little."""
 _OVER_FULL = 1.01
@@ -37,7 +37,7 @@ _OVER_FULL = 1.01
 _USUAL_OF_OWNERS = "usual of owners"
 _RECORDS_PER_BATCH = 4096
 _LINES_PREFETCHED = 2
-"""A filter of 1,024 bits, or 128 projections."""
+"""The cache lines to fetch ahead: those of a filter of 1,024 bits, or of 128 projections."""
 _WORDS_PER_LINE = CACHE_LINE_BYTES // 8
 
 
@@ -157,7 +157,7 @@ def _usual_norm(norms: Floats) -> Floats:
 
 @jit_no_alloc
 def _fill_projections(filters: Integers, table: Integers, sums: Integers, projections: Integers) -> None:
-    """The filters come as 16-bit words, so that each pass over the sums adds four nibbles."""
+    """Project each filter. The filters come as 16-bit words, so that each pass over the sums adds four nibbles."""
     for row in range(len(filters)):
         sums[:] = _TABLE_PRECISION // 2  # so that the division below rounds to the nearest
         for word in range(filters.shape[1]):
@@ -201,7 +201,7 @@ def _fill_scores(
     right: Integers,
     scores: Floats,
 ) -> None:
-    """`usuals` has the usual norm of each filter's owner, or just one that holds for all."""
+    """Write each pair's score. `usuals` has the usual norm of each filter's owner, or just one that holds for all."""
     for pair in range(len(left)):
         ahead = min(pair + LOOK_AHEAD, len(left) - 1)
         for row in (np.int64(left[ahead]), np.int64(right[ahead])):

@@ -20,11 +20,11 @@ from pprl.schemes.filters.unit.search.engine import Advance, Engine, Neighbours,
 from pprl.schemes.filters.unit.search.topk import merged, shifted
 
 _LARGEST_BLOCK = 1 << 21
-"""In records, which bounds a worker's memory: 256 MiB a block at 1,024 bits."""
+"""The most records in a block, which bounds a worker's memory: 256 MiB a block at 1,024 bits."""
 _FEWEST_BLOCKS = 3
-"""Of each side, so that even a small cluster has several tiles for each worker."""
+"""The fewest blocks of each side, so that even a small cluster has several tiles for each worker."""
 _TILES_PER_THREAD = 2
-"""What a larger cluster aims at. More tiles even out the load, but send each filter more often."""
+"""The tiles for each thread that a larger cluster aims at. More even out the load, but send each filter more often."""
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,20 @@ from pprl.schemes.filters.unit.search.lsh_tables import LshTables
 from pprl.schemes.filters.unit.search.topk import TopK
 
 Advance = Callable[[float], None]
-"""Is told the share of a search that is done."""
+"""A function that is told the share of a search that is done."""
 
 
 @dataclass(frozen=True)
 class SearchTask:
     left: Filters
     right: Filters | None
-    """None to search the left filters among themselves."""
+    """The filters to search among, or None to search the left filters among themselves."""
     keeps: tuple[int, int]
     """The length of each side's lists."""
     floor: float = 0
-    """No pair under this Dice value is listed."""
+    """The Dice value under which no pair is listed."""
     plan: LshTables | None = None
-    """None to compare every pair."""
+    """The LSH tables to search in, or None to compare every pair."""
     offsets: tuple[int, int] = (0, 0)
     """Where each side starts in its file, if this is a part of a larger search."""
 
@@ -35,7 +35,7 @@ class Neighbours:
     left: Integers
     right: Integers
     compared: int
-    """A pair counts once for each table in which it met."""
+    """The number of pairs compared. A pair counts once for each table in which it met."""
 
 
 Engine = Callable[[SearchTask, Advance], Neighbours]

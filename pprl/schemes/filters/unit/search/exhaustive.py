@@ -41,7 +41,7 @@ def search_all(
 
 
 def _count_parts(pairs: int, same: bool, threads: int) -> int:
-    """Into how many parts to cut each side: a multiple of the threads, so that they share a turn evenly."""
+    """The number of parts to cut each side into: a multiple of the threads, so that they share a turn evenly."""
     fewest = _PARTS_PER_THREAD_WITHIN_A_FILE * threads if same else 1
     parts = max(math.isqrt(pairs // _PAIRS_PER_TILE), fewest)
     return math.ceil(parts / threads) * threads

@@ -40,11 +40,14 @@ _Vector: TypeAlias = Any
 """A number for each record of a panel. The type exists only in compiled code."""
 
 _TILE = 256
-"""Right records at a time. At 1,024 bits each they take 32 KiB."""
+"""The right records that are compared at a time. At 1,024 bits each they take 32 KiB."""
 _GROUP = 4
-"""Left records at a time. `compare` spells them out as a, b, c and d, which keeps their counts in registers."""
+"""The left records that are compared at a time.
+
+`compare` spells them out as a, b, c and d, which keeps their counts in registers.
+"""
 _BLOCK = 2 * BLOCK_WORDS
-"""A block in 32-bit words."""
+"""The length of a block, in 32-bit words."""
 _CARRY_SAVE = not has_vector_popcount()
 """Where counting bits is slow, a block's words are first added bit by bit, which leaves five to count of sixteen."""
 _EARLY_EXIT_FROM = int(0.72 * ONE)
@@ -186,7 +189,10 @@ def _reaches_floor(common: _Vector, size: int, floor: int, sizes: _Vector, floor
 def _may_reach_floor(
     common: _Vector, bit_counts: int, floor: int, sizes: _Vector, second_halves: _Vector, floors: _Vector
 ) -> Any:
-    """The same after the first half: at best, every remaining bit of the sparser filter is shared."""
+    """A bit for each pair that may yet reach a floor, once the first half is counted.
+
+    At best, every remaining bit of the sparser filter is shared.
+    """
     at_best = common + minimum(splat(bits_in_second_half(bit_counts)), second_halves)
     return _reaches_floor(at_best, bits_in_all(bit_counts), floor, sizes, floors)
 

@@ -16,7 +16,7 @@ _TABLES_PER_PASS = 8
 _KEYS_PER_RUN = 32
 """Threads take turns at runs of this many buckets, which shares out the crowded stretches of a table."""
 _MOST_PREFETCHED = 256
-"""Records of one bucket: a tile of the kernel. More would push the first out of the cache again."""
+"""The most records of one bucket to fetch ahead: a tile of the kernel. More would push the first out of the cache."""
 
 # These only mix numbers, to scatter an oversized bucket. Other values would do as well, but would change the links.
 _TABLE_STRIDE = 40_503
@@ -24,7 +24,7 @@ _ROW_MIXER = 0x2545F4914F6CDD1D
 _POORLY_MIXED_BITS = 33
 """The low bits of a product depend only on the low bits of its factors, and are dropped."""
 _SLICE_STRIDE = 0x9E3779B1
-"""Odd, so that a bucket's slices get different keys."""
+"""The step between the keys of a bucket's slices. It is odd, so that they all differ."""
 
 
 class _Buckets(NamedTuple):
@@ -65,7 +65,10 @@ def search_tables(
 def _search_table(
     left: TopK, left_buckets: _Buckets, right: TopK, right_buckets: _Buckets, scratches: list[Scratch]
 ) -> int:
-    """A record is in one bucket of a table, so threads that share out the buckets never write to the same list."""
+    """Search one table, and return the number of pairs compared.
+
+    A record is in one bucket of a table, so threads that share out the buckets never write to the same list.
+    """
     threads = len(scratches)
     same = left is right
 
@@ -125,7 +128,7 @@ def _counting_sort(keys: Integers, rows: Integers, starts: Integers) -> None:
 
 @jit_no_alloc
 def _prefetch_records(side: TopK, rows: Integers) -> None:
-    """A bucket's records lie all over memory. Asking for them together lets the waits overlap."""
+    """Ask for a bucket's records together. They lie all over memory, and this lets the waits overlap."""
     width = side.words.shape[1]
     for row in rows[:_MOST_PREFETCHED]:
         prefetch(side.state, np.int64(row) * side.state.shape[1])

@@ -14,10 +14,10 @@ from pprl.schemes.filters.unit.search.lsh_tables import LARGEST_BUCKET, LshTable
 
 MAX_TABLES = 3000
 _MIN_TABLES = 16
-"""Even where fewer would keep the sample's matches, since the files hold harder ones than a sample shows."""
+"""The fewest tables, even if fewer keep the sample's matches. The files hold harder ones than a sample shows."""
 _SHORTEST_KEY = 8
 _LONGEST_KEY = 24
-"""In bits. Sorting a table takes a counter for every possible key, which makes 64 MiB at this length."""
+"""The longest key of a table, in bits. Sorting takes a counter for every possible key, which makes 64 MiB here."""
 _TABLE_COUNTS_TRIED = 120
 """While key lengths are compared, the number of tables is estimated on a geometric scale of this many steps."""
 
@@ -26,7 +26,7 @@ _RANDOM_PAIRS = 4000
 _OVERSIZED_AGREEMENT = 0.82
 """Random pairs that agree on more of the bits than this are taken to come from an oversized bucket."""
 _CHANCE_MATCHES = 2
-"""So many of those pairs are put down to chance: a random pair can be a match."""
+"""The number of such close pairs that are put down to chance, since a random pair can be a match."""
 _TRUSTED_QUANTILE = 0.995
 """The closest of the other random pairs are too few to sample well, and count as if they stood at this quantile."""
 
@@ -43,7 +43,7 @@ class _CostModel:
     """For each random pair, the share of the usable bits on which it agrees."""
 
     def of_table(self, key_bits: int) -> float:
-        """In pairs that an exhaustive search would compare in the same time."""
+        """The cost of one table, in pairs that an exhaustive search would compare in the same time."""
         oversized = self.agreement > _OVERSIZED_AGREEMENT
         pairs = self._pairs_by_chance(np.where(oversized, 0, self.agreement), key_bits)
         pairs += self._pairs_in_slices(oversized.mean())
@@ -56,7 +56,7 @@ class _CostModel:
         return self.left_size * self.right_size * float(np.mean(capped**key_bits))
 
     def _pairs_in_slices(self, share_of_pairs: float) -> float:
-        """Each record of an oversized bucket meets one slice of it."""
+        """The pairs compared in oversized buckets, where each record meets one slice of its bucket."""
         share_of_records = float(np.sqrt(max(0, share_of_pairs - _CHANCE_MATCHES / len(self.agreement))))
         smaller, larger = sorted((self.left_size, self.right_size))
         return share_of_records * larger * min(LARGEST_BUCKET, share_of_records * smaller)
@@ -93,7 +93,7 @@ def _random_differences(left: Filters, right: Filters) -> Filters:
 
 
 def _telling_positions(random_differences: Filters, length: int) -> Integers:
-    """Of the bit positions that vary at all, the half in which unrelated records differ most often."""
+    """The half of the varying bit positions in which unrelated records differ most often."""
     differing = unpack(random_differences, length).mean(axis=0)
     varying = differing[differing > 0] if differing.any() else differing
     return np.flatnonzero(differing >= np.median(varying))

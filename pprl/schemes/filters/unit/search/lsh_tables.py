@@ -29,7 +29,7 @@ class LshTables:
     positions: Integers
     """A row of bit positions for each table."""
     cost: float = 0
-    """In pairs that an exhaustive search would compare in the same time."""
+    """What the tables cost, in pairs that an exhaustive search would compare in the same time."""
     oversized_buckets: tuple[dict[int, int], ...] = ()
     """For each table, the keys of its oversized buckets, and the number of slices to cut each into."""
 
@@ -61,7 +61,10 @@ def _large_buckets(filters: Filters, positions: Integers) -> list[dict[int, floa
 
 
 def _slices_needed(left_sizes: dict[int, float], right_sizes: dict[int, float]) -> dict[int, int]:
-    """A bucket that is large on one side only stays whole, since its pairs grow no faster than that side."""
+    """The number of slices for each oversized bucket.
+
+    A bucket that is large on one side only stays whole, since its pairs grow no faster than that side.
+    """
     return {
         key: int(min(left_sizes[key], right_sizes[key]) // LARGEST_BUCKET) + 1
         for key in left_sizes.keys() & right_sizes.keys()
@@ -107,7 +110,10 @@ def _fill_first_meetings(differences: Filters, positions: Integers, tables: Inte
 def _fill_keys(
     words: Integers, first: int, end: int, positions: Integers, keys: Integers, panel: Integers, starts: Integers
 ) -> None:
-    """Sixteen filters at a time are copied word-major into `panel`, where one load gives the same word of them all."""
+    """Write each filter's key in each table.
+
+    Sixteen filters at a time are copied word-major into `panel`, where one load gives the same word of them all.
+    """
     width = words.shape[1]
     for start in range(first, end, LANES):
         for lane in range(LANES):

@@ -78,7 +78,7 @@ def merged(lists: Sequence[Integers], keep: int) -> Integers:
 
 @inlined
 def partner_of(entry: int) -> int:
-    """`partners_in` for compiled code, and for an entry that is not empty."""
+    """The row of the partner in an entry that is not empty. It is `partners_in` for compiled code."""
     return _ROW_MASK - (entry & _ROW_MASK)
 
 
