@@ -12,16 +12,27 @@ from itertools import count
 from pathlib import Path
 from unittest.mock import Mock, patch
 
+import pytest
+import typer
 import yaml
 
+from linkage_unit import cli as unit_cli
 from linkage_unit.rpc.server import _GRACE_SECONDS
 from linkage_unit.storage.store import ADDRESS_FILE
+from owner_agent import cli as owner_cli
+from owner_agent.pair import commands as pair_cli
+from pprl.agreement.manifest import Policy
+from pprl.commands import main as trial_cli
+from pprl.records.mapping.config import ColumnMapping
+from pprl.schema.schema import Schema
 from pprl.schemes.owner.keys import Keys
 from pprl.synthetic.registries import deaths_in_cohort
+from researcher import cli as researcher_cli
 from tests.support.parties import free_port, read, run, until
 from tests.support.remembering import remembering
 
 ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]
 # A shell function in place of `docker compose`, which runs each service as a process in a folder of its own.
 DOCKER = """
 docker() {
@@ -45,6 +56,10 @@ pprl-unit() { if [ $1 = serve ]; then exec pprl-unit "$@" 3>&- 4<&-; fi; relay p
 """
 
 
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
 def on_loopback(text, port):
     return re.sub(r"(?:127\.0\.0\.1|0\.0\.0\.0|unit):7443", f"127.0.0.1:{port}", text)
 
@@ -52,7 +67,7 @@ def on_loopback(text, port):
 @contextmanager
 def shell_following(page, folder, port, preamble, **pipes):
     """Run all the shell blocks of a page of the manual as one script."""
-    script = on_loopback("".join(re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)), port)
+    script = on_loopback("".join(blocks(ROOT / "docs" / page, "sh")), port)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     command = ["bash", "-e", "-c", preamble + script]
     with subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **pipes) as shell:
@@ -115,11 +130,59 @@ def test_compose_waits_for_the_unit_and_keeps_each_party_its_own_kernels():
         assert f"{name}:{kernels.parent}" in services[name]["volumes"]
 
 
-def test_links_between_the_pages_lead_somewhere():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
-    targets = [page.parent / link for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())]
-    assert [target for target in targets if not target.exists()] == []
-    assert set(pages[1:]) <= {target.resolve() for target in targets}
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading_and_every_page_is_reached():
+    reached = set()
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text()):
+            target = (page.parent / path).resolve() if path else page
+            assert target.exists(), (page.name, path)
+            assert not anchor or anchor in anchors(target), (page.name, path, anchor)
+            reached.add(target)
+    assert set(PAGES) <= reached
+
+
+def options_by_command():
+    programs = {
+        "pprl": trial_cli,
+        "pprl pair": pair_cli,
+        "pprl-owner": owner_cli,
+        "pprl-researcher": researcher_cli,
+        "pprl-unit": unit_cli,
+    }
+    return {
+        f"{program} {name}": {flag for option in command.params for flag in (*option.opts, *option.secondary_opts)}
+        for program, module in programs.items()
+        for name, command in typer.main.get_command(module.app).commands.items()
+    }
+
+
+def test_every_command_and_option_that_the_manual_shows_exists():
+    options = options_by_command()
+    known = {"--help", "--version"}.union(*options.values())
+    for page in PAGES:
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+        lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
+        for shown in [*re.findall(r"`([^`]+)`", prose), *lines]:
+            flags = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", shown))
+            if re.search(r"docker|dask |python -m|systemctl", shown):  # other programs have options of their own
+                continue
+            if command := re.search(r"\bpprl(-owner|-researcher|-unit| pair)? [a-z][a-z-]*", shown):
+                assert flags <= options[command[0]], (page.name, shown)
+            assert flags <= known, (page.name, shown)
+
+
+@pytest.mark.parametrize(
+    ("page", "documents"), [("terms.md", [Policy] * 4), ("unit.md", [Policy]), ("files.md", [ColumnMapping, Schema])]
+)
+def test_the_examples_of_settings_load(page, documents, tmp_path):
+    for document, example in zip(documents, blocks(ROOT / "docs" / page, "toml"), strict=True):
+        (tmp_path / "example.toml").write_text(example)
+        assert document.load_toml(tmp_path / "example.toml").model_fields_set
 
 
 @contextmanager

@@ -68,7 +68,8 @@ def test_of_identifying_fields_only_sex_and_coarse_forms_can_be_approved(name, f
 
 def test_the_manuals_example_is_put_in_words_and_survives_being_stored():
     manual = (Path(__file__).parents[4] / "docs" / "terms.md").read_text()
-    terms = Study.checked(tomllib.loads(re.search(r"```toml(.*?)```", manual, re.DOTALL)[1])["studies"]["heart"], "It")
+    example = re.findall(r"```toml(.*?)```", manual, re.DOTALL)[-1]
+    terms = Study.checked(tomllib.loads(example)["studies"]["heart"], "It")
     assert Study.model_validate_json(terms.model_dump_json()) == terms
     words = "\n".join(describe_terms(terms, SCHEMA))
     for phrase in [
