@@ -59,7 +59,10 @@ class LabelledCase:
         for name, extract in self.extracts.items():
             kept = extract.ids.str.strip_chars().is_in(truth.filter(source=name)["id"].implode())
             if not kept.any():
-                raise InputError(f"The truth has too few records of the source '{name}'.")
+                raise InputError(
+                    f"The truth has too few records of the source '{name}' to take a sample. "
+                    "Check that its column 'source' spells that name, or give more labelled records."
+                )
             extracts[name] = _with_records(extract, extract.ids.filter(kept), extract.frame().filter(kept))
         return LabelledCase(extracts, truth, self.duplicates)
 
@@ -75,7 +78,10 @@ def _with_damaged_copy(extract: Extract, errors: float, rng: np.random.Generator
     first_rows = extract.ids.str.strip_chars().is_first_distinct()  # a person's other rows are not other people
     people = extract.frame().filter(first_rows).unique().sort(pl.all())
     if people.height < _FEWEST_RECORDS:
-        raise InputError(f"{extract.name} has too few distinct records to make labelled data from.")
+        raise InputError(
+            f"{extract.name} has too few distinct records to make labelled data from. "
+            f"Give a file with at least {_FEWEST_RECORDS}."
+        )
     third = people.height // 3
     order = rng.permutation(people.height)
 

@@ -128,7 +128,10 @@ class ActiveLearner:
     def _find(self, labels: pl.DataFrame) -> _LabelledPairs:
         found = numbered(labels, self.trial).drop_nulls(["left", "right"])
         if unknown := labels.height - found.height:
-            raise InputError(f"{unknown:,} labelled pair(s) name a source or ID that the files lack.")
+            raise InputError(
+                f"{unknown:,} labelled pair(s) name a source or ID that the files lack. "
+                "Give the files that the pairs were picked from, under the same names, or remove those pairs."
+            )
         return _LabelledPairs(pairs_in(found), found["match"].to_numpy())
 
     def _in_pool(self, pairs: Pairs[InSources]) -> Pairs:
@@ -143,7 +146,10 @@ class ActiveLearner:
         """The features of each pair's edge in the blocking graph. A pair that shares no block gets zeros."""
         methods = MethodSelection.of(use | {"weighting": "cbs"}, None)  # any weighting brings in the default blocker
         if methods.block_keys:
-            raise InputError("A meta-blocking model is learned on a blocker that needs no keys.")
+            raise InputError(
+                "A meta-blocking model cannot be learned on a blocker that needs blocking keys. "
+                "Choose another, such as blocking=hamming-lsh."
+            )
         pool = self.records.pool
         wanted = self._in_pool(pairs).ordered()
         features: dict[str, Floats] = {}
@@ -159,5 +165,8 @@ class ActiveLearner:
                 for name, values in weighting.features(edges).items():
                     features.setdefault(name, np.zeros(len(wanted)))[rows] = values[labelled_edges[nth_edge]]
         if not features:
-            raise InputError("That blocker puts no two of these records in one block, so there is nothing to learn.")
+            raise InputError(
+                "That blocker puts no two of these records in one block, so there is nothing to learn. "
+                "Choose another blocker, or leave the choice out."
+            )
         return features

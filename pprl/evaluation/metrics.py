@@ -54,7 +54,10 @@ def evaluate_blocking(candidates: pl.DataFrame, truth: pl.DataFrame) -> Measures
     other_records = records.select(pl.all().name.prefix("other_"))
     pairs = candidates.join(records, on=_KEY).join(other_records, on=["other_source", "other_id"])
     if pairs.height != candidates.height:
-        raise InputError(f"{candidates.height - pairs.height:,} candidate pair(s) name a record that the truth lacks.")
+        raise InputError(
+            f"{candidates.height - pairs.height:,} candidate pair(s) name a record that the truth lacks. "
+            "Give the truth of the same files, with a row for each of their records."
+        )
     ends = ["record", "other_record"]
     pairs = pairs.with_columns(low=pl.min_horizontal(ends), high=pl.max_horizontal(ends)).unique(["low", "high"])
     pairs = pairs.filter(pl.col("low") != pl.col("high"))
@@ -104,7 +107,7 @@ def _join_one_to_one(links: pl.DataFrame, truth: pl.DataFrame) -> pl.DataFrame:
     """Each record with its link ID and its entity. Both tables must hold each record once."""
     for name, frame in (("links", links), ("truth", truth)):
         if repeats := frame.height - frame.n_unique(_KEY):
-            raise InputError(f"{repeats:,} row(s) of the {name} repeat a source and ID.")
+            raise InputError(f"{repeats:,} row(s) of the {name} repeat a source and ID. Keep one row for each record.")
     records = truth.join(links, on=_KEY)
     if not records.height == links.height == truth.height:
         raise InputError(

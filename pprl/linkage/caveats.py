@@ -99,7 +99,8 @@ def _on_records(owner: OwnerSummary) -> Iterator[str]:
         yield (
             f"{owner.name}: at least about {owner.undeclared_duplicates:,} record(s) look like duplicates of "
             "another in the same file, though some may be twins. Only one of each is linked, "
-            "unless duplicates are declared."
+            "unless duplicates are declared. "
+            "If the file can hold a person twice, declare that and link again."
         )
 
 
@@ -146,13 +147,22 @@ def _on_blocking(relation: RelationSummary) -> Iterator[str]:
     if completeness is None and relation.blocking != BY_MATCH_KEYS:
         yield f"{_named(relation)}: a sample held too few matches to measure what blocking misses."
     elif completeness is not None and completeness < _GOOD_ENOUGH:
-        yield f"{_named(relation)}: blocking missed about {1 - completeness:.0%} of the matches."
+        yield (
+            f"{_named(relation)}: blocking missed about {1 - completeness:.0%} of the matches. "
+            "To find more of them, choose another blocker or a higher completeness."
+        )
 
 
 def _on_links(links: int, precision: float | None, settings: Settings) -> Iterator[str]:
     if not links:
-        yield "No records were linked. Either the files share nobody, or their columns differ or tell too little."
+        yield (
+            "No records were linked. Either the files share nobody, or their columns differ or tell too little. "
+            "Check which column was read as each field."
+        )
         if settings.precision:
-            yield f"No threshold is known to reach a precision of {settings.precision}."
+            yield f"No threshold is known to reach a precision of {settings.precision}. Ask for a lower one."
     elif precision is not None and precision < _GOOD_ENOUGH:
-        yield f"About {1 - precision:.0%} of the links may be false. Ask for a precision if the study cannot bear that."
+        yield (
+            f"About {1 - precision:.0%} of the links may be false. If the study cannot bear that, "
+            "ask for a higher precision, which gives fewer links."
+        )

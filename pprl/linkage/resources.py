@@ -38,7 +38,10 @@ def check_memory(needed_gib: float, resources: Resources) -> None:
     if allowed is not None and needed_gib > allowed:
         raise LimitError(
             f"This linkage needs about {needed_gib:.2f} GiB of memory, but may use {allowed:.2f}. "
-            + Message("See --memory.", "Link fewer records, or use a machine with more.")
+            + Message(
+                "Allow more with --memory, or use a machine with more.",
+                "Link fewer records, or use a machine with more.",
+            )
         )
 
 

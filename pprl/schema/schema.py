@@ -122,7 +122,10 @@ class Field(Part):
         if self.relative and self.kind not in SWAPPABLE:
             raise ValueError("only a given_name or a surname can be a relative's")
         if self.maiden and not (self.relative and self.kind is Kind.SURNAME):
-            raise ValueError("only a relative's surname can be marked as maiden; a person's own is a further value")
+            raise ValueError(
+                "only a relative's surname can be marked as maiden; "
+                "give a person's own maiden name as a further column of their surname"
+            )
         if self.date_parts is not DateParts.WHOLE and self.kind is not Kind.DATE_OF_BIRTH:
             raise ValueError("only a date_of_birth has date_parts")
         return self
@@ -242,7 +245,7 @@ class Schema(Document):
     def _problems_with_hardening(self) -> Iterator[str]:
         steps = self.steps
         if steps.salt and steps.salt not in (field.name for field in self.fields):
-            yield f"the salt '{steps.salt}' is not the name of a field"
+            yield f"the salt '{steps.salt}' is not the name of a field; name one of the schema's fields"
         folded_bits, left_over = divmod(self.filter_bits, 2**steps.fold)
         if left_over or folded_bits < MIN_FILTER_BITS or self.length > MAX_FILTER_BITS:
             yield (

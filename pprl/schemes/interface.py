@@ -303,5 +303,8 @@ def disclosure_of(profile: Profile | None) -> Disclosure:
 def scheme_module(profile: Profile | None, name: str) -> Any:
     """A module in the folder of the profile's scheme. An open or unknown profile is refused."""
     if profile not in _FOLDERS:
-        raise InputError(f"This release has no scheme for the profile {profile}, so nothing was done.")
+        raise InputError(
+            f"This release has no scheme for the profile {profile}, so nothing was done. "
+            "Name a profile that it has, or install a later release."
+        )
     return import_module(f"pprl.schemes.{_FOLDERS[profile]}.{name}")

@@ -112,7 +112,7 @@ def _refuse_needing_filters(profile: Profile | None, needing_filters: Sequence[s
         )
         raise InputError(
             f"Whole filters are needed for {_listed(needing_filters)}, and the {profile} profile makes none. "
-            "Do without that, or " + choose + f". {_leak_of_the_simplest()}"
+            "Remove what needs them, or " + choose + f". {_leak_of_the_simplest()}"
         )
 
 

@@ -40,7 +40,7 @@ class SynthConfig(RegisterTraits):
     @model_validator(mode="after")
     def _not_too_many(self) -> Self:
         if self.rows * self.owners * (self.visits + self.unknown) > _MAX_RECORDS:
-            raise ValueError(f"the limit is {_MAX_RECORDS:,} records in all")
+            raise ValueError(f"the limit is {_MAX_RECORDS:,} records in all, so ask for fewer rows or owners")
         return self
 
     @property

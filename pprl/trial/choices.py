@@ -31,7 +31,8 @@ class Choices:
         checked = Settings.checked({**settings, "use": methods, "model": learned}, "Cannot link")
         if plaintext and (checked.methods.similarity or checked.threshold):
             raise InputError(
-                "A plaintext baseline scores the values, so it takes no similarity or threshold of filters."
+                "A plaintext baseline scores the values, so it takes no similarity or threshold of filters. "
+                "Leave out either the baseline or that choice."
             )
         return cls(checked, plaintext)
 
@@ -62,5 +63,5 @@ def parse_use(typed: Iterable[str]) -> dict[str, str]:
         elif stage == "sizing":
             use[stage] += f"+{name}"
         else:
-            raise InputError(f"The stage {stage} takes one method.")
+            raise InputError(f"The stage {stage} takes one method, but was given several. Keep one of them.")
     return use

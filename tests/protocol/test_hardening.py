@@ -32,4 +32,4 @@ def test_each_hardening_links_well_and_tells_owners_what_it_prevents(unit, tmp_p
         evaluate_links(project.links(), read(people[0].with_name("truth.csv")).filter(pl.col("source") != "c"))["f1"]
         >= least
     )
-    assert ("re-identify few" if "diffusion" in steps else "may not prevent it") in project.said["a"]
+    assert ("re-identify few" if "diffusion" in steps else "may not prevent") in project.said["a"]

@@ -26,7 +26,7 @@ class BlockKeys:
         """The sets of fields that keys are made from, in the order in which the keys are sent."""
         fields = self._named_fields(schema) or _default_fields(schema)
         if self.kind == "phonetic" and not any(field.kind in (*NAMES, Kind.TEXT) for field in fields):
-            raise InputError("Phonetic keys need a field that is a name or text.")
+            raise InputError("Phonetic keys need a field that is a name or text. Add one, or choose standard-keys.")
         if self.kind == "q-gram":
             return [(field,) for field in fields]
         # A key of all the fields would be lost to a single error.
@@ -42,7 +42,10 @@ class BlockKeys:
         by_name = {field.name.casefold(): field for field in schema.fields}
         for name in self.fields:
             if name.casefold() not in by_name:
-                raise InputError(f"The blocking keys name the field '{name}', which the schema lacks.")
+                raise InputError(
+                    f"The blocking keys name the field '{name}', which the schema lacks. "
+                    "Spell each field's name as the schema does."
+                )
         return [by_name[name.casefold()] for name in self.fields]
 
 

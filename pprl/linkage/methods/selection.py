@@ -42,7 +42,10 @@ class MethodSelection:
             chosen["sizing"] = tuple(choose("sizing", typed) for typed in use["sizing"].split("+"))
         selection = cls(**chosen)
         if selection.compares_every_pair and selection.weighting:
-            raise InputError("exhaustive search is one block, in which every pair would weigh the same")
+            raise InputError(
+                "exhaustive search is one block, in which every pair would weigh the same; "
+                "choose another blocker, or no weighting and pruning"
+            )
         return selection
 
     def for_stage(self, stage: Literal["blocking", "clustering"]) -> Method:
@@ -78,7 +81,10 @@ class MethodSelection:
 
     def check_fits(self, *, duplicates: bool) -> None:
         if duplicates and self.clustering and "one-to-one" in self.clustering.traits:
-            raise InputError(f"{self.clustering.name} gives each record one partner, so it cannot link duplicates.")
+            raise InputError(
+                f"{self.clustering.name} gives each record one partner, so it cannot link duplicates. "
+                "Leave the clustering at its default, which can."
+            )
 
     def check_installed(self) -> None:
         if self.blocking and "faiss" in self.blocking.traits:
@@ -91,7 +97,7 @@ def _completed(use: dict[str, str], model: LearnedModel | None) -> dict[str, str
         stage = _STAGE_OF_MODEL[model.purpose]
         use = {stage: "learned"} | use
         if standard_spelling(use[stage]) != "learned":
-            raise InputError(f"the model does the {stage}, so no other method can")
+            raise InputError(f"the model does the {stage}, so leave out either the model or the {stage} method")
     if use.keys() & _META_BLOCKING_DEFAULTS.keys():
         use = _META_BLOCKING_DEFAULTS | use
     if use.keys() & {"weighting", "sizing"}:

@@ -148,7 +148,7 @@ def in_words(audit: Audit) -> str:
     wording = audit.wording
     width = max(len(attack.title) for attack in wording.attacks.values()) + 2
     rows = [(wording.attacks[name].title, share) for name, share in audit.reidentified.items()]
-    rows += [("A random guess", audit.random_guess), ("With the owners' secret", audit.with_secret)]
+    rows += [("A random guess", audit.random_guess), ("If the unit had the secret", audit.with_secret)]
     if audit.with_an_owner is not None:
         rows.append(("Together with the other owner", audit.with_an_owner))
     return "\n".join(

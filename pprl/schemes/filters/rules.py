@@ -48,11 +48,19 @@ class Rules:
 
     def check(self, schema: Schema) -> None:
         if schema.profile is Profile.FIELDS and schema.filter_bits < SEGMENT_BITS * len(schema.fields):
-            raise InputError(f"The fields profile needs {SEGMENT_BITS} filter bits for each field.")
+            raise InputError(
+                f"The fields profile needs {SEGMENT_BITS} filter bits for each field. Raise filter_bits in the schema."
+            )
         if schema.profile is Profile.FIELDS and schema.steps != NO_HARDENING:
-            raise InputError("The fields profile keeps each field's bits apart, so it takes no hardening.")
+            raise InputError(
+                "The fields profile keeps each field's bits apart, so it takes no hardening. "
+                "Remove the [hardening] table from the schema."
+            )
         if schema.profile is Profile.HARDENED and schema.steps == NO_HARDENING:
-            raise InputError("The hardened profile needs some hardening; leave that table out for the usual one.")
+            raise InputError(
+                "The hardened profile needs some hardening, but the schema's [hardening] table switches on none. "
+                "Remove that table to get the usual hardening."
+            )
 
 
 def _usual_hardening(schema: Schema) -> Hardening:

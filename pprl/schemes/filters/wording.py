@@ -29,7 +29,7 @@ def _leaks(schema: Schema) -> Iterator[str]:
     else:
         yield _FIELDS_LEAK if schema.profile is Profile.FIELDS else STANDARD_LEAK
         if schema.hardening:
-            yield "This hardening is not that of the hardened profile, and may not prevent it."
+            yield "This hardening is not that of the hardened profile, and may not prevent re-identification."
     if schema.steps.flip:
         yield f"Bit flipping has an epsilon of {epsilon(schema):,.0f} for each filter; privacy would need about 1."
     if schema.steps.diffusion:

@@ -136,7 +136,9 @@ def keys_of_unlisting_terms(schema: Schema) -> tuple[Key, ...]:
 def _check_listed(keys: tuple[Key, ...], fields: tuple[Field, ...]) -> None:
     """Refuse listed match-keys that this release could not have cut itself, since someone else drew up the terms."""
     if len(keys) > MAIN_KEYS + _MOST_FURTHER_KEYS:
-        raise InputError(f"A schema lists at most {MAIN_KEYS + _MOST_FURTHER_KEYS} match-keys.")
+        raise InputError(
+            f"A schema lists at most {MAIN_KEYS + _MOST_FURTHER_KEYS} match-keys. Remove some from match_keys."
+        )
     known = {Piece(field.name, rule) for field in fields for rule in _known_rules(field)}
     for number, key in enumerate(keys, 1):
         if not 1 <= len(key) <= _MOST_TERMS:

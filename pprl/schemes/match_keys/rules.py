@@ -25,5 +25,8 @@ class MatchKeyRules:
 
     def check(self, schema: Schema) -> None:
         if schema.steps != NO_HARDENING:
-            raise InputError(f"The {schema.profile} profile sends no whole filter, so it takes no hardening.")
+            raise InputError(
+                f"The {schema.profile} profile sends no whole filter, so it takes no hardening. "
+                "Remove the [hardening] table from the schema."
+            )
         BlindLayout.of(schema)  # refuses fields that tell too little, and match-keys of unknown pieces

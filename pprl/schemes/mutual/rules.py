@@ -10,6 +10,7 @@ class Rules(MatchKeyRules):
         super().check(schema)
         if schema.validation_field:
             raise InputError(
-                "The mutual profile takes no validation identifier. Its tags are made under the owners' shared secret, "
-                f"so one owner and the unit together could find everyone's {schema.validation_field}."
+                "The mutual profile takes no validation identifier. Its tags are made under the owners' secret, "
+                f"so one owner and the unit together could find everyone's {schema.validation_field}. "
+                "Remove validation_field from the schema."
             )

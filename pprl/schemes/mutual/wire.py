@@ -25,7 +25,10 @@ def pack_sample(non_matches: NonMatches) -> Bytes:
 
 def unpack_sample(layout: MutualLayout, sample: Bytes) -> NonMatches:
     """The known non-matches in a sample. Anything that `pack_sample` cannot have made is refused."""
-    malformed = InputError("The sample of known non-matches holds something other than a rate and comparison vectors.")
+    malformed = InputError(
+        "The sample of known non-matches holds something other than a rate and comparison vectors. "
+        "Submit again with the same release of the program as the unit's."
+    )
     rate, vectors = np.split(sample, [_RATE.itemsize])
     if len(rate) < _RATE.itemsize or len(vectors) % len(layout.sizes):
         raise malformed

@@ -36,7 +36,9 @@ class Padding:
             remedy = Message("Raise --pad-to, or give 0.", "Raise that number, or type 0.", Control.PAD_TO)
             raise InputError(f"{file_name} has more people than the {self.total:,} to pad to. " + remedy)
         if real_records < _MIN_REAL_RECORDS or self.total > _MAX_PADDING_FACTOR * real_records:
+            remedy = Message("Change --pad-to, or give 0 for none.", "Change that number, or type 0.", Control.PAD_TO)
             raise LimitError(
-                f"Padding needs {_MIN_REAL_RECORDS} rows, and goes to {_MAX_PADDING_FACTOR} times as many."
+                f"Padding needs {_MIN_REAL_RECORDS} real people in {file_name}, and goes to at most "
+                f"{_MAX_PADDING_FACTOR} times as many. Otherwise the dummy records would stand out. " + remedy
             )
         return self.total - real_records

@@ -56,7 +56,9 @@ class OwnFile:
         if sampled is not None:
             order = order[np.isin(order, sampled)]
         if not len(order):
-            raise InputError(f"{extract.name} has no usable record to audit.")
+            raise InputError(
+                f"{extract.name} has no usable record to audit. Check which column was read as each field."
+            )
         values = values[order]
         persons = _numbered_as_they_come(extract.persons().of_row[order])
         rows = ClearRows.of(columns_of(values), BlindLayout.of(extract.schema), keys)

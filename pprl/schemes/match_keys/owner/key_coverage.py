@@ -51,7 +51,10 @@ class KeyCoverage:
         text = f"Records with no real match-key, which no other file can link to: {keyless}"
         text += f" ({self.keyless_share:.1%})."
         if self.is_poor:
-            text += " Warning: that is many. They lack too many fields, or share their values with other records."
+            text += (
+                " Warning: that is many. They lack too many fields, or share their values with other records. "
+                "Check for empty columns, placeholder values and people who are in the file twice."
+            )
         return text
 
     def fitness(self) -> Fitness:

@@ -112,7 +112,10 @@ def pair_equal_tags(entries: Integers, owners: Integers) -> EntryPairs:
         pairs = EntryPairs(np.empty(room, np.int64), np.empty((room, 1), np.uint64))
         count = _pair_runs(keys, place_bits, entries, owners, longest_run, pairs)
         if count < 0:
-            raise InputError("An owner sent one tag in many rows, which no owner's program does.")
+            raise InputError(
+                "An owner sent one tag in many rows, which no owner's program does. "
+                "Ask the owners to submit again with an unchanged program."
+            )
         if count <= room:
             return EntryPairs(pairs.left_batches[:count], pairs.codes[:count])
         room = count

@@ -94,13 +94,13 @@ class Side:
         errors = f"{audit.adversary.errors:.0%} of values wrong"
         return AuditWording(
             _ATTACKS,
-            premise="Records leave an owner as tags that take a key of every owner to make. The unit sees only how "
+            premise="Records leave an owner as tags that take every owner's turn key to make. The unit sees only how "
             "many tags of each kind two records have in common.",
             setting=[
                 describe_attacked(audit),
                 "The adversary has the counts, the method, this file in the clear, and a list of that owner's people "
                 f"with {errors}.",
-                "Together with that owner, it has that owner's file, handles and keys, and a list of this file's "
+                "Together with that owner, it has that owner's file, handles and turn key, and a list of this file's "
                 f"people with {errors}. That share is of the people whom only this file holds.",
             ],
             untried=[

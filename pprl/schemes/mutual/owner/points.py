@@ -55,7 +55,8 @@ class Stage:
         """The points of all the rows, one after another."""
         cipher, context = self._cipher(), self._context()
         refusal = InputError(
-            f"The unit handed over rows that {self.owners[-1]} did not sign for this turn, so it was not taken."
+            f"The unit handed over rows that {self.owners[-1]} did not sign for this turn, so it was not taken. "
+            "Tell that owner and the unit's operator, since the rows may have been changed on the way."
         )
         rows = []
         for row in sealed:

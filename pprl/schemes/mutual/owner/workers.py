@@ -44,7 +44,10 @@ class Workers:
         else:
             results = [curve.apply_key(steps, key, job) for job in jobs]
         if not all(results):
-            raise InputError("The rows hold a point that no owner's program makes, so no turn was taken on them.")
+            raise InputError(
+                "The rows hold a point that no owner's program makes, so no turn was taken on them. "
+                "Tell the other owners and the unit's operator."
+            )
         return b"".join(results)
 
     def _in_worker(self, steps: Steps, key: bytes, job: bytes) -> bytes:

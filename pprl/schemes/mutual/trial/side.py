@@ -21,7 +21,10 @@ class Side(MatchKeyTrial):
         duplicates: bool,
     ) -> Linkage:
         if resources.scheduler:
-            raise InputError("A trial run under the mutual profile counts on this machine, so it takes no scheduler.")
+            raise InputError(
+                "A trial run under the mutual profile counts on this machine, so it takes no scheduler. "
+                "Leave that option out."
+            )
         layout = MutualLayout.of(self.setup.schema)
         progress = self.setup.progress
         sources = []

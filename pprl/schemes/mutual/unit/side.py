@@ -92,7 +92,7 @@ class Side:
         dice = np.zeros(len(rows), np.float32)
         dice[is_candidate] = graded.dice[rows[is_candidate]]
         words = {
-            f"keys on {kind}": [f"{count} of {size}" for count in column.tolist()]
+            f"match-keys on {kind}": [f"{count} of {size}" for count in column.tolist()]
             for (kind, size), column in zip(self._layout.sizes.items(), counts.T, strict=True)
         }
         return Agreement(dice, words)
@@ -101,5 +101,5 @@ class Side:
         """Lines that show each of two records as its owner sent it."""
         lines = [f"The unit saw no filter, but {len(self._layout.keys)} encrypted match-keys for each row:"]
         lines += [f"{heading}, {rows[0][0].tobytes().hex()[:_SHOWN_DIGITS]}..." for heading, rows in records.items()]
-        lines.append("  Each owner then applied its own key to the other's, and the unit counted the equal tags.")
+        lines.append("  Each owner then applied its turn key to the other's, and the unit counted the equal tags.")
         return lines

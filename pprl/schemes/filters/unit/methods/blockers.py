@@ -42,7 +42,7 @@ def canopy(records: BlockingInput, *, loose: Share | None = None, tight: Share =
     if loose is None:
         loose = min(tight, _dice_above_most_strangers(records.filters))
     if loose > tight:
-        raise InputError("A canopy's loose value cannot be above its tight one.")
+        raise InputError("A canopy's loose value cannot be above its tight one. Lower `loose`, or raise `tight`.")
 
     task = SearchTask(records.filters, None, (largest, largest), loose)
     best_partners = records.engine(task, lambda done: None).left
@@ -178,7 +178,10 @@ def q_gram_keys(records: BlockingInput, *, fields: str = "") -> Blocks:
 
 def _block_for_each_key(records: BlockingInput) -> Blocks:
     if records.keys is None:
-        raise InputError("Blocking keys are made from the records, so filters made elsewhere have none.")
+        raise InputError(
+            "Blocking keys are made from the records, so filters made elsewhere have none. "
+            "Choose a blocker that needs only the filters, such as hamming-lsh."
+        )
     members, places = np.nonzero(records.keys)  # zero stands for no key
     _, labels = np.unique(records.keys[members, places], return_inverse=True)
     return Blocks.of(labels, members)
