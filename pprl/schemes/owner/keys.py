@@ -29,6 +29,6 @@ class Keys:
         return HKDF(hashes.SHA256(), _KEY_BYTES, self.salt, f"pprl/1 {purpose}".encode()).derive(self.secret)
 
     def stream(self, purpose: str, size: int) -> bytes:
-        """So many secret pseudo-random bytes, the same each time for one purpose."""
+        """A stream of `size` secret pseudo-random bytes, the same each time for one purpose."""
         cipher = Cipher(algorithms.AES256(self.derive(purpose)), modes.CTR(_FIRST_COUNTER))
         return cipher.encryptor().update(bytes(size))

@@ -47,7 +47,10 @@ def make_dummies(request: DraftRequest, schema: Schema) -> pl.DataFrame:
 def _fresh_dummies(
     real: pl.DataFrame, persons: Persons, schema: Schema, count: int, rng: np.random.Generator
 ) -> pl.DataFrame:
-    """Each has as many rows as some real person, and they differ in the same fields, so that none stands out."""
+    """New dummy records that do not stand out.
+
+    Each has as many rows as some real person, and they differ in the same fields.
+    """
     numbers = pl.Series(DUMMY, np.arange(count, dtype=np.int32))
     firsts = made_up(real, schema, count, rng)
     if len(persons) == real.height:

@@ -111,7 +111,7 @@ class _Overlay:
         return _ArcPairs._make(values[:count] for values in steps)
 
     def neighbours(self, pairs: Pairs) -> Pairs:
-        """Each neighbour of a pair's seen node with each of its known node."""
+        """The pairs that join each neighbour of a pair's seen node with each neighbour of its known node."""
         known_degrees = self.known_arcs.degrees[pairs.right]
         which, nth = counted_off(self.seen_arcs.degrees[pairs.left] * known_degrees)
         seen_arcs = self.seen.first_arcs[pairs.left[which]] + nth // known_degrees[which]

@@ -21,7 +21,7 @@ from pprl.schemes.match_keys.vectors import NonMatches, Vectors
 _COMPARABLE_RATE = 2
 """An owner's sample is used if its rate is within this factor of the lowest."""
 ENOUGH_KNOWN = 50
-"""With fewer known non-matches, the probabilities are mostly those that the model starts from."""
+"""The fewest known non-matches for an estimate. With fewer, the probabilities are mostly the model's first guess."""
 _HIGHEST_PROBABILITY = 0.9999
 """A cap on probabilities, since no model is right more often than this about twins and namesakes."""
 

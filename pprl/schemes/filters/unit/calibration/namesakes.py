@@ -31,7 +31,7 @@ _PLACES = (Kind.STREET, Kind.POSTCODE, Kind.CITY)
 """The kinds of place. Each lies within the next, so only the narrowest counts."""
 
 _MARGIN = 10
-"""In one region or one cohort, values may be this many times as common as the table has them."""
+"""The factor by which values may be more common in one region or one cohort than the table has them."""
 _MOST_REPEATS_OF_TEXT = 1 / 3
 """Free text may be anything. It tells nobody apart if a record has more than this many equals in its file."""
 

@@ -1,4 +1,4 @@
-"""Which edges of the blocking graph are worth a comparison.
+"""Pruning, which chooses the edges of the blocking graph that are worth a comparison.
 
 A method reads the graph once to set its limits, and returns a function that marks the edges to keep. The names are
 those of the meta-blocking papers: pruning by weight (W) or cardinality (C), over all edges (EP) or at each node (NP).

@@ -1,4 +1,4 @@
-"""Which scorer a linkage of filters uses."""
+"""Choose the scorer that a linkage of filters uses."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

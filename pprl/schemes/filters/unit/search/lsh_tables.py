@@ -20,7 +20,7 @@ LARGEST_BUCKET = 1024
 _CENSUS_RECORDS = 1 << 15
 """Bucket sizes are estimated from this many records. Files are in order of a hash, so the first are a fair sample."""
 _CHANCE_COUNT = 4
-"""So few records of the census can share a key by chance, however large the file is that they stand for."""
+"""The most records of the census that can share a key by chance, however large the file is that they stand for."""
 _RECORDS_PER_TASK = 1 << 14
 
 
