@@ -25,7 +25,10 @@ class Limits(Part):
 
     def check_upload_size(self, size_in_bytes: int) -> None:
         if size_in_bytes > self.upload_gib * _GIB:
-            raise LimitError(f"This unit takes uploads of at most {self.upload_gib:g} GiB.")
+            raise LimitError(
+                f"This unit takes uploads of at most {self.upload_gib:g} GiB. "
+                "Its operator can raise upload_gib in unit.toml."
+            )
 
 
 class UnitSettings(Document):

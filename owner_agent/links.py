@@ -27,7 +27,7 @@ def links_by_local_id(member: Membership, responses: Sequence[wire.FetchLinksRes
     links = pl.concat(_links_frame(response) for response in responses)
     records = submitted["place"].n_unique()
     if links.height != records:
-        raise PprlError(f"The unit returned {links.height:,} link IDs for {records:,} records.")
+        raise PprlError(f"The unit returned {links.height:,} link IDs for {records:,} records. Tell its operator.")
     ids = ledger.one_row_for_each_id(submitted)
     return ids.select("id").hstack(links[ids["place"]])
 

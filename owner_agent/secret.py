@@ -34,6 +34,6 @@ def settle_keys(transport: Transport) -> tuple[Keys, SealedSecret]:
     if not secrets.compare_digest(sealed.tag, probes.tag(keys)):
         raise InputError(
             f"This installation cleans or encodes differently from the one with which {sealed.dealer} sealed the "
-            "shared secret, so nothing was sent. Install the same versions of pprl-suite and its libraries."
+            "secret, so nothing was sent. Install the same versions of pprl-suite and its libraries."
         )
     return keys, sealed

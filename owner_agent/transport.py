@@ -200,7 +200,7 @@ def receive(member: Membership, path: Path, report: Callable[[str], None]) -> wi
             raise InputError(mismatch)
         report(f"{mismatch} That was so when {path} was written.")
     if delivery.written < _last_delivery(member).written:
-        raise InputError(f"{path} is older than a parcel that was received already.")
+        raise InputError(f"{path} is older than a parcel that was received already. Ask the operator for a new one.")
     member = member.accept_invitation(delivery.invitation)
     keep_withdrawals(member.folder, member.invitation, delivery.status.withdrawals)
     kept = wire.Delivery(

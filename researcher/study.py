@@ -120,4 +120,4 @@ def _date_of_run(listing: wire.GetStudyResponse) -> date | None:
     try:
         return date.fromisoformat(listing.linked_on) if listing.linked_on else None
     except ValueError:
-        raise PprlError("The unit sent something that is no date for its run.") from None
+        raise PprlError("The unit sent something that is no date for its run. Tell its operator.") from None

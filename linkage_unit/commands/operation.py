@@ -33,7 +33,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 _Database = Annotated[
-    str | None, typer.Option(metavar="URL", envvar="PPRL_UNIT_DATABASE", help="PostgreSQL, in place of SQLite.")
+    str | None,
+    typer.Option(metavar="URL", envvar="PPRL_UNIT_DATABASE", help="Use this PostgreSQL database, not SQLite."),
 ]
 
 
@@ -73,7 +74,7 @@ def serve(
     scheduler: Scheduler = None,
     scheduler_tls: SchedulerTls = None,
     log_level: Annotated[
-        _LogLevel, typer.Option(envvar="PPRL_LOG_LEVEL", case_sensitive=False, help="The least that is logged.")
+        _LogLevel, typer.Option(envvar="PPRL_LOG_LEVEL", case_sensitive=False, help="The lowest level to log.")
     ] = _LogLevel.INFO,
     folder: Folder = HERE,
 ) -> None:
@@ -127,7 +128,10 @@ def backup(out: Annotated[Path, typer.Argument(help="A new folder.")], folder: F
     """Copy the whole unit as it is at one moment. It may go on serving."""
     unit_in(folder).backup(out)
     add_json(backup=out)
-    say(f"Wrote and checked {out}. It holds the unit's key and every submission. Next: keep it as safe as the unit.")
+    say(
+        f"Wrote and checked {out}. It holds the unit's private key and every submission. "
+        "Next: keep it as safe as the unit."
+    )
 
 
 @app.command()
@@ -137,7 +141,7 @@ def restore(
     replace: Annotated[bool, typer.Option("--replace", help="Roll back the projects of the unit in --folder.")] = False,
     database: _Database = None,
     keep_releases: Annotated[
-        bool, typer.Option("--keep-releases", help="Keep those that their owners confirm, as when moving a unit.")
+        bool, typer.Option("--keep-releases", help="Keep the releases that owners confirm, as when moving a unit.")
     ] = False,
     folder: Folder = HERE,
 ) -> None:
@@ -148,15 +152,20 @@ def restore(
     if keep_releases:
         say("Next: run `pprl-unit serve`, and have every owner run `pprl-owner status`.")
     else:
-        say("Its releases are void. Next: have every owner submit and release again.")
+        say(
+            "The backup's releases were left out, since people may have opted out after it.\n"
+            "Next: have every owner submit and release again."
+        )
 
 
 @app.command()
 @offers_json
 def audit(
-    project: Annotated[str | None, typer.Argument(help="Leave out for all.")] = None,
-    verify: Annotated[bool, typer.Option("--verify", help="Check the chain, and print its last digest.")] = False,
-    noted: Annotated[str | None, typer.Option(metavar="DIGEST", help="One that --verify printed earlier.")] = None,
+    project: Annotated[str | None, typer.Argument(help="Leave out for all projects.")] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check that the log is unaltered, and print its last digest.")
+    ] = False,
+    noted: Annotated[str | None, typer.Option(metavar="DIGEST", help="A digest that --verify printed earlier.")] = None,
     folder: Folder = HERE,
 ) -> None:
     """Read the audit log of who did what, or verify it."""

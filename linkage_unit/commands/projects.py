@@ -13,10 +13,12 @@ from pprl.core.options import LOOPBACK, Profile
 app = typer.Typer()
 _ADDRESS = typer.Option(metavar="HOST:PORT", help="Where the parties will reach this unit.")
 _Invitations = Annotated[Path, typer.Option(help="The folder for the invitations.")]
-_Policy = Annotated[Path | None, typer.Option(help="Who may release and learn what.")]
+_Policy = Annotated[Path | None, typer.Option(help="A TOML file that says who may release and learn what.")]
 _Profile = Annotated[
     Profile | None,
-    typer.Option(case_sensitive=False, help="In place of the schema's. If neither names one: blind, if it can serve."),
+    typer.Option(
+        case_sensitive=False, help="Replaces the schema's profile. The default is blind, where that can serve."
+    ),
 ]
 
 
@@ -25,7 +27,7 @@ _Profile = Annotated[
 def create(
     name: str,
     cards: Annotated[list[Path], typer.Argument(help="Every owner's card, and each researcher's.")],
-    schema: Annotated[Path, typer.Option(help="From `pprl schema`, which an owner runs.")],
+    schema: Annotated[Path, typer.Option(help="The fields to link on, from an owner's `pprl schema`.")],
     policy: _Policy = None,
     profile: _Profile = None,
     address: Annotated[str, _ADDRESS] = LOOPBACK,
@@ -94,7 +96,7 @@ def amend(
     new_secret: Annotated[bool, typer.Option("--new-secret", help="Replace the owners' secret.")] = False,
     withdraw: Annotated[bool, typer.Option("--withdraw", help="Take back the proposed amendment.")] = False,
     recover: Annotated[
-        Path | None, typer.Option(metavar="INVITATION", help="A party's, with amendments that a restore has lost.")
+        Path | None, typer.Option(metavar="INVITATION", help="Recover lost amendments from a party's invitation.")
     ] = None,
     folder: Folder = HERE,
 ) -> None:
@@ -151,7 +153,7 @@ def revoke(
     """Refuse a party's calls and parcels, from this moment."""
     unit_in(folder).revoke(project, party, undo=undo)
     add_json(party=party, revoked=not undo)
-    effect = "may call again" if undo else "is locked out. What it submitted stays, but no payload of it is served"
+    effect = "may call again" if undo else "is revoked. What it submitted stays, but none of its payload is served"
     say(f"{party} {effect}. Next: tell the parties.")
 
 
@@ -191,7 +193,7 @@ def receipts(
 def import_parcel(parcel: Path, folder: Folder = HERE) -> None:
     """Take in the parcel of an owner who has no network path."""
     taken = unit_in(folder).import_parcel(parcel)
-    contents = "proposal of a shared secret" if taken.kind == "deal" else taken.kind
+    contents = "proposal of the secret" if taken.kind == "deal" else taken.kind
     add_json(project=taken.project, owner=taken.owner, contents=taken.kind)
     if taken.kind == "withdrawal":
         say(f"{taken.owner} has withdrawn from {taken.project}. Delete the backups that hold its submission.")

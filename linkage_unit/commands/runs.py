@@ -10,7 +10,7 @@ from pprl.commands.console import HERE, Folder, add_json, offers_json, say
 
 app = typer.Typer()
 _Record = Annotated[str, typer.Argument(help="OWNER:HANDLE, as `pprl-unit review` lists it.")]
-_Reason = Annotated[str, typer.Option(help="For the audit log.")]
+_Reason = Annotated[str, typer.Option(help="Why you decided so, for the audit log.")]
 
 
 @app.command()
@@ -64,7 +64,7 @@ def rerun(
     probability: Annotated[
         float | None, typer.Option(help="Link from this probability of a match, now and later. 0 is automatic.")
     ] = None,
-    cut: Annotated[float | None, typer.Option(help="The same, given as a score.")] = None,
+    cut: Annotated[float | None, typer.Option(help="Link from this score, in place of --probability.")] = None,
     accept_loss: Annotated[
         bool, typer.Option("--accept-loss", help="Go on without the study IDs that damaged results held.")
     ] = False,

@@ -133,7 +133,7 @@ def sign(store: Store, name: str, owner: str, request: wire.SignAmendmentRequest
             raise NotFoundError("That amendment is not the one that is proposed now. Read it again.")
 
         if owner in (*proposed.manifest.departed, *proposed.manifest.lost_keys):
-            raise InputError(f"That amendment shuts out {owner}'s keys, so they cannot sign it.")
+            raise InputError(f"That amendment removes {owner} or replaces its revoked card, so {owner} cannot sign it.")
 
         signatures = proposed.signatures | {owner: request.signature}
         signed = Amendment(manifest_text=proposed.manifest_text, signatures=signatures)
@@ -162,7 +162,7 @@ def _checked_resealing(project: Project, amendment: Amendment, owner: str, deal:
     must_be_fresh = amendment.manifest.secret_number != project.manifest.secret_number
     if is_fresh != must_be_fresh:
         wanted = "a new" if must_be_fresh else "the project's own"
-        raise InputError(f"This amendment must carry {wanted} shared secret.")
+        raise InputError(f"This amendment must carry {wanted} secret. Read it again, and sign it again.")
     return resealed_secret
 
 
@@ -172,7 +172,10 @@ def recover(store: Store, name: str, invitation: Invitation) -> int:
         project = find_project(session, name)
         in_force = project.history.in_force
         if invitation.fingerprint.hex() != project.fingerprint or invitation.amendments[: len(in_force)] != in_force:
-            raise InputError("That invitation is for another project, or lacks amendments that are in force here.")
+            raise InputError(
+                "That invitation is for another project, or lacks amendments that are in force here. "
+                "Ask a party of this project for its newest one."
+            )
         later, present = invitation.manifest, project.manifest  # reading its manifest checks every signature
         if later.remaining_owner_cards != present.remaining_owner_cards or not later.encodes_as(present):
             raise InputError(

@@ -64,7 +64,7 @@ def create(
     invitation(store, project, cards[0])  # fails on a bad address or passphrase, before anything is stored
     with store.transaction() as session:
         if session.scalar(select(Project).filter_by(name=project.name)):
-            raise InputError(f"This unit already has a project '{project.name}'.")
+            raise InputError(f"This unit already has a project '{project.name}'. Choose another name.")
         session.add(project)
         audit_log.record(session, audit_log.OPERATOR, "create", project.name, f"fingerprint {project.fingerprint}")
     return store.project(project.name)
@@ -73,7 +73,10 @@ def create(
 def check_unit_can_link(store: Store, manifest: Manifest) -> None:
     schema = manifest.encoding
     if disclosure_of(schema.profile).shows_whole_filters and schema.length > store.settings.limits.filter_bits:
-        raise LimitError(f"This unit takes filters of at most {store.settings.limits.filter_bits:,} bits.")
+        raise LimitError(
+            f"This unit takes filters of at most {store.settings.limits.filter_bits:,} bits. "
+            "Shorten the schema's length, or raise filter_bits in unit.toml."
+        )
     manifest.policy.matching.methods.check_installed()
 
 
@@ -83,11 +86,11 @@ def check_end_dates(policy: Policy, in_force: Policy | None = None) -> None:
     A study that has ended already may stay in the terms.
     """
     if policy.has_ended:
-        raise InputError(f"The policy's last day, {policy.ends}, has passed.")
+        raise InputError(f"The policy's last day, {policy.ends}, has passed. Give a later one.")
     earlier_ends = {name: study.ends for name, study in in_force.studies.items()} if in_force else {}
     for name, study in policy.studies.items():
         if study.has_ended and study.ends != earlier_ends.get(name):
-            raise InputError(f"The last day of the study {name}, {study.ends}, has passed.")
+            raise InputError(f"The last day of the study {name}, {study.ends}, has passed. Give a later one.")
 
 
 def invitation(store: Store, project: Project, card: Card) -> Invitation:
@@ -124,7 +127,7 @@ def usable_address(address: str) -> str:
     try:
         return checked_address(address)
     except ValueError as error:
-        raise InputError(f"That cannot be used: {error}.") from None
+        raise InputError(f"That address cannot be used: {error}.") from None
 
 
 def change_address(store: Store, name: str, address: str) -> None:
@@ -150,7 +153,7 @@ def checked_proposal(text: bytes, owner: str, manifest: Manifest, fingerprint: s
     sealed_secret = SealedSecret.from_json(text, "The proposal")
     sealed_secret.verify(manifest, bytes.fromhex(fingerprint))
     if sealed_secret.dealer != owner:
-        raise DeniedError("An owner may propose only a shared secret that it sealed itself.")
+        raise DeniedError("An owner may propose only a secret that it sealed itself.")
     return sealed_secret
 
 
@@ -158,7 +161,7 @@ def secret_tag(project: Project) -> bytes | None:
     """The compatibility tag of the project's secret, once there is one."""
     if project.deal is None:
         return None
-    return SealedSecret.from_json(project.deal, "The stored shared secret").tag
+    return SealedSecret.from_json(project.deal, "The stored secret").tag
 
 
 def check_access(project: Project, party: str) -> None:
@@ -226,4 +229,4 @@ def left_after_closing(project: Project) -> str:
     """The step that is left to the operator after closing a project, as the end of a sentence."""
     if project.manifest.covers_the_unit:  # such a project had keys of its own for parcels
         return "delete the backups that hold it."
-    return "delete the backups that hold it, and its parcels, which this unit's key can still open."
+    return "delete the backups that hold it, and its parcels, which this unit's private key can still open."

@@ -65,7 +65,9 @@ class Succession:
             if project.manifest.card(card.name, card.role) is None:
                 raise InputError(f"The project has no {card.role} {card.name}, so there is no card to replace.")
             if used_keys.intersection(card.keys):
-                remedy = Message(f"Ask it to run `pprl-{card.role} rekey`.", "Ask it to make a card with new keys.")
+                remedy = Message(
+                    f"Ask it to run `pprl-{card.role} rekey`.", "Ask it to make a card with new private keys."
+                )
                 raise InputError(f"That card of {card.name} is not new. " + remedy)
         if len({card.name for card in self.new_cards}) < len(self.new_cards):
             raise InputError("Give each party at most one new card.")

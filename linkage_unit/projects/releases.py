@@ -50,7 +50,7 @@ def accept(
         blobs.put(scratch / "keys", [content[:keys_size]])
         sealed_digest = blobs.put(scratch / "sealed", [content[keys_size:]])
         if not part.by_hand and sealed_digest != header.digest:
-            raise InputError("The sealed file does not have the header's digest.")
+            raise InputError("The sealed file does not have the header's digest. Release again.")
         with store.transaction() as session:
             project = find_project(session, project.fingerprint)  # it may have changed during the upload
             note_parcel(project, owner, parcel_written)
@@ -148,7 +148,7 @@ def _checked_submission(store: Store, project: Project, owner: str, header: wire
     if any(part.digest == header.digest.hex() for part in of_others):
         raise InputError("That sealed file was released to another study.")
     if header.upload.size < _keys_size(submission, header):
-        raise InputError("A release holds one key for each submitted record, and a further part holds a seed.")
+        raise InputError("A release holds one payload key for each submitted record, and a further part holds a seed.")
     return submission
 
 

@@ -35,7 +35,7 @@ def describe_project(project: Project) -> str:
     remaining = [card for card in project.manifest.owner_cards if card.name in project.owners]
     outsiders = outsiders_to_secret(project.manifests, remaining)
     if outsiders and not (project.closed or project.lacks_owners or project.history.proposed):
-        lines.append(f"  The former keys of {', '.join(outsiders)} still open the owners' secret.")
+        lines.append(f"  The former private keys of {', '.join(outsiders)} still open the owners' secret.")
         lines.append(f"  Next: run `pprl-unit amend {project.name}`, which replaces it.")
     lines += [f"  {line}" for line in describe_lapsed(project)]
     run = project.present_run

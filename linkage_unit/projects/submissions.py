@@ -138,13 +138,15 @@ def _check_header(store: Store, project: Project, header: wire.SubmissionHeader)
 def _check_rows_limit(store: Store, rows: int) -> None:
     most = store.settings.limits.records
     if rows > most:
-        raise LimitError(f"This unit takes at most {most:,} rows of one owner.")
+        raise LimitError(
+            f"This unit takes at most {most:,} rows of one owner. Its operator can raise `records` in unit.toml."
+        )
 
 
 def _check_encoding(project: Project, header: wire.SubmissionHeader) -> None:
     tag = secret_tag(project)
     if tag is None:
-        raise NotReadyError("There is no shared secret yet. Call SettleDeal first.")
+        raise NotReadyError("The owners have no secret yet. Call SettleDeal first.")
     if header.epoch != project.epoch:
         raise NotReadyError(
             f"That was made for epoch {header.epoch}, but the project is in epoch {project.epoch}. "
@@ -154,7 +156,7 @@ def _check_encoding(project: Project, header: wire.SubmissionHeader) -> None:
             )
         )
     if header.tag != tag:
-        raise InputError("The rows were not encoded under this project's shared secret: the tag differs.")
+        raise InputError("The rows were not encoded under this project's secret. Submit again.")
 
 
 def _base_of(project: Project, owner: str, header: wire.SubmissionHeader) -> Submission:

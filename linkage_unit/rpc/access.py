@@ -115,13 +115,15 @@ def authorise(store: Store, method: str, context: grpc.ServicerContext) -> Calle
                 check_access(project, card.name)
             is_replaced = _has_replaced_card(project, card, context)
             if is_replaced and method not in _OPEN_TO_REPLACED_CARDS:
-                raise DeniedError(f"An amendment has replaced this card of {card.name}.")
+                raise DeniedError(
+                    f"An amendment has replaced this card of {card.name}. Use the folder that made the new card."
+                )
             return Caller(card.name, project, _clock(str(metadata.get(TIME_HEADER, 0))), is_replaced, recipient_of)
     for manifest in project.manifests:
         for study, card in manifest.researcher_cards.items():
             if presented == party_uri(project.fingerprint, card):
                 raise DeniedError(f"An amendment has ended the study {study}, so nothing more is served to it.")
-    raise DeniedError("The certificate is not that of a party to this project.")
+    raise DeniedError("The certificate is not that of a party to this project. Ask the operator for a new invitation.")
 
 
 def _received_study(project: Project, card: Card, name: str) -> str:
@@ -198,7 +200,7 @@ def _status_of(error: Exception) -> _Status:
     if isinstance(error, OSError):
         message = f"The unit could not use its disk: {error.strerror}. Nothing was changed. Tell its operator."
         return _Status(grpc.StatusCode.ABORTED, message, {"cause": str(error)})
-    message = "The unit met an internal fault. Its operator can see where."
+    message = "The unit met an internal fault. Tell its operator, who can see where in the unit's log."
     return _Status(grpc.StatusCode.INTERNAL, message, {"where": locate_fault(error)})
 
 

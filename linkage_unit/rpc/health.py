@@ -1,4 +1,4 @@
-"""Whether a unit serves, for a check on its own machine. The check needs neither the unit's key nor a certificate."""
+"""Whether a unit serves, for a check on its own machine. The check needs no private key or certificate."""
 
 import socket
 import ssl

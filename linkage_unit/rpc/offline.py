@@ -57,10 +57,10 @@ def _take_parcel(store: Store, project: Project, owner: Card, path: Path) -> Imp
             projects.note_parcel(project, owner.name, dispatch.written)  # only a check, outside a transaction
         stated_size = dispatch.submission.upload.size + sum(header.upload.size for header in dispatch.releases.headers)
         if enclosure.size != stated_size or dispatch.written >= TIME_LIMIT:
-            raise InputError(f"{path} does not hold what its message states.")
+            raise InputError(f"{path} does not hold what its message states. Ask {owner.name} for a new parcel.")
         request = dispatch.WhichOneof("request")
         if request is None:
-            raise InputError(f"{path} holds no request that this release knows.")
+            raise InputError(f"{path} holds no request that this release knows. Upgrade pprl-suite.")
         _carry_out(store, project, owner.name, dispatch, enclosure)
     kind = "release" if len(dispatch.releases.headers) == 1 else request
     with store.transaction() as session:

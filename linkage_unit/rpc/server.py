@@ -139,4 +139,4 @@ def _serving_lock(store: Store) -> Iterator[None]:
         with FileLock(store.folder / LOCK_FILE, blocking=False):
             yield
     except Timeout:
-        raise InputError(f"Another process already serves {store.folder.resolve()}.") from None
+        raise InputError(f"Another process already serves {store.folder.resolve()}. Stop that one first.") from None

@@ -158,7 +158,7 @@ class Service:
     def FetchSealed(self, caller: Caller, request: wire.FetchSealedRequest) -> Iterator[wire.FetchSealedResponse]:
         submission, part = serving.requested_part(caller.project, caller.study, request.run, request.release)
         if part.by_hand:
-            raise NotFoundError(f"{submission.owner}'s sealed file travels by hand.")
+            raise NotFoundError(f"{submission.owner}'s sealed file travels by hand. Ask that owner for it.")
         self._note_fetch(caller, "fetch sealed", request.run, submission.owner)
         for chunk in paced(Content(blobs.get(self._store.owners_file(submission, f"{part.digest}.sealed"))).chunks()):
             yield wire.FetchSealedResponse(content=bytes(chunk))

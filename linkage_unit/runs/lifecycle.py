@@ -82,7 +82,10 @@ def rerun(
             raise NotReadyError(waiting_for(_present_status(project)))
         if probability is not None or threshold is not None:
             if not may_move_threshold(project.manifest.policy):
-                raise InputError("The cut can be moved only where the policy asks for review, and sets none itself.")
+                raise InputError(
+                    "The cut can be moved only where the policy asks for review, and sets none itself. "
+                    "To move it, propose an amendment of the policy."
+                )
             if threshold and not 0 < threshold <= 1:
                 raise InputError("A score threshold lies between 0 and 1.")
             project.probability = checked_probability(probability) if probability else None

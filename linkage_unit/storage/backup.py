@@ -136,7 +136,7 @@ def _read(backup: Path) -> _Contents:
     if not all(path.exists() and path.stat().st_size for path in (backup / AUTHORITY_FILE, backup / SQLITE_FILE)):
         raise InputError(f"{backup} is not a folder that `pprl-unit backup` wrote.")
     with TemporaryDirectory() as folder:
-        Path(folder, AUTHORITY_FILE).touch()  # the key itself is not needed, and must not be left there
+        Path(folder, AUTHORITY_FILE).touch()  # the private key itself is not needed, and must not be left there
         for name in (settings.FILE_NAME, SQLITE_FILE):
             shutil.copyfile(backup / name, Path(folder, name))
         store = Store(Path(folder))

@@ -69,7 +69,7 @@ def _add_unit_pages(site: Site, unit: UnitContext) -> None:
     @site.action("/protect")
     def protect(task: FormTask) -> None:
         unit.protect(required_passphrase(task))
-        task.messages.append("The unit's key is under your passphrase now. Replace your backups of the folder.")
+        task.messages.append("The unit's private key is under your passphrase now. Replace your backups of the folder.")
 
     @site.action("/serve")
     def serve(task: FormTask) -> None:

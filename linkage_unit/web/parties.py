@@ -43,7 +43,7 @@ def add_party_pages(site: Site, unit: UnitContext) -> None:
         card = _card(project, task.route["party"])
         task.require_shown(card.digest, f"the card of {card.name}")
         unit.revoke(project.name, card.name)
-        task.messages.append(f"{card.name} is locked out. Tell the parties.")
+        task.messages.append(f"{card.name} is revoked. Tell the parties.")
         return f"/projects/{project.name}"
 
     @site.action("/projects/{name}/reinstate/{party}")

@@ -29,7 +29,7 @@ def next_carry_parcel(parcel: Path) -> str:
 @app.command()
 @offers_json
 def amend(
-    fingerprint: Annotated[str | None, typer.Argument(help="The amendment's, as another owner read it to you.")] = None,
+    fingerprint: Annotated[str | None, typer.Argument(help="The amendment's fingerprint, from another owner.")] = None,
     accept_whole_filters: AcceptWholeFilters = False,
     offline: Offline = None,
     project: Project = None,
@@ -51,9 +51,11 @@ def amend(
 @app.command()
 @offers_json
 def agreement(
-    invitation: Annotated[Path | None, typer.Argument(help="If you have not joined yet.")] = None,
+    invitation: Annotated[Path | None, typer.Argument(help="Your invitation, if you have not joined yet.")] = None,
     out: Annotated[Path, typer.Option(help="An HTML page, to print.")] = Path("agreement.html"),
-    audit: Annotated[Path | None, typer.Option(metavar="SUMMARY", help="From `pprl audit FILE --summary`.")] = None,
+    audit: Annotated[
+        Path | None, typer.Option(metavar="SUMMARY", help="The privacy audit, from `pprl audit FILE --summary`.")
+    ] = None,
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
@@ -66,7 +68,7 @@ def agreement(
 @app.command()
 @offers_json
 def receipts(
-    file: Annotated[Path | None, typer.Argument(help="From the operator, if you have no network path.")] = None,
+    file: Annotated[Path | None, typer.Argument(help="The operator's file, if you have no network path.")] = None,
     project: Project = None,
     folder: Folder = HERE,
 ) -> None:
@@ -93,7 +95,7 @@ def erase(yes: Yes = False, project: Project = None, folder: Folder = HERE) -> N
 
     owner = Owner(folder, project)
     check_may_erase(owner.member)
-    erase_own_side(owner, "your ledger, so that you can no longer place link IDs", yes=yes)
+    erase_own_side(owner, "your ledger, so that you can no longer match link IDs to your own IDs", yes=yes)
 
 
 @app.command("opt-out")
@@ -120,7 +122,7 @@ def opt_out(
 @app.command()
 @offers_json
 def retract(
-    study: Annotated[str | None, typer.Argument(help="If you release to several.")] = None,
+    study: Annotated[str | None, typer.Argument(help="The study, if you release to several.")] = None,
     offline: Offline = None,
     project: Project = None,
     folder: Folder = HERE,
@@ -131,7 +133,10 @@ def retract(
     add_json(**facts, parcel=offline)
     if offline:
         say(f"Nothing is erased until the unit has the parcel. {next_carry_parcel(offline)}")
-    say("What it has already fetched cannot be called back. `pprl-owner receipts` shows its fetches, and the erasure.")
+    say(
+        "What the study has already fetched cannot be called back. "
+        "`pprl-owner receipts` shows its fetches, and the erasure."
+    )
 
 
 @app.command()

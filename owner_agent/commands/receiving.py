@@ -17,7 +17,7 @@ app = typer.Typer()
 @app.command()
 @offers_json
 def fetch_study(
-    study: Annotated[str | None, typer.Argument(help="If you are the recipient of several.")] = None,
+    study: Annotated[str | None, typer.Argument(help="The study, if you are the recipient of several.")] = None,
     out: Annotated[Path, typer.Option(help="The folder for the tables.")] = Path("study"),
     format: Annotated[Literal["csv", "xlsx", "parquet"], typer.Option(case_sensitive=False)] = "csv",
     sealed: Annotated[list[Path] | None, typer.Option(help="A sealed file that came by hand.")] = None,

@@ -26,7 +26,8 @@ _OptOut = Annotated[
     Path | None, typer.Option(help="Local IDs to leave out, in all projects, until another list is given.")
 ]
 _RowKey = Annotated[
-    str | None, typer.Option(metavar="COLUMN", help="Names a person's payload rows, so that changes can replace them.")
+    str | None,
+    typer.Option(metavar="COLUMN", help="The column that tells a person's rows apart, so changes can replace them."),
 ]
 _LinksFile = Annotated[Path, typer.Option(help="A .csv, .xlsx or .parquet file.")]
 
@@ -73,7 +74,7 @@ def check(
     reading: tables.Reading,
     file: Path,
     schema: Annotated[
-        Path | None, typer.Option(help="By default the project's, or a proposed one if none was joined.")
+        Path | None, typer.Option(help="The schema to check under. By default the project's, or a proposed one.")
     ] = None,
     report: Annotated[Path | None, typer.Option(help="Write the check as an HTML page.")] = None,
     save_mapping: Annotated[Path | None, typer.Option(help="Write the mapping, to edit and give as --mapping.")] = None,
@@ -172,7 +173,7 @@ def submit(
 @offers_json
 def turns(
     wait: Annotated[
-        bool, typer.Option("--wait", help="Take them as they come, until none is left for anyone.")
+        bool, typer.Option("--wait", help="Take turns as they come, until none is left for anyone.")
     ] = False,
     timeout: Timeout = None,
     offline: Offline = None,
@@ -227,12 +228,17 @@ def release(
         bool, typer.Option("--confirm-removals", help="Release it although many people would lose rows.")
     ] = False,
     study: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="By default, every study that the file has columns for.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A study to release to. By default, all that the file has columns for."),
     ] = None,
-    by_hand: Annotated[Path | None, typer.Option(help="Write the sealed file here, and send only the keys.")] = None,
+    by_hand: Annotated[
+        Path | None, typer.Option(help="Write the sealed file here, and send only the payload keys.")
+    ] = None,
     opt_out: _OptOut = None,
     confirm_opt_out: ConfirmOptOut = False,
-    withhold: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Send this approved one empty.")] = None,
+    withhold: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Send this approved column empty.")
+    ] = None,
     override: Annotated[
         list[str] | None, typer.Option(help="Accept the guard's finding on a column, or `uniqueness`.")
     ] = None,

@@ -96,7 +96,10 @@ class Proposal:
 
 def _check_own_place(owner: Identity, new: Manifest) -> None:
     if owner.name in (*new.departed, *new.lost_keys):
-        raise InputError(f"This amendment shuts out {owner.name}'s keys, without its signature. Tell the other owners.")
+        raise InputError(
+            f"This amendment removes {owner.name} or replaces its card as revoked, without its signature. "
+            "Tell the other owners."
+        )
     listed = new.card(owner.name, owner.role)
     if not listed or listed.keys != owner.as_listed(new.cards).card().keys:
         raise InputError(
@@ -109,8 +112,8 @@ def _check_secret_stays_inside(manifests: Sequence[Manifest], new: Manifest) -> 
     outsiders = outsiders_to_secret(manifests, new.remaining_owner_cards)
     if outsiders and new.secret_number == manifests[-1].secret_number:
         raise InputError(
-            f"This amendment keeps the owners' secret, which the former keys of {', '.join(outsiders)} open, so it "
-            "cannot be signed. Ask the operator to propose it again."
+            f"This amendment keeps the owners' secret, which the former private keys of {', '.join(outsiders)} open, "
+            "so it cannot be signed. Ask the operator to propose it again."
         )
 
 

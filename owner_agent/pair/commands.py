@@ -39,7 +39,9 @@ def host(
     file: Path,
     partner: Annotated[Path, typer.Argument(help="The other owner's card.")],
     address: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where your partner reaches this machine.")],
-    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="By default, the address.")] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Where to listen, if not at --address.")
+    ] = None,
     out: _Out = Path("links.csv"),
     schema: SchemaFile = None,
     counts_only: Annotated[bool, typer.Option("--counts-only", help="Give only the number of shared people.")] = False,
@@ -97,7 +99,7 @@ def join(
     reading: tables.Reading,
     file: Path,
     invitation: Path,
-    fingerprint: Annotated[str | None, typer.Argument(help="As the host read it to you.")] = None,
+    fingerprint: Annotated[str | None, typer.Argument(help="The fingerprint that the host read to you.")] = None,
     out: _Out = Path("links.csv"),
     despite_check: _DespiteCheck = False,
     confirm_removals: _ConfirmRemovals = False,
@@ -156,7 +158,10 @@ def _write(owner: Owner, outcome: "Outcome", out: Path, *, verbatim: bool) -> No
     with writing(owner.member.folder, tables=[out]):
         tables.save(outcome.links, out, verbatim=verbatim)
     add_json(links=out, rows=outcome.links.height)
-    say(f"Wrote your {outcome.links.height:,} IDs to {out}. Those people have a link_id, which lasts from run to run.")
+    say(
+        f"Wrote your {outcome.links.height:,} IDs to {out}. "
+        "The people whom you both hold have a link_id, which lasts from run to run."
+    )
 
 
 def main() -> None:

@@ -103,7 +103,7 @@ def take_in(
     # A row with several people's IDs goes if any of them opted out.
     opted_out = pl.select(pl.any_horizontal(is_among(ids, opt_outs) for ids in row_ids)).to_series()
     if opted_out.all():
-        raise InputError(f"Everyone in {table.name} has opted out.")
+        raise InputError(f"Everyone in {table.name} has opted out. Check the file and the opt-out list.")
     return Intake(table.keeping(~opted_out), mapping, opt_outs, table.keeping(opted_out), notes)
 
 

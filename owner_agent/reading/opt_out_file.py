@@ -71,7 +71,8 @@ def read_opt_outs(path: Path, id_column: str, mapping: ColumnMapping, known_ids:
 
     if (is_error := listed.ids.str.contains(_FAILED_FORMULA) & ~is_among(listed.ids, known_ids)).any():
         raise InputError(
-            f"{path}: a spreadsheet's error stands in place of the ID in {row_numbers(listed.rows.filter(is_error))}."
+            f"{path}: a spreadsheet's error stands in place of the ID in {row_numbers(listed.rows.filter(is_error))}. "
+            "Type the ID there."
         )
     if (is_rounded := listed.ids.str.contains(_EXPONENT) & ~is_among(listed.ids, known_ids)).any():
         raise InputError(
@@ -168,7 +169,10 @@ def _split_at_header(lines: list[_Line], id_column: str, known_ids: pl.Series) -
 def _from_table(table: Table, id_column: str, known_ids: pl.Series) -> Listed:
     ids = table[_column_of_ids(table, id_column, known_ids)].str.strip_chars().fill_null("")
     if (is_empty := ids == "").any():
-        raise InputError(f"{table.name}: there is no ID in {row_numbers(table.rows.filter(is_empty))}.")
+        raise InputError(
+            f"{table.name}: there is no ID in {row_numbers(table.rows.filter(is_empty))}. "
+            "Fill it in, or delete the row."
+        )
     return Listed(ids, table.rows, table.notes)
 
 

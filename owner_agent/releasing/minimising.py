@@ -24,7 +24,7 @@ _EXPECTED = {
     Form.MONTH: _DATE,
     Form.YEAR: _DATE,
     Form.PERSON: "the ID of someone whom you submitted",
-    Form.HOUSEHOLD: "the key of a household",
+    Form.HOUSEHOLD: "the identifier of a household",
 }
 
 
@@ -82,7 +82,7 @@ def minimise(names: Sequence[str], terms: OwnerPayloadTerms, maker: ColumnMaker)
             may_be = Kind.DATE_OF_BIRTH if approved.form is Form.YEAR else None
             sources.append(Source(cells.filter(kept), f"be released as a {approved.form}", may_be))
         elif approved.form is Form.HOUSEHOLD:
-            sources.append(Source(cells.filter(kept), "be the key of a household", is_household_key=True))
+            sources.append(Source(cells.filter(kept), "identify a household", is_household_key=True))
     if terms.date_shift:
         moved = ", ".join(name for name, form in forms.items() if form in (*DATE_FORMS, Form.BIRTH_YEAR))
         notes.append(f"The date shift moved {moved or 'no column'}.")

@@ -99,7 +99,10 @@ def gather_payloads(
     if people.height < ids.height:
         _refuse_lost_zeros(table, ids["id"], submitted["id"])
     if people.is_empty():
-        raise InputError(f"{table.name}: none of the IDs in the column '{id_column}' was submitted.")
+        raise InputError(
+            f"{table.name}: none of the IDs in the column '{id_column}' was submitted. "
+            "Check that this is the ID column, or submit these people first."
+        )
 
     _refuse_if_few_match(table, id_column, ids["id"], people["id"], submitted["id"])
 

@@ -166,11 +166,12 @@ def _rows_of(table: Table, id_column: str, facts: _Facts) -> pl.DataFrame:
         return ids.to_frame("id").with_columns(digest=pl.lit(0, pl.UInt64))
     header = table.find(facts.row_key)
     if header is None:
-        raise InputError(f"{table.name} has no column '{facts.row_key}', which is the row key.")
+        raise InputError(f"{table.name} has no column '{facts.row_key}', which is the row key. Add it to the file.")
     keys = table[header].str.strip_chars().fill_null("")
     if (keys == "").any():
         raise InputError(
-            f"{table.name}: the row key '{header}' is empty in {row_numbers(table.rows.filter(keys == ''))}."
+            f"{table.name}: the row key '{header}' is empty in {row_numbers(table.rows.filter(keys == ''))}. "
+            "Give every row a value there."
         )
     digests = derive_handles(Keys(facts.secret, b"rows"), ids.fill_null("") + "\0" + keys)
     return pl.DataFrame({"id": ids, "digest": np.ascontiguousarray(digests).view(_DIGEST)[::2]})

@@ -27,7 +27,7 @@ def choose_studies(member: Membership, intake: Intake, named: Sequence[str], wit
     retracted = HeldBack.of(member).retracted & member.studies.keys() if len(member.studies) > 1 else set()
     candidates = _named_studies(member, named) or [name for name in member.studies if name not in retracted]
     if not member.manifest.studies:
-        raise InputError("This project has no researcher to release to.")
+        raise InputError("This project has no researcher to release to. An amendment can add a study.")
     left_out = _notes_on_ended_studies(member) + [
         f"Nothing was released to {name}, since you retracted your release. Name that study to release to it again."
         for name in sorted(retracted)

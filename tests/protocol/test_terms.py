@@ -122,7 +122,7 @@ def test_standing_approval_goes_on_record_and_covers_only_what_it_names(project)
 def test_a_birth_date_is_refused_even_if_it_would_be_moved(project):
     copied = project.table.with_columns(admitted="date_of_birth", ward="cardio" + pl.col("id"), home="surname")
     refusal = release(project, copied, status=2)
-    assert "'home' is a copy of the field 'surname', so it cannot be the key of a household" in refusal
+    assert "'home' is a copy of the field 'surname', so it cannot identify a household" in refusal
     assert "'admitted' is a copy of the field 'date_of_birth', so it cannot be released as a date" in refusal
     assert "'ward' is a copy of the local ID, so it cannot be filtered on" in refusal
 

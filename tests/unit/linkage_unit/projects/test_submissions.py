@@ -135,7 +135,7 @@ def test_a_wrong_upload_changes_nothing(project, table):
         (whole, "names a trail key", {"trail_key_id": b""}),
         (whole, "does not fit its header", {"rows": 99}),
         (whole, "epoch 3", {"epoch": 3}),
-        (whole, "tag differs", {"tag": b"x"}),
+        (whole, "not encoded under", {"tag": b"x"}),
         (whole, "digest", {"digest": bytes(32)}),
         (whole, "checksums", {"content": b"\1" * 99 + b"".join(whole.chunks())[99:]}),
     ]:
