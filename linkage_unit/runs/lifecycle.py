@@ -1,5 +1,6 @@
 """A project's runs: queueing, cancelling and publishing them, and saying where the project stands."""
 
+from linkage_unit.runs.failures import present_failure
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import Project, Run, State
 from linkage_unit.storage.store import Store, find_project
@@ -11,7 +12,7 @@ from pprl.agreement.studies.continuity import keeps_linkage
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError, NotReadyError
 from pprl.core.options import Publication
-from pprl.core.wording import Control, Message
+from pprl.core.wording import Control, Message, joined
 from pprl.linkage.settings import checked_probability
 
 _PHASES = {
@@ -245,7 +246,8 @@ def finished_run(project: Project) -> Run:
     if project.closed:
         raise InputError(f"The project {project.name} is closed, and its runs are erased.")
     if not has_finished_run(project):
-        raise NotReadyError(waiting_for(_present_status(project)))
+        reasons = [waiting_for(_present_status(project)), present_failure(project)]
+        raise NotReadyError(joined(" ", filter(None, reasons)))
     return project.runs[-1]
 
 

@@ -28,7 +28,7 @@ def waiting_for(status: wire.GetStatusResponse) -> str | None:
             publish = Message("run `pprl-unit publish`.", "publish the run.")
             return "Waiting for the unit's operator to read the report and " + publish
         case wire.PHASE_FAILED:
-            return "The run failed. The unit's operator can see why" + Message(" with `pprl-unit status`.", ".")
+            return "The run failed at the unit. Its operator must remove the cause and link again."
         case wire.PHASE_CANCELLED:
             rerun = Message(" with `pprl-unit rerun`.", ".", Control.RERUN)
             return "The unit's operator cancelled the run, and can start another" + rerun

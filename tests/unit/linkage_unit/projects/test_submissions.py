@@ -210,5 +210,11 @@ def test_a_run_names_a_damaged_segment_and_the_next_update_is_sent_whole(project
     content = segment.read_bytes()
     segment.write_bytes(content[: len(content) // 2].ljust(len(content), b"\0"))
     assert ".entries is damaged" in link(project).failure
+    at_unit, at_owner = project.operate("status").out, project.run("a", "status").out
+    assert ".entries is damaged" in at_unit
+    assert "pprl-unit rerun" in at_unit
+    assert "operator must remove the cause" in at_owner
+    assert "status`" not in at_unit + at_owner
+    assert ".entries is damaged" in project.operate("report", status=3).err
     assert "Sent all 99 records" in submit(project, table[1:])
     assert link(project).failure is None
