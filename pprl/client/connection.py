@@ -1,6 +1,7 @@
 """The channel to the linkage unit, the errors that come back over it, and when a call is tried again."""
 
 import os
+import re
 import secrets
 import time
 from collections.abc import Callable, Iterator
@@ -48,6 +49,14 @@ _LEAST_SHARE_OF_PAUSE = 0.5
 
 _CONNECT_MILLISECONDS = 5_000
 _BROKEN_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
+_CAUSES = {
+    "HTTP proxy returned": "The proxy refused to pass the call on.",
+    "connection refused": "The connection was refused.",
+    "DNS|resolving|lookup failed": "A host name could not be looked up.",
+    "ssl|tls|certificate": "No secure connection could be made, as when another service has that address.",
+    "deadline|timed out|timeout": "No answer came in time.",
+}
+"""Our words for why a call broke off, by a pattern of gRPC's. The first that fits counts."""
 
 _Answer = TypeVar("_Answer")
 _is_watched = ContextVar("is_watched", default=False)
@@ -114,20 +123,26 @@ def open_channel(identity: Identity, invitation: Invitation, study: str = "") ->
 
 
 def translate_error(error: grpc.RpcError, address: str) -> PprlError:
-    """The error that the unit raised, or one that says that it could not be reached."""
+    """The error that the unit raised, or our own words for one that gRPC raised on the way."""
     details = _printable(error.details() or "")
     if error.code() in _BROKEN_OFF:
+        cause = next((f" {cause}" for sign, cause in _CAUSES.items() if re.search(sign, details, re.IGNORECASE)), "")
         return UnreachableError(
-            f"Cannot reach the linkage unit at {address}. Ask its operator whether it is "
+            f"Cannot reach the linkage unit at {address}.{cause} Ask its operator whether it is "
             f"serving there, and for a new invitation if it has moved.{_route_to(address)}"
-            + Message(f" ({details})", "")
         )
+    if details.startswith("Concurrent RPC limit"):
+        return BusyError("The linkage unit is busy with other calls. Try again later.")
     trailers = dict(error.trailing_metadata() or ())  # type: ignore[arg-type,var-annotated]
+    if PROTOCOL_HEADER not in trailers:  # the unit states its version with every refusal of its own
+        return PprlError(
+            f"The call to the linkage unit at {address} failed, and the unit gave no reason that this release can "
+            "read. Check with its operator that you both run the same release of pprl-suite."
+        )
     refusal = details
     if PAGE_WORDING_TRAILER in trailers:
         refusal = Message(details, _printable(trailers[PAGE_WORDING_TRAILER].decode(errors="replace")))
-    refused_by_grpc = details.startswith("Concurrent RPC limit")
-    if refused_by_grpc or RETRY_TRAILER in trailers:
+    if RETRY_TRAILER in trailers:
         return BusyError(refusal)
     return ERRORS.get(error.code(), PprlError)(refusal)
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Self
 import pydantic
 import tomli_w
 
+from pprl.core.diagnostics import describe_setting
 from pprl.core.errors import InputError
 from pprl.core.file_kinds import naming_wrong_kind
 from pprl.core.files import write_file
@@ -36,6 +37,18 @@ def _printable(text: str) -> str:
 
 Label = Annotated[str, pydantic.Field(min_length=1, max_length=200), pydantic.AfterValidator(_printable)]
 """A name that one party writes and another is shown."""
+
+
+def refused_with(advice: str) -> pydantic.WrapValidator:
+    """An annotation that gives this advice for whatever is wrong with a setting, where its type says too little."""
+
+    def validate(value: object, validate_type: pydantic.ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate_type(value)
+        except pydantic.ValidationError:
+            raise ValueError(advice) from None
+
+    return pydantic.WrapValidator(validate)
 
 
 class _TooNewError(ValueError):
@@ -144,14 +157,10 @@ def _problems(error: pydantic.ValidationError) -> list[str]:
         cause = problem.get("ctx", {}).get("error")
         if isinstance(cause, _TooNewError):
             return [str(cause)]
-    shown = [_describe_problem(problem)[:_PROBLEM_CHARACTERS] for problem in problems[:_PROBLEMS_SHOWN]]
+    # A list whose items were refused is also reported as too short, which would mislead.
+    with_faulty_items = {problem["loc"][:end] for problem in problems for end in range(len(problem["loc"]))}
+    problems = [one for one in problems if one["type"] != "too_short" or one["loc"] not in with_faulty_items]
+    shown = [describe_setting(problem)[:_PROBLEM_CHARACTERS] for problem in problems[:_PROBLEMS_SHOWN]]
     if len(problems) > _PROBLEMS_SHOWN:
         shown.append(f"and {len(problems) - _PROBLEMS_SHOWN:,} more")
     return shown
-
-
-def _describe_problem(problem: Mapping[str, Any]) -> str:
-    """The setting and what is wrong with it. People count the items of a list from one."""
-    setting = ".".join(str(step + 1) if isinstance(step, int) else step for step in problem["loc"])
-    cause = "unknown setting" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, ")
-    return f"{setting}: {cause}" if setting else cause

@@ -177,9 +177,15 @@ def _check_rows(name: str, cells: pl.DataFrame, header_width: int, rows: pl.Seri
     sizes = cells.select(cell=pl.max_horizontal(cell_bytes), row=pl.sum_horizontal(cell_bytes))
     refuse_first(sizes["cell"] > MAX_CELL_BYTES, f"has a cell of more than {MAX_CELL_BYTES:,} bytes, the limit.")
     refuse_first(sizes["row"] > MAX_ROW_BYTES, f"has more than {MAX_ROW_BYTES:,} bytes, the limit.")
+    too_long = filled_rows(cells[:, header_width:])
+    if header_width == 1 and (rows.filter(too_long) > HEAD_ROWS).all():
+        refuse_first(
+            too_long,
+            f"is the first with several cells, but the header must be within the first {HEAD_ROWS} rows. "
+            "If it is the header, delete the rows above it. If not, put the cell that holds the separator in quotes.",
+        )
     refuse_first(
-        filled_rows(cells[:, header_width:]),
-        f"has more cells than the header's {header_width}. A cell that holds the separator must be in quotes.",
+        too_long, f"has more cells than the header's {header_width}. A cell that holds the separator must be in quotes."
     )
 
 

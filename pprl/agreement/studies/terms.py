@@ -9,7 +9,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pprl.agreement.identity import Name
-from pprl.core.documents import Label, Part
+from pprl.core.documents import Label, Part, refused_with
 from pprl.core.options import Choice
 from pprl.schema.schema import Kind, Schema
 
@@ -77,6 +77,16 @@ def _has_letter_or_digit(prefix: str) -> str:
 
 
 Day = Annotated[date, BeforeValidator(_not_a_number)]
+_DayOrColumn = Annotated[
+    Day | Label,
+    Field(union_mode="left_to_right"),
+    refused_with("must be a whole date, such as 2020-12-31, or the name of a column of dates"),
+]
+_DateShift = Annotated[
+    int,
+    Field(ge=_LEAST_SHIFT, le=_MOST_SHIFT),
+    refused_with(f"give the date shift as a number of days, at least {_LEAST_SHIFT} and at most {_MOST_SHIFT}"),
+]
 
 
 class ColumnTerms(Part):
@@ -85,7 +95,7 @@ class ColumnTerms(Part):
     """The owner's column that this one is made from, if that has another name."""
     years: Annotated[int, Field(ge=1, le=OLDEST_AGE)] | None = None
     """The width of an age band."""
-    on: Annotated[Day | Label, Field(union_mode="left_to_right")] | None = None
+    on: _DayOrColumn | None = None
     """The date on which the age is taken, or the column that has it."""
     characters: Annotated[int, Field(ge=1, le=MAX_POSTCODE_CHARACTERS)] | None = None
 
@@ -159,7 +169,7 @@ class PayloadTerms(Part):
     """The filters on rows, by column. A row is released only if it passes the filter on each of these columns."""
     standing_approval: dict[Name, tuple[Label, ...]] = Field(default_factory=dict)
     """The guard's findings that need no override: findings on the columns named here, and `uniqueness`."""
-    date_shift: Annotated[int, Field(ge=_LEAST_SHIFT, le=_MOST_SHIFT)] | None = None
+    date_shift: _DateShift | None = None
     """The most days by which dates are moved. All owners move all dates by one secret number, in either direction."""
 
     @model_validator(mode="after")

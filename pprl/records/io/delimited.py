@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -15,7 +16,7 @@ from pprl.core.errors import InputError
 from pprl.core.wording import Control, Message
 from pprl.records.io.export_lines import table_of_export
 from pprl.records.io.fixed_width import looks_fixed_width
-from pprl.records.io.header_row import filled_cells, header_place
+from pprl.records.io.header_row import filled_cells, header_place, refuse_late_header
 from pprl.records.io.source import Source
 from pprl.records.table import HEAD_ROWS, MAX_CELL_BYTES, Table, check_width, filled_rows, known_headers
 
@@ -145,7 +146,17 @@ def _find_layout(name: str, head: str) -> _Layout:
         raise InputError(
             f"{name} has no header in its first {HEAD_ROWS} rows, or a cell of over {MAX_CELL_BYTES:,} bytes."
         )
-    return max(layouts, key=lambda layout: layout.merit)
+    best = max(layouts, key=lambda layout: layout.merit)
+    refuse_late_header(name, best.header, _later_rows(head))
+    return best
+
+
+def _later_rows(head: str) -> Iterator[tuple[int, list[str]]]:
+    """The numbered rows below those that may be the header, under each separator, since titles show none."""
+    for separator in _SEPARATORS:
+        with suppress(csv.Error):  # the full read names the place
+            reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator)
+            yield from islice(enumerate(reader, 1), HEAD_ROWS, None)
 
 
 def _layout_under(separator: str, head: str) -> _Layout | None:

@@ -1,8 +1,10 @@
 """Find the header among a file's first rows, below any title."""
 
+from collections.abc import Iterable
 from statistics import median_low
 
-from pprl.records.table import known_headers
+from pprl.core.errors import InputError
+from pprl.records.table import HEAD_ROWS, known_headers
 
 _ROWS_LOOKED_UP = 30
 """The number of first rows whose cells are compared with known headers. Further down, a row is judged by its width."""
@@ -20,6 +22,19 @@ def header_place(rows: list[list[str]]) -> int:
         return could_be_header, known
 
     return max(range(len(rows)), key=merit)  # of equals, the first
+
+
+def refuse_late_header(name: str, header: list[str], later_rows: Iterable[tuple[int, list[str]]]) -> None:
+    """Refuse a file in which `header` is only a title, because the real one is among the numbered `later_rows`."""
+    if known_headers(header):
+        return
+    width = filled_cells(header)
+    for number, cells in later_rows:
+        if filled_cells(cells) > width and known_headers(cells) > 1:
+            raise InputError(
+                f"{name}: the header seems to be in row {number}, but must be within the first {HEAD_ROWS} rows. "
+                "Delete the rows above it."
+            )
 
 
 def filled_cells(cells: list[str]) -> int:

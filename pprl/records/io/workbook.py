@@ -8,10 +8,13 @@ from pprl.core.errors import InputError
 from pprl.core.wording import Control, Message, Need
 from pprl.records.io.export_lines import table_of_export
 from pprl.records.io.formats import without_midnights
-from pprl.records.io.header_row import header_place
+from pprl.records.io.header_row import header_place, refuse_late_header
 from pprl.records.io.sheets import Sheet, load_sheets
 from pprl.records.io.source import Source
 from pprl.records.table import HEAD_ROWS, Table, filled_rows, known_headers
+
+_ROWS_SEARCHED = 5000
+"""How far down a misplaced header is looked for. No title is longer, and the search must stay quick."""
 
 
 def read_workbook(source: Source, wanted: str | None) -> Table:
@@ -34,6 +37,9 @@ def read_workbook(source: Source, wanted: str | None) -> Table:
         note = f"{source.name}: read the sheet '{sheet.name}', and left out {', '.join(map(repr, others))}."
         notes.append(Message(note, note, Need(Control.SHEET, choices=(sheet.name, *others))))
     *above, header = _down_to_header(sheet)
+    later = slice(HEAD_ROWS, _ROWS_SEARCHED)
+    later_cells = map(list, sheet.cells[later].fill_null("").iter_rows())
+    refuse_late_header(source.name, header, zip(sheet.rows[later], later_cells, strict=True))
     start = len(above) + 1
     table = table_of_export(
         source.name,

@@ -1,10 +1,12 @@
-"""When a call is tried again."""
+"""When a call is tried again, and what the user is told when it fails."""
 
 from unittest.mock import Mock
 
 import pytest
+from grpc import StatusCode
 
-from pprl.client.connection import with_retries
+from pprl.agreement.transfer.version import PROTOCOL_HEADER
+from pprl.client.connection import translate_error, with_retries
 from pprl.core.errors import BusyError, DeniedError, UnreachableError
 
 
@@ -27,3 +29,30 @@ def test_a_refusal_is_final_and_other_failures_are_tried_until_patience_ends(pau
         with_retries(attempt, patience=2)
     assert sum(pauses) == pytest.approx(seconds)
     assert attempt.call_count < 40
+
+
+def failure(code, details, trailers=()):
+    error = Mock(code=lambda: code, details=lambda: details, trailing_metadata=lambda: trailers)
+    return translate_error(error, "127.0.0.1:7443")
+
+
+@pytest.mark.parametrize(
+    ("code", "details", "said"),
+    [
+        (StatusCode.UNAVAILABLE, "failed to connect to all addresses: Connection refused", "connection was refused"),
+        (StatusCode.UNAVAILABLE, "Ssl handshake failed: CERTIFICATE_VERIFY_FAILED", "No secure connection"),
+        (StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded", "No answer came in time"),
+        (StatusCode.RESOURCE_EXHAUSTED, "Concurrent RPC limit exceeded!", "Try again later"),
+        (StatusCode.RESOURCE_EXHAUSTED, "Received message larger than max", "same release"),
+        (StatusCode.UNIMPLEMENTED, "Method not found!", "same release"),
+    ],
+)
+def test_a_failure_on_the_way_is_put_into_our_own_words(code, details, said):
+    message = str(failure(code, details))
+    assert said in message
+    assert details not in message
+
+
+def test_a_refusal_by_the_unit_keeps_its_words_and_its_kind():
+    error = failure(StatusCode.PERMISSION_DENIED, "You are revoked.", [(PROTOCOL_HEADER, "3")])
+    assert (type(error), str(error)) == (DeniedError, "You are revoked.")

@@ -7,8 +7,12 @@ from typing import ClassVar, Literal
 import pytest
 from pydantic import Field
 
+from pprl.agreement.identity import Card
+from pprl.agreement.manifest import Policy
 from pprl.core.documents import Document
 from pprl.core.errors import InputError
+from pprl.records.mapping.config import ColumnMapping
+from pprl.schema.schema import Schema
 
 
 class Route(Document):
@@ -59,3 +63,39 @@ def test_a_version_must_be_a_positive_whole_number(version):
 def test_an_infinite_number_is_read_back():
     network = Network(route=Route(), length=math.inf)
     assert Network.from_json(network.to_json(), "It") == network
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "problem"),
+    [
+        (Schema, {}, "fields: this setting is missing; add it"),
+        (Schema, {"fields": [{"name": "a", "kind": "sex", "bits": "many"}]}, "fields.1.bits: must be a whole number"),
+        (Schema, {"fields": ["surname"]}, "fields.1: must be a table of settings"),
+        (Policy, {"publish": "soon"}, "publish: must be 'at-once' or 'after-review'"),
+        (Policy, {"ends": "May"}, "ends: must be a date, such as 2020-12-31"),
+        (Policy, {"owners": {"nul": {}}}, "owners.nul: Windows reserves this name"),
+        (Policy, {"owners": {"a": {"max_rows": 0}}}, "owners.a.max_rows: must be at least 1"),
+        (
+            Policy,
+            {"studies": {"s": {"date_shift": "a week"}}},
+            "studies.s.date_shift: give the date shift as a number of days, at least 7 and at most 3650",
+        ),
+        (ColumnMapping, {"roles": "mother"}, "roles: must be a list, in square brackets"),
+        (ColumnMapping, {"repeated_ids": "often"}, "repeated_ids: must be true or false"),
+        (ColumnMapping, {"sheet": 2}, "sheet: must be text, in quotation marks"),
+        (ColumnMapping, {"shet": "a"}, "shet: unknown setting; check its spelling and the table that it stands in"),
+    ],
+)
+def test_a_wrong_setting_is_told_what_it_must_be(kind, values, problem):
+    with pytest.raises(InputError) as refusal:
+        kind.checked(values, "It")
+    assert str(refusal.value) == f"It: {problem}"
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [('{"name": "a', "damaged or cut short"), ('{"signing_key": "xyz"}', "signing_key: is damaged")],
+)
+def test_a_damaged_card_is_called_so(text, problem):
+    with pytest.raises(InputError, match=problem):
+        Card.from_json(text, "It")

@@ -100,7 +100,7 @@ def test_methods_together_within_one_file_and_among_three(use, recipe):
         (["block=canopy"], "no stage 'block'"),
         (["canopy"], "STAGE=NAME"),
         (["blocking=canopy:lose=1"], "takes loose, tight, largest"),
-        (["blocking=canopy:loose=2"], "less than or equal to 1"),
+        (["blocking=canopy:loose=2"], "must be at most 1"),
         (["blocking=exhaustive", "pruning=wep"], "every pair would weigh the same"),
         (["weighting=learned"], "needs a meta-blocking model"),
         (["plaintext=jaro-winkler", "similarity=dice"], "takes no similarity"),

@@ -54,3 +54,16 @@ def test_a_stray_quotation_mark_is_refused_by_its_line(tmp_path):
 def test_a_space_after_every_separator_is_no_part_of_a_value(read_file):
     assert read_file("id, surname, dose\n1, Lee, 2.5\n").frame.rows() == [("1", "Lee", "2.5")]
     assert read_file("id,surname,code\n1,Lee, 7\n").frame.rows() == [("1", "Lee", " 7")]
+
+
+@pytest.mark.parametrize("table", ["id,surname\n1,Lee\n", "id;surname\n1;Lee\n", "q1,q2\n1,Lee\n"])
+def test_a_header_below_the_limit_is_named_as_the_cause(read_file, table):
+    with pytest.raises(InputError, match=r"row 251.* within the first 200 rows"):
+        read_file("A line of the title\n" * 250 + table)
+
+
+def test_a_header_below_the_limit_of_a_workbook_is_named_too(tmp_path):
+    rows = [("A line of the title", None)] * 250 + [("id", "surname"), ("1", "Lee")]
+    pl.DataFrame(rows, orient="row", infer_schema_length=None).write_excel(tmp_path / "in.xlsx", include_header=False)
+    with pytest.raises(InputError, match=r"row 251.* within the first 200 rows"):
+        read_table(tmp_path / "in.xlsx")
