@@ -122,7 +122,7 @@ def included_people(study: Study) -> str:
 
 
 def describe_publication(manifest: Manifest, shut_out: Collection[str]) -> Iterator[str]:
-    """Who can fetch what of a published run. `shut_out` are the parties who are revoked or have withdrawn."""
+    """Who can fetch what of a published run. `shut_out` names the revoked and the withdrawn parties."""
     owners_learn = manifest.policy.owners_learn
     if owners_learn is OwnersLearn.NOTHING:
         yield "The owners get nothing: the policy gives them no link IDs."
@@ -137,7 +137,7 @@ def describe_publication(manifest: Manifest, shut_out: Collection[str]) -> Itera
     if not studies:
         yield "No study is served, so nobody gets any payload."
     if shut_out:
-        yield f"Shut out or withdrawn, and so neither served nor released: {', '.join(shut_out)}."
+        yield f"These parties are revoked or have withdrawn, so nothing goes to or from them: {', '.join(shut_out)}."
 
 
 def needs_acceptance(manifest: Manifest, role: Role) -> bool:

@@ -76,7 +76,7 @@ class Card(Document):
         except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
             usable = False
         if not usable:
-            raise ValueError("one of its keys is damaged")
+            raise ValueError("one of its public keys is damaged; ask the party to send its card again")
         return self
 
     @property

@@ -93,7 +93,9 @@ class Invitation(Document):
             digest = amendment.digest(self.fingerprint, self.amendments[:number])
             missing = amendment.missing_signers(manifest, digest)
             if missing:
-                raise InputError(f"The invitation holds an amendment that {', '.join(missing)} did not sign.")
+                raise InputError(
+                    f"The invitation holds an amendment that {', '.join(missing)} did not sign. Tell the other parties."
+                )
             manifest = amendment.manifest
         return manifest
 

@@ -121,12 +121,12 @@ class Manifest(Document):
                 yield f"two cards have the name '{name}'"
         keys = [key for card in self.cards for key in card.keys]
         if len(set(keys)) < len(keys):
-            yield "a key appears twice among the cards"
+            yield "a public key appears twice among the cards; each party must make its own card"
         fewest_owners = 1 if all(self.policy.terms(owner).duplicates for owner in self.owners) else 2
         if not fewest_owners <= len(self.owners) <= MAX_OWNERS:
             yield f"it takes 2 to {MAX_OWNERS} owners, or one with duplicates"
         if any(card.role not in (Role.OWNER, Role.RESEARCHER) for card in self.cards):
-            yield "it takes only the cards of owners and researchers"
+            yield "it takes only the cards of owners and researchers; leave out the unit's"
 
     def _problems_with_encoding(self) -> Iterator[str]:
         if self.encoding_version > LATEST_ENCODING_VERSION:
@@ -140,9 +140,9 @@ class Manifest(Document):
         named = [name for study in self._written_studies for name in study.owners_named]
         for name in dict.fromkeys([*self.policy.owners, *named]):
             if name not in self.owners:
-                yield f"the policy names '{name}', who has no owner's card"
+                yield f"the policy names '{name}', who has no owner's card; add that card, or correct the name"
         if any(terms.max_rows for terms in self.policy.owners.values()) and not has_turns(self.encoding.profile):
-            yield "max_rows limits the owners' turns, and this profile has none"
+            yield "max_rows limits the owners' turns, and this profile has none; remove max_rows"
         duplicates = any(terms.duplicates for terms in self.policy.owners.values())
         try:
             if self.encoding.profile:

@@ -34,9 +34,9 @@ class SealedSecret(Document):
         dealer = manifest.card(self.dealer, Role.OWNER)
         is_signed = dealer and dealer.has_signed(self.signature, self._message(manifest, fingerprint))
         if not is_signed or self.dealer in manifest.departed:
-            raise InputError("The shared secret is not signed by an owner of this project.")
+            raise InputError("The secret is not signed by an owner of this project. Stop, and tell the other owners.")
         if set(self.sealed) != set(manifest.remaining_owners):
-            raise InputError("The shared secret is not sealed to exactly the owners of this project.")
+            raise InputError("The secret is not sealed to exactly the owners of this project. Stop, and tell them.")
 
     def open(self, owner: Identity, manifest: Manifest, fingerprint: bytes) -> bytes:
         """Verify the deal, and return the secret."""

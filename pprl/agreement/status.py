@@ -106,7 +106,10 @@ def departures(status: wire.GetStatusResponse) -> list[str]:
         f"{owner} has withdrawn from the project: its records are no longer linked, and its payload is not served."
         for owner in sorted(status.withdrawals)
     ]
-    return [*withdrawn, *(f"{owner} is shut out, so its payload is not served." for owner in status.shut_out)]
+    return [
+        *withdrawn,
+        *(f"{owner} is revoked or was removed, so its payload is not served." for owner in status.shut_out),
+    ]
 
 
 def describe_status(status: wire.GetStatusResponse) -> str:

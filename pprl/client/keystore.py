@@ -29,7 +29,7 @@ _PASSPHRASE_VARIABLE = "PPRL_PASSPHRASE"  # noqa: S105 (a name, not a passphrase
 _COMMAND_VARIABLE = "PPRL_PASSPHRASE_COMMAND"
 _NEW_PASSPHRASE_VARIABLE = "PPRL_NEW_PASSPHRASE"  # noqa: S105
 
-UNPROTECTED = "The keys are unprotected: whoever can read this folder can use them. " + Message(
+UNPROTECTED = "The keys are unprotected: whoever can read this folder can use your private keys. " + Message(
     "Give them a passphrase with `protect`.", "Give them a passphrase."
 )
 
@@ -97,7 +97,7 @@ def first_passphrase(*, ask: bool = False, required: bool = False) -> str | None
     if given or required:
         return given or new_passphrase()
     if ask and sys.stdin.isatty():
-        return _typed_twice("Passphrase for the new keys (leave it empty for none)") or None
+        return _typed_twice("Passphrase for the new private keys (leave it empty for none)") or None
     return None
 
 

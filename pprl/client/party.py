@@ -37,7 +37,7 @@ class Party:
         """Make a new party's keys and card. Existing keys are never replaced."""
         if cls.exists(folder):
             remedy = Message("Give each party its own --folder.", "Each party needs a folder of its own.")
-            raise InputError(f"{folder / _IDENTITY} already holds a party's keys. " + remedy)
+            raise InputError(f"{folder / _IDENTITY} already holds a party's private keys. " + remedy)
         party = cls(folder, Identity.generate(name, role), passphrase)
         check_passphrase(passphrase)
         folder.mkdir(_PRIVATE_FOLDER, parents=True, exist_ok=True)
@@ -50,12 +50,12 @@ class Party:
     def open(cls, folder: Path, role: Role) -> "Party":
         if not cls.exists(folder):
             remedy = Message(f"Run `pprl-{role} init`, or name the right --folder.", "Make your card first.")
-            raise InputError(f"{folder.resolve()} holds no keys. " + remedy)
+            raise InputError(f"{folder.resolve()} holds no private keys. " + remedy)
         key_file = (folder / _IDENTITY).read_bytes()
         passphrase = passphrase_of(folder / _IDENTITY)
         identity = open_keys(Identity, folder / _IDENTITY, passphrase)
         if identity.role is not role:
-            raise InputError(f"{folder.resolve()} belongs to the {identity.role} {identity.name}.")
+            raise InputError(f"{folder.resolve()} belongs to the {identity.role} {identity.name}. Use your own folder.")
         make_private(folder / "projects")
         _remove_leftovers(folder)
         return cls(folder, identity, passphrase, key_file)

@@ -27,7 +27,9 @@ from pprl.core.wording import keeping_counts
 HERE = Path()
 """The default of `Folder`."""
 
-Folder = Annotated[Path, typer.Option(envvar="PPRL_FOLDER", help="This party's own folder, which holds its keys.")]
+Folder = Annotated[
+    Path, typer.Option(envvar="PPRL_FOLDER", help="This party's own folder, which holds its private keys.")
+]
 Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", envvar="PPRL_SCHEDULER", help="Spread the search over this Dask cluster."),
@@ -36,13 +38,17 @@ SchedulerTls = Annotated[
     Path | None,
     typer.Option(envvar="PPRL_SCHEDULER_TLS", help="A folder with ca.pem, cert.pem and key.pem, for tls://."),
 ]
-Memory = Annotated[float | None, typer.Option(metavar="GIB", min=0, help="Refuse a job that needs more than this.")]
-Port = Annotated[int, typer.Option(min=0, max=65535, help="On this machine only. 0 takes a free one.")]
+Memory = Annotated[
+    float | None, typer.Option(metavar="GIB", min=0, help="Refuse a job that needs more memory than this.")
+]
+Port = Annotated[
+    int, typer.Option(min=0, max=65535, help="The port of the pages, on this machine only. 0 takes a free one.")
+]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 Browse = Annotated[bool, typer.Option("--browser/--no-browser", help="Open the page in your browser.")]
 
 _AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON. The usual text goes to standard error.")]
-_JsonKey = Annotated[str | None, typer.Option("--get", metavar="KEY", help="Print only this value of the JSON.")]
+_JsonKey = Annotated[str | None, typer.Option("--get", metavar="NAME", help="Print only this member of the JSON.")]
 _JSON_VERSION = 1
 """The version of what `--json` prints.
 

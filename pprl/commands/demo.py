@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pprl.demo.scenario import Scenario
     from pprl.schema.schema import Schema
 
-_Files = Annotated[list[Path] | None, typer.Argument(help="One for each owner. Without any, people are made up.")]
+_Files = Annotated[list[Path] | None, typer.Argument(help="A file for each owner. Without any, people are made up.")]
 _Payload = Annotated[list[str] | None, typer.Option(metavar="HEADER", help="A column that every owner releases.")]
 
 _MADE_UP_DUPLICATES = 0.1  # the share of made-up records that repeat a person, under --duplicates

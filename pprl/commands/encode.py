@@ -15,7 +15,7 @@ def encode(
     reading: Reading,
     file: Path,
     schema: Annotated[Path, typer.Option(help="A clkhash schema in JSON, or one of ours in TOML.")],
-    secret_file: Annotated[Path, typer.Option(help="Holds the shared secret, on one line.")],
+    secret_file: Annotated[Path, typer.Option(help="A file that holds the secret, on one line.")],
     out: Annotated[Path, typer.Option(help="The file to write.")] = Path("clks.json"),
 ) -> None:
     """Encode a table into a clks.json, for anonlink or `pprl link`. The filters are in the order of the rows."""

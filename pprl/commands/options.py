@@ -7,15 +7,20 @@ import typer
 
 from pprl.core.options import Profile
 
-SchemaFile = Annotated[Path | None, typer.Option(help="Without it, one is proposed from the headers and values.")]
+SchemaFile = Annotated[
+    Path | None,
+    typer.Option(help="A TOML file of the fields to link on. Without it, they are proposed from the files."),
+]
 ProfileName = Annotated[
     Profile | None,
     typer.Option(
         case_sensitive=False,
-        help="In place of the schema's. If neither names one, it is blind.",
+        help="How records are encoded, which decides what the unit sees. The default is the schema's, or else blind.",
     ),
 ]
 Duplicates = Annotated[bool, typer.Option("--duplicates", help="A file may hold a person twice.")]
 SummaryFile = Annotated[Path | None, typer.Option(help="Write the run's figures as JSON.")]
-Use = Annotated[list[str] | None, typer.Option(metavar="STAGE=NAME", help="A method from `pprl methods`.")]
+Use = Annotated[
+    list[str] | None, typer.Option(metavar="STAGE=NAME", help="Use this method for a stage. `pprl methods` lists them.")
+]
 Seed = Annotated[int | None, typer.Option(min=0, help="The same seed gives the same result.")]

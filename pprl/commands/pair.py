@@ -6,7 +6,7 @@ import sys
 import typer
 
 PASSING_ON = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
-"""With these settings, a command leaves all its arguments as they are."""
+"""The settings under which a command leaves all its arguments as they are."""
 
 
 def pair(context: typer.Context) -> None:

@@ -14,7 +14,7 @@ from pprl.core.progress import Listener
 _Role = TypeVar("_Role", bound=Participant)
 
 Project = Annotated[str | None, typer.Option(help="The project's name or fingerprint, if you joined several.")]
-Wait = Annotated[bool, typer.Option("--wait", help="Wait for the other parties, where it would otherwise stop.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Wait for the other parties, and do not stop if they are behind.")]
 Timeout = Annotated[
     float | None, typer.Option(metavar="SECONDS", min=0, help="Wait this long at most, then exit with 3.")
 ]
@@ -22,8 +22,8 @@ AcceptWholeFilters = Annotated[
     bool,
     typer.Option("--accept-whole-filters", help="As an owner, accept terms under which the unit gets whole filters."),
 ]
-Protect = Annotated[bool, typer.Option("--protect", help="Refuse to make keys without a passphrase.")]
-Unprotect = Annotated[bool, typer.Option("--remove", help="Store the keys without a passphrase.")]
+Protect = Annotated[bool, typer.Option("--protect", help="Refuse to make private keys without a passphrase.")]
+Unprotect = Annotated[bool, typer.Option("--remove", help="Store the private keys without a passphrase.")]
 
 
 def add_party_commands(app: typer.Typer, kind: type[Participant], after_joining: str) -> None:
@@ -35,7 +35,7 @@ def add_party_commands(app: typer.Typer, kind: type[Participant], after_joining:
     @app.command()
     @offers_json
     def init(
-        name: Annotated[str, typer.Argument(help="How the others will know you.")],
+        name: Annotated[str, typer.Argument(help="Your organisation's short name, such as north-hospital.")],
         card: Annotated[Path | None, typer.Option(help="Also write the card here.")] = None,
         protect: Protect = False,
         folder: Folder = HERE,
@@ -51,7 +51,7 @@ def add_party_commands(app: typer.Typer, kind: type[Participant], after_joining:
             public_card.save(card)
         add_json(name=party.identity.name, card=card or party.card_path, digest=public_card.digest.hex("-", 4))
         add_json(protected=party.passphrase is not None)
-        say(f"Made the keys of {party.identity.name}. Keep {folder.resolve()} private, and back it up.")
+        say(f"Made the private keys of {party.identity.name}. Keep {folder.resolve()} private, and back it up.")
         say(f"The card's digest is {public_card.digest.hex('-', 4)}, in case another party asks.")
         say(f"Next: send {card or party.card_path} to the unit's operator, who answers with an invitation.")
 
@@ -59,7 +59,9 @@ def add_party_commands(app: typer.Typer, kind: type[Participant], after_joining:
     @offers_json
     def join(
         invitation: Path,
-        fingerprint: Annotated[str | None, typer.Argument(help="As another party read it to you.")] = None,
+        fingerprint: Annotated[
+            str | None, typer.Argument(help="The project's fingerprint, as another party read it to you.")
+        ] = None,
         accept_whole_filters: AcceptWholeFilters = False,
         folder: Folder = HERE,
     ) -> None:
@@ -95,7 +97,7 @@ def add_party_commands(app: typer.Typer, kind: type[Participant], after_joining:
     def rekey(
         card: Annotated[Path | None, typer.Option(help="Also write the card here.")] = None, folder: Folder = HERE
     ) -> None:
-        """Make new keys and a new card. Each project keeps your old card until an amendment replaces it."""
+        """Make new private keys and a new card. Each project keeps your old card until an amendment replaces it."""
         from pprl.agreement.identity import Card
         from pprl.agreement.invitation import format_fingerprint
 
@@ -129,7 +131,7 @@ def protected(*, remove: bool) -> str:
     else:
         outcome = "Commands ask for the passphrase, or use PPRL_PASSPHRASE or PPRL_PASSPHRASE_COMMAND."
         outcome += " Nobody can recover it."
-    return f"{outcome} Next: replace your backups of the keys."
+    return f"{outcome} Next: replace your backups of the private keys."
 
 
 def erase_own_side(participant: Participant, lost: str, *, yes: bool) -> None:

@@ -23,30 +23,40 @@ if TYPE_CHECKING:
     from pprl.records.mapping.config import ColumnMapping
     from pprl.records.table import Table
 
-Verbatim = Annotated[bool, typer.Option("--verbatim", help="Do not mark text that a spreadsheet would run.")]
+Verbatim = Annotated[bool, typer.Option("--verbatim", help="Put no apostrophe before text that looks like a formula.")]
 
 _IdColumn = Annotated[
-    str | None, typer.Option(metavar="HEADER", help="The column of local IDs, or in a trial row-number.")
+    str | None, typer.Option(metavar="HEADER", help="The column of local IDs. A trial also takes row-number.")
 ]
 _Columns = Annotated[
-    list[str] | None, typer.Option(metavar="FIELD=HEADER", help="Where a field is. Join headers with +.")
+    list[str] | None, typer.Option(metavar="FIELD=HEADER", help="The column that holds a field. Join several with +.")
 ]
-_DateOrder = Annotated[DateOrder | None, typer.Option(case_sensitive=False, help="For dates that fit several.")]
-_NameOrder = Annotated[NameOrder | None, typer.Option(case_sensitive=False, help="For full names in one column.")]
+_DateOrder = Annotated[
+    DateOrder | None,
+    typer.Option(case_sensitive=False, help="The order of day, month and year, if the dates do not show it."),
+]
+_NameOrder = Annotated[
+    NameOrder | None, typer.Option(case_sensitive=False, help="The order of the parts of a full name in one column.")
+]
 _SexCodes = Annotated[str | None, typer.Option(metavar="1=m,2=f", help="What numbers in the sex column mean.")]
-_Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
+_Sheet = Annotated[str | None, typer.Option(help="The sheet to read, if the file is a workbook.")]
 _RepeatedIds = Annotated[bool, typer.Option("--repeated-ids", help="Rows with one ID are one person.")]
-Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Of a text file, such as cp1250.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="The encoding of a text file, such as cp1250.")]
 Layout = Annotated[
     str | None, typer.Option(metavar="id=1-8,surname=9-28", help="The columns of fixed-width text, by character.")
 ]
 _Roles = Annotated[
-    list[str] | None, typer.Option(metavar="WORD", help="Whose columns to read, where a row holds several people.")
+    list[str] | None,
+    typer.Option(metavar="WORD", help="Whose columns to read, such as mother, if a row holds several people."),
 ]
 _MappingFiles = Annotated[
-    list[Path] | None, typer.Option(help="These settings as TOML: for all files, or one for each.")
+    list[Path] | None,
+    typer.Option(help="A TOML file of the options for reading. Give one for all files, or one for each."),
 ]
-_Database = Annotated[str | None, typer.Option(metavar="URL", envvar="PPRL_DATABASE", help="Runs a FILE.sql.")]
+_Database = Annotated[
+    str | None,
+    typer.Option(metavar="URL", envvar="PPRL_DATABASE", help="The database in which the query of a FILE.sql is run."),
+]
 
 
 @dataclass(frozen=True)
@@ -141,7 +151,8 @@ def _check_files_fit(files: list[Path]) -> None:
     usable = usable_bytes()
     if usable is not None and needed > usable:
         raise LimitError(
-            f"Reading this needs at least {needed / GIB:.1f} GiB of memory, but may use {usable / GIB:.1f}."
+            f"Reading this needs at least {needed / GIB:.1f} GiB of memory, but may use {usable / GIB:.1f}. "
+            "Export fewer columns, or use a machine with more memory."
         )
 
 

@@ -60,12 +60,12 @@ def explain_error(error: Exception) -> str:
             "commands from damaging its files. Move the folder to a local disk, or mount the drive with locks."
         )
     if is_lack_of_memory(error):
-        return "This machine ran out of memory, or this process reached its limit."
+        return "This machine ran out of memory, or this process reached its limit. Free some, or use a larger one."
     if isinstance(error, OSError):
         cause = error.strerror or error
         path = error.filename2 or error.filename
         return f"{path}: {cause}." if path else f"{cause}."
-    return f"An internal fault.\n{locate_fault(error)}"
+    return f"An internal fault. Report it to pprl-suite's maintainers, with these lines:\n{locate_fault(error)}"
 
 
 def locate_fault(error: BaseException) -> str:

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 WRITING_PREFIX = ".writing-"
 FETCHING_PREFIX = "fetching-"
-"""These two start the names of the scratch folders that hold payload."""
+"""The two prefixes of the names of the scratch folders that hold payload."""
 _DRAFTS = ".*." + 8 * "[0-9a-f]" + ".part"
 _IN_USE_FILE = ".in-use"
 _OTHERS_ACCESS = 0o077

@@ -37,7 +37,7 @@ class Table:
     empty_rows: "Table | None" = field(default=None, repr=False)
     """The rows whose cells were all empty, for readers to whom a row's position matters."""
     codes: Mapping[str, pl.DataFrame] = field(default_factory=dict, repr=False)
-    """For a column in which `frame` has labels, each record's `code`, its `label`, and whether it means `missing`."""
+    """Each record's `code`, its `label`, and whether it means `missing`, by column where `frame` has labels."""
 
     @classmethod
     def of(
@@ -139,7 +139,9 @@ def known_headers(cells: list[str]) -> int:
 
 def check_width(name: str, columns: int) -> None:
     if columns > MAX_COLUMNS:
-        raise InputError(f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+        raise InputError(
+            f"{name} has {columns:,} columns; the limit is {MAX_COLUMNS:,}. Export only those that you need."
+        )
 
 
 def _column_names(name: str, header: list[str], header_row: int) -> list[str]:
@@ -155,7 +157,8 @@ def _column_names(name: str, header: list[str], header_row: int) -> list[str]:
         first_place = first_places.setdefault(heading.casefold(), place)
         if heading and first_place != place:
             raise InputError(
-                f"{name}: columns {first_place} and {place} of the header in row {header_row} have the same name."
+                f"{name}: columns {first_place} and {place} of the header in row {header_row} have the same name. "
+                "Rename one."
             )
     return names
 

@@ -45,7 +45,7 @@ class Joining(Generic[_Role]):
             raise NotFoundError("Make your card first.")
         if self._party.is_outdated:
             if Party.is_protected(self._folder):
-                raise PprlError("A command has changed the keys or their passphrase. Start these pages again.")
+                raise PprlError("A command has changed the private keys or their passphrase. Start these pages again.")
             self._party = Party.open(self._folder, self._kind.role)
         return self._party
 
@@ -93,7 +93,7 @@ class Joining(Generic[_Role]):
         participant = self.acting(None, task)
         participant.rekey()
         self._party = participant.party
-        task.messages.append("Made new keys. Back up the folder again, and send the new card to the unit's operator.")
+        task.messages.append("Made new private keys. Back up the folder, and send the new card to the unit's operator.")
 
     def _download_card(self) -> Answer:
         path = self._site.fresh_path(self.party.card_path.name)

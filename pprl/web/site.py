@@ -111,7 +111,7 @@ class Site:
     def run(self, *, browse: bool) -> None:
         """Print the launch address, and serve until interrupted."""
         address = self._auth.launch_address
-        print(f"Open {address}\nThat address is this page's key, and works once. Stop with Ctrl-C.", flush=True)
+        print(f"Open {address}\nThat address signs you in, and works once. Stop with Ctrl-C.", flush=True)
         if browse:
             # Every user of this machine can read a program's arguments, so the browser gets the key in a file.
             launch_file = self.fresh_path("open.html")

@@ -64,15 +64,17 @@ def test_a_wrong_project_or_folder_is_refused_with_its_cause(joined, tmp_path):
     unit = joined.unit
     card = joined.creation[0]
     (tmp_path / "twin.json").write_text(card.read_text().replace('"name": "a"', '"name": "twin"'))
-    assert "a key appears twice" in unit.run("create", "x", tmp_path / "twin.json", *joined.creation, status=2).err
+    assert (
+        "a public key appears twice" in unit.run("create", "x", tmp_path / "twin.json", *joined.creation, status=2).err
+    )
     assert "already has a project" in unit.run("create", joined.name, *joined.creation, status=2).err
     assert "an address looks like" in unit.run("create", "x", *joined.creation, "--address", "nowhere", status=2).err
     assert "no project 'x'" in unit.run("publish", "x", status=2).err
     assert "already holds a unit" in unit.run("init", status=2).err
     assert "already serves" in unit.run("serve", "--listen", "127.0.0.1:0", status=2).err
-    assert "already holds a party's keys" in joined.run("a", "init", "again", status=2).err
+    assert "already holds a party's private keys" in joined.run("a", "init", "again", status=2).err
     assert "no project 'x' here" in joined.run("a", "status", "--project", "x", status=2).err
-    assert "holds no keys" in run("pprl-owner", "status", "--folder", tmp_path, status=2).err
+    assert "holds no private keys" in run("pprl-owner", "status", "--folder", tmp_path, status=2).err
     assert "letters, digits" in run("pprl-owner", "init", "../up", "--folder", tmp_path, status=2).err
 
 

@@ -67,7 +67,7 @@ def test_the_pages_protect_keys_and_replace_them(environment, pages, tmp_path):
     tab = pages("owner", tmp_path / "a").press("Make the card", name="a")
     assert "unprotected" in tab.text
     assert "unprotected" not in tab.press("Protect the keys", twice).text
-    assert "Made new keys" in tab.press("Make new keys and a new card").text
+    assert "Made new private keys" in tab.press("Make new keys and a new card").text
     environment.setenv("PPRL_PASSPHRASE", PASSPHRASE)
     party = Owner(tmp_path / "a").party
     assert (party.passphrase, len(party.identity.handle_keys)) == (PASSPHRASE, 2)

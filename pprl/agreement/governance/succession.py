@@ -60,6 +60,6 @@ def _problems(old: Manifest, new: Manifest) -> Iterator[str]:
     if not set(new.lost_keys) <= replaced & set(old.owners):
         yield "only an owner who gets a new card can have lost its keys"
     if new.secret_number - old.secret_number not in (0, 1):
-        yield "its shared secret is neither the present one nor the next"
+        yield "its secret is neither the present one nor the next"
     if new.lost_keys and new.secret_number == old.secret_number:
-        yield "lost keys open the shared secret, so that must be replaced too"
+        yield "lost private keys open the secret, so that must be replaced too"

@@ -94,7 +94,7 @@ class Cells:
     def unlock(self, keys: bytes) -> list[bytes]:
         """The payload that each payload key opens."""
         if len(keys) % KEY_BYTES or self._size < _LENGTH_BYTES:
-            raise InputError("The unit's keys do not fit the sealed file.")
+            raise InputError("The unit's payload keys do not fit the sealed file. Ask its owner to release again.")
         record_keys = _as_rows(keys, KEY_BYTES)
 
         # A record's first cell says how long its content is.
@@ -105,7 +105,7 @@ class Cells:
 
         long_records = np.flatnonzero(ends > self._size)
         if ends[long_records].sum() > self._cells.size:
-            raise InputError("The sealed file holds fewer cells than its records need.")
+            raise InputError("The sealed file holds fewer cells than its records need. Ask its owner to release again.")
         further_cells = (ends[long_records] - 1) // self._size
         remainders = self._open_further(record_keys[long_records], further_cells)
         for record, remainder in zip(long_records.tolist(), remainders, strict=True):
@@ -129,7 +129,9 @@ class Cells:
         try:
             pieces = [AESGCM(key).decrypt(_NONCE, text, None) for key, text in zip(cell_keys, ciphertexts, strict=True)]
         except InvalidTag:
-            raise InputError("A key from the unit opens no cell of the sealed file.") from None
+            raise InputError(
+                "A payload key from the unit opens no cell of the sealed file. Tell the unit's operator."
+            ) from None
         return _as_rows(b"".join(pieces), self._size)
 
     def _find(self, labels: np.ndarray) -> Integers:

@@ -202,7 +202,7 @@ def _decrypted_blocks(stream: BinaryIO, key: bytes, size: int, subject: str) -> 
 
 
 def _broken_promise(subject: str) -> InputError:
-    return InputError(f"{subject} does not hold what its header promises.")
+    return InputError(f"{subject} does not hold what its header promises. Ask its sender to make it again.")
 
 
 def read_cells(path: Path, owner: Card, researcher: Identity, project: bytes) -> Bytes:

@@ -231,7 +231,7 @@ class PayloadTerms(Part):
                 read_from = (terms and terms.source) or name
                 leaves_in_detail = terms is None or terms.form in (Form.DATE, Form.MONTH)
                 if leaves_in_detail and read_from.casefold() in identifying:
-                    yield f"{owner}'s payload column '{read_from.casefold()}' identifies people"
+                    yield f"{owner}'s payload column '{read_from.casefold()}' identifies people; remove it"
             for name, count in Counter(name.casefold() for name in names).items():
                 if name in taken or count > 1:
                     yield f"{owner}'s table would have two columns named '{name}'"

@@ -44,7 +44,7 @@ def open_release(
 ) -> OpenedRelease:
     owner = member.manifest.card(release.owner, Role.OWNER)
     if owner is None:
-        raise PprlError("The unit lists a release by someone who is no owner in this project.")
+        raise PprlError("The unit lists a release by someone who is no owner in this project. Tell the other parties.")
     study = member.manifest.studies[member.study_name]
     terms = study.of(owner.name)
     included = _fetch_keys(member, run, release, declined)
@@ -190,7 +190,7 @@ def _records_of(included: wire.FetchKeysResponse) -> pl.DataFrame:
 
 def _as_keys(content: bytes, records: int) -> np.ndarray:
     if len(content) != records * KEY.itemsize:
-        raise PprlError("The unit did not send a key for each included record. Fetch again.")
+        raise PprlError("The unit did not send a payload key for each included record. Fetch again.")
     return np.frombuffer(content, KEY)
 
 

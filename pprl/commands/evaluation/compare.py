@@ -17,7 +17,9 @@ def compare(
     reading: Reading,
     files: list[Path],
     truth: TruthFile = None,
-    pipeline: Annotated[list[str] | None, typer.Option(help='As in "blocking=canopy clustering=centre".')] = None,
+    pipeline: Annotated[
+        list[str] | None, typer.Option(help='Methods to try together, as in "blocking=canopy clustering=centre".')
+    ] = None,
     stage: Annotated[list[str] | None, typer.Option(help="Try every method of this stage.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write the table as .csv, .xlsx or .parquet.")] = None,
     report: Annotated[Path | None, typer.Option(help="Write the table and plots as an HTML page.")] = None,

@@ -15,9 +15,11 @@ _SUMMARY_VERSION = 1
 
 @offers_json
 def evaluate(
-    links: Annotated[Path, typer.Argument(help="The columns source, id and link_id.")],
-    truth: Annotated[Path, typer.Argument(help="The columns source, id and entity.")],
-    candidates: Annotated[Path | None, typer.Option(help="From `pprl link --candidates`, to judge blocking.")] = None,
+    links: Annotated[Path, typer.Argument(help="A table with the columns source, id and link_id.")],
+    truth: Annotated[Path, typer.Argument(help="A table with the columns source, id and entity.")],
+    candidates: Annotated[
+        Path | None, typer.Option(help="The pairs that `pprl link --candidates` wrote, to judge blocking.")
+    ] = None,
     summary: SummaryFile = None,
     encoding: Encoding = None,
     layout: Layout = None,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def suggest(
     reading: Reading,
     files: list[Path],
-    out: Annotated[Path, typer.Option(help="The labels so far, and then the new pairs.")],
+    out: Annotated[Path, typer.Option(help="The table to write, with the labels so far and then the new pairs.")],
     labels: Annotated[Path | None, typer.Option(help=LABELS_HELP)] = None,
     budget: Annotated[int, typer.Option(min=1, max=1000, help="How many pairs you will label.")] = 50,
     schema: SchemaFile = None,

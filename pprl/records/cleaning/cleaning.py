@@ -20,7 +20,7 @@ from pprl.records.cleaning.tables import CleaningTables
 from pprl.schema.schema import MARKS, NAMES, DateParts, Kind
 
 MAX_VALUE_CHARACTERS = 600
-"""Only this much of a value is encoded: a filter has no room for the q-grams of more."""
+"""How much of a value is encoded. A filter has no room for the q-grams of more."""
 
 _PHONE_DIGITS = 9
 """The last so many digits are the same with or without a country code and a leading zero."""

@@ -1,7 +1,7 @@
 """The look-up tables of encoding version 1.
 
 They are frozen, down to the order of the words and whether a table is a list or a string. The compatibility tag hashes
-them, so any change would lock owners out of their projects. A project adds words of its own in its schema.
+them, so any change would stop owners from submitting to their projects. A project adds words of its own in its schema.
 """
 
 from functools import cache

@@ -83,7 +83,7 @@ def _number_format(dtype: pl.DataType) -> str | None:
 
 def check_rows_fit(path: Path, rows: int) -> None:
     if path.suffix.lower() == ".xlsx" and rows > _SHEET_ROWS:
-        raise InputError(f"{path}: a sheet holds {_SHEET_ROWS:,} rows. Use CSV.")
+        raise InputError(f"{path}: a sheet holds {_SHEET_ROWS:,} rows, and this table has more. Use CSV.")
 
 
 def _write_workbook(frame: pl.DataFrame, stream: BinaryIO, path: Path, label: str) -> None:
@@ -94,7 +94,7 @@ def _write_workbook(frame: pl.DataFrame, stream: BinaryIO, path: Path, label: st
     has_long_cell = any((values.str.len_chars() > _CELL_CHARACTERS).any() for values in text_columns)
     check_rows_fit(path, frame.height)
     if has_long_cell:
-        raise InputError(f"{path}: a cell holds {_CELL_CHARACTERS:,} characters. Use CSV.")
+        raise InputError(f"{path}: a cell holds {_CELL_CHARACTERS:,} characters, and a value here has more. Use CSV.")
     with Workbook(stream, {"in_memory": True}) as workbook:
         workbook.set_properties({"title": label})
         sheet = workbook.add_worksheet()

@@ -188,7 +188,9 @@ def _gather_cells(name: str, title: str, rows: Iterable[tuple[int, _Row]], xml_b
         check_width(name, len(columns))
         _check_span(name, max(visited, len(numbers) * len(columns)), xml_bytes)
         if characters > FREE_BYTES + _TEXT_PER_XML_BYTE * xml_bytes:
-            raise InputError(f"{name} repeats long texts to more than {FREE_BYTES >> 20} MiB, which is the limit.")
+            raise InputError(
+                f"{name} repeats long texts to more than {FREE_BYTES >> 20} MiB, which is the limit. Save it as CSV."
+            )
     places = range(len(numbers))
     return _as_sheet(title, (list(map(columns[column].get, places)) for column in sorted(columns)), numbers)
 

@@ -93,7 +93,7 @@ def load_source(path: Path) -> Source:
                 content = _unpack(decompressor(io.BytesIO(content)), name, len(content))
                 break
     except ARCHIVE_FAULTS:
-        raise InputError(f"{name} cannot be unpacked: it is damaged.") from None
+        raise InputError(f"{name} cannot be unpacked: it is damaged. Copy or export it again.") from None
     return Source(name, without_packing(path).suffix.lower(), content)
 
 
@@ -136,7 +136,9 @@ def _unpack(stream: IO[bytes] | io.BufferedIOBase, name: str, packed_bytes: int)
 
 def check_expansion(name: str, packed_bytes: int, unpacked_bytes: int) -> None:
     if unpacked_bytes > FREE_BYTES + MAX_EXPANSION * packed_bytes:
-        raise InputError(f"{name} unpacks to more than {MAX_EXPANSION} times its size, which is the limit.")
+        raise InputError(
+            f"{name} unpacks to more than {MAX_EXPANSION} times its size, which is the limit. Give it as plain CSV."
+        )
 
 
 def refuse_other_formats(source: Source) -> None:

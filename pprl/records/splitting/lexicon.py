@@ -1,4 +1,4 @@
-"""From words to the symbols that a tagger sees."""
+"""Turn words into the symbols that a tagger sees."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping

@@ -100,7 +100,7 @@ class Tagger:
         return states, chances
 
     def _forward(self, lines: Sequences, words_by_place: list[Integers]) -> list[Floats]:
-        """For each place in a line, the chance of the best path to each state, with a column for each line."""
+        """The chance of the best path to each state: a matrix for each place in a line, with a column a line."""
         sources = [np.flatnonzero(is_source) for is_source in np.isfinite(self.moves[0]).T]
         scores = [self.moves[0, 0][:, None] + self.emissions[:, lines.symbols[words_by_place[0]]]]
         for words in words_by_place[1:]:
