@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field as Setting
 from pydantic import StringConstraints, model_validator
 
-from pprl.core.documents import Document, Label, Part
+from pprl.core.documents import Document, Label, Part, refused_with
 from pprl.core.options import Choice, Profile
 from pprl.schema.pieces import Key
 
@@ -191,7 +191,7 @@ class Schema(Document):
     """The name of an identifier that is used only to judge the links. It is never among `fields`."""
     lookups: Lookups | None = None
     hardening: Hardening | None = None
-    match_keys: tuple[Key, ...] | None = None
+    match_keys: tuple[Annotated[Key, refused_with("must list terms of one or two pieces")], ...] | None = None
     """The match-keys of a project's terms. Where none are listed, they are chosen for the fields."""
 
     @model_validator(mode="before")
