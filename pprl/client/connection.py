@@ -49,6 +49,14 @@ _LEAST_SHARE_OF_PAUSE = 0.5
 
 _CONNECT_MILLISECONDS = 5_000
 _BROKEN_OFF = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED)
+_ALSO_RAISED_BY_GRPC = (
+    grpc.StatusCode.UNKNOWN,
+    grpc.StatusCode.INTERNAL,
+    grpc.StatusCode.UNIMPLEMENTED,
+    grpc.StatusCode.UNAUTHENTICATED,
+    grpc.StatusCode.RESOURCE_EXHAUSTED,
+)
+"""The codes whose text is gRPC's own, unless the unit has stated its version beside them."""
 _CAUSES = {
     "HTTP proxy returned": "The proxy refused to pass the call on.",
     "connection refused": "The connection was refused.",
@@ -134,7 +142,7 @@ def translate_error(error: grpc.RpcError, address: str) -> PprlError:
     if details.startswith("Concurrent RPC limit"):
         return BusyError("The linkage unit is busy with other calls. Try again later.")
     trailers = dict(error.trailing_metadata() or ())  # type: ignore[arg-type,var-annotated]
-    if PROTOCOL_HEADER not in trailers:  # the unit states its version with every refusal of its own
+    if error.code() in _ALSO_RAISED_BY_GRPC and PROTOCOL_HEADER not in trailers:
         return PprlError(
             f"The call to the linkage unit at {address} failed, and the unit gave no reason that this release can "
             "read. Check with its operator that you both run the same release of pprl-suite."
