@@ -100,9 +100,12 @@ class Unit:
             restoring.roll_back(Path(backup), self.store)
         else:
             restoring.restore_as_new_unit(Path(backup), self.folder, database, keep_releases=keep_releases)
-            self.listener.warn(
-                "Revocations and closures that came after the backup are lost. Repeat each before you serve."
-            )
+        for project in filter(projects.awaits_operator, self.store.projects()):
+            self.listener.warn(projects.how_to_resume(project))
+
+    def resume(self, project: str) -> bool:
+        """After a restore, confirm that the project is open and lacks no revocation. Returns whether it was due."""
+        return restoring.resume(self.store, project)
 
     def audit(self, project: str | None = None) -> list[dict[str, Any]]:
         """Read the audit log of this project, or of the whole unit."""

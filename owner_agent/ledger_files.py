@@ -5,12 +5,14 @@ whether it is encrypted, and the earlier keys are tried too. So a change of keys
 """
 
 import secrets
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from pprl.agreement.identity import Identity
 from pprl.client.membership import Membership
 from pprl.client.party import Party
 from pprl.core.errors import DamagedError
@@ -23,13 +25,25 @@ _TAG_BYTES = 16
 
 
 def write_ledger_file(member: Membership, path: Path, content: bytes) -> None:
+    write_protected(path, content, keys_of_files(member.identity, member.fingerprint), member.party_folder)
+
+
+def read_ledger_file(member: Membership, path: Path) -> bytes:
+    return read_protected(path, keys_of_files(member.identity, member.fingerprint))
+
+
+def keys_of_files(owner: Identity, fingerprint: bytes = b"") -> list[Keys]:
+    """The keys for a project's files, newest first. Without a fingerprint they are for those that all projects use."""
+    return [Keys(handle_key, fingerprint) for handle_key in reversed(owner.handle_keys)]
+
+
+def write_protected(path: Path, content: bytes, keys: Sequence[Keys], party_folder: Path) -> None:
     with replacing(path, private=True) as stream:
-        if not Party.is_protected(member.party_folder):
+        if not Party.is_protected(party_folder):
             stream.write(content)
             return
         nonce = secrets.token_bytes(_NONCE_BYTES)
-        newest_key = member.identity.handle_keys[-1]
-        encryptor = _cipher(member, newest_key, nonce).encryptor()  # unlike AESGCM, it takes more than 2 GiB
+        encryptor = _cipher(keys[0], nonce).encryptor()  # unlike AESGCM, it takes more than 2 GiB
         stream.writelines([_FIRST_LINE, nonce, encryptor.update(content), encryptor.finalize(), encryptor.tag])
 
 
@@ -38,14 +52,14 @@ def is_encrypted(path: Path) -> bool:
         return stream.read(len(_FIRST_LINE)) == _FIRST_LINE
 
 
-def read_ledger_file(member: Membership, path: Path) -> bytes:
+def read_protected(path: Path, keys: Sequence[Keys]) -> bytes:
     content = path.read_bytes()
     if not content.startswith(_FIRST_LINE):
         return content
     body = memoryview(content)[len(_FIRST_LINE) :]
-    for handle_key in reversed(member.identity.handle_keys):
+    for candidate in keys:
         with suppress(InvalidTag, ValueError):
-            decryptor = _cipher(member, handle_key, bytes(body[:_NONCE_BYTES])).decryptor()
+            decryptor = _cipher(candidate, bytes(body[:_NONCE_BYTES])).decryptor()
             decrypted = decryptor.update(body[_NONCE_BYTES:-_TAG_BYTES])
             decryptor.finalize_with_tag(bytes(body[-_TAG_BYTES:]))
             return decrypted
@@ -63,6 +77,5 @@ def protect_ledgers(party: Party) -> None:
                 write_ledger_file(member, path, read_ledger_file(member, path))
 
 
-def _cipher(member: Membership, handle_key: bytes, nonce: bytes) -> Cipher[modes.GCM]:
-    key = Keys(handle_key, member.fingerprint).derive("ledger files")
-    return Cipher(algorithms.AES256(key), modes.GCM(nonce))
+def _cipher(keys: Keys, nonce: bytes) -> Cipher[modes.GCM]:
+    return Cipher(algorithms.AES256(keys.derive("ledger files")), modes.GCM(nonce))

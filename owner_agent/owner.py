@@ -47,12 +47,7 @@ class Owner(Participant):
 
     def status(self) -> dict[str, Any]:
         """Ask the unit whom the project is waiting for. A unit that was restored gets this owner's confirmation."""
-        from owner_agent.submitting.confirming import confirm_if_asked
-
         unreached = self._tell_unreached(self.listener.say)
-        member = self.member
-        confirm_if_asked(member, member.status())
-        self._take_turns_in_passing()
         return {"opt_outs_unreached": unreached, **super().status()}
 
     def opt_out(self, ids: _File = None, *, confirm_opt_out: bool = False, parcel: _File = None) -> "OptedOut":
@@ -194,6 +189,7 @@ class Owner(Participant):
         payload_columns: Mapping[str, str] | None = None,
         studies: Sequence[str] = (),
         withhold: Sequence[str] = (),
+        stop_withholding: Sequence[str] = (),
         override: Sequence[str] = (),
         reason: str | None = None,
         by_hand: _File = None,
@@ -203,7 +199,9 @@ class Owner(Participant):
 
         With `changes` the rows are added to the last release, in place of any that have the same `row_key`.
         `payload_columns` has the records' header for each column that the terms call otherwise.
+        A column in `withhold` arrives empty from now on, until a release names it in `stop_withholding`.
         """
+        from owner_agent.releasing.held_back import Withholding
         from owner_agent.releasing.release import Released, guard_payloads, release_payloads
         from owner_agent.releasing.released_rows import Manner
         from owner_agent.transport import open_transport
@@ -223,9 +221,11 @@ class Owner(Participant):
         if payload_columns:
             headers = {**intake.mapping.payload, **payload_columns}
             intake = replace(intake, mapping=intake.mapping.model_copy(update={"payload": headers}))
+        withholding = Withholding(withhold, stop_withholding)
+        progress = self.listener.progress
         return release_payloads(
             open_transport(self.member, _path(parcel)),
-            lambda transport: (guard_payloads(transport, intake, studies, withhold, self.listener.progress), override),
+            lambda transport: (guard_payloads(transport, intake, studies, withholding, progress), override),
             self.listener,
             manner=Manner(changes, row_key, confirm_removals),
             reason=reason,
@@ -333,15 +333,28 @@ class Owner(Participant):
 
         erase_own_files(self.member)
 
+    def _catch_up(self) -> None:
+        from owner_agent.releasing.released_rows import notes_on_emptied
+        from owner_agent.submitting.confirming import confirm_if_asked
+
+        member = self.member
+        status = member.status()
+        confirm_if_asked(member, status)
+        self._take_turns_in_passing()
+        for note in notes_on_emptied(status, status.releases):
+            self.listener.say(note)
+
     def _change_keys(self, change: Callable[["Party"], "Party"]) -> None:
         from owner_agent.ledger_files import protect_ledgers
         from owner_agent.locking import locked
+        from owner_agent.reading.opt_outs import OptOuts
 
         with ExitStack() as locks:
             for member in self.party.memberships():
                 locks.enter_context(locked(member))
             super()._change_keys(change)
             protect_ledgers(self.party)
+            OptOuts.of_party(self.party).protect()
 
     def _after_own_turns(self, status: "GetStatusResponse") -> "tuple[GetStatusResponse, dict[str, int]]":
         """Take any turns that this status shows, and return the status after them and their rows."""
@@ -379,7 +392,7 @@ class Owner(Participant):
         from owner_agent.reading.opt_outs import OptOuts
         from pprl.client.party import Party
 
-        kept = OptOuts(self.folder) if Party.exists(self.folder) else None
+        kept = OptOuts(self.folder, lambda: self.party.identity) if Party.exists(self.folder) else None
         return OptOutChoice.announced(kept, None if opt_out is None else Path(opt_out), confirmed=confirmed)
 
     def _take_in(

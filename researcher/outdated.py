@@ -1,6 +1,5 @@
 """Why a study that was fetched earlier may not be the present one."""
 
-from pprl.agreement.manifest import Manifest
 from pprl.agreement.studies.continuity import keeps_releases
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
@@ -33,18 +32,13 @@ def notes_on_a_new_shift(member: Membership) -> list[str]:
     Study IDs outlast that, so nothing else stops a mix of dates under two.
     """
     study = member.identity.name
-    shifts = [_shift_terms(manifest, study) for manifest in member.invitation.manifests if study in manifest.studies]
+    manifests = member.invitation.manifests
+    shifts = [manifest.studies[study].date_shift for manifest in manifests if study in manifest.studies]
     if len(set(shifts)) == 1:
         return []
     return [
         "An amendment has changed this study's date shift. Do not mix these dates with any that you fetched before it."
     ]
-
-
-def _shift_terms(manifest: Manifest, study: str) -> tuple[int, int] | None:
-    """The terms from which a study's date shift is drawn, or None if it has no shift."""
-    most_days = manifest.studies[study].date_shift
-    return (most_days, manifest.secret_number) if most_days else None
 
 
 def changes_at_the_unit(study: Study, listing: wire.GetStudyResponse) -> list[str]:

@@ -73,7 +73,7 @@ class Researcher(Participant):
             raise InputError(f"The format is one of {', '.join(Format)}.")
         member, kind = self.member, Format(format)
         study, facts = (study, {}) if study else self._reopened()
-        with files.writing_into(member, Path(out), files.table_paths(member, Path(out), kind)):
+        with files.writing_into(member, Path(out), files.table_paths(member, Path(out), kind, study)):
             return facts | files.write_study(
                 member, study, Path(out), kind, self.listener, verbatim=verbatim, as_text=as_text
             )

@@ -150,12 +150,23 @@ def restore(
     add_json(folder=folder.resolve(), keeps_releases=keep_releases)
     say("Restored. No study is served until every owner has confirmed what the unit holds.")
     if keep_releases:
-        say("Next: run `pprl-unit serve`, and have every owner run `pprl-owner status`.")
+        say("Next: resume each project, run `pprl-unit serve`, and have every owner run `pprl-owner status`.")
     else:
         say(
             "The backup's releases were left out, since people may have opted out after it.\n"
             "Next: have every owner submit and release again."
         )
+
+
+@app.command()
+@offers_json
+def resume(project: str, folder: Folder = HERE) -> None:
+    """After a restore to a new folder, confirm that a project is still open and that no revocation is missing."""
+    unit = unit_in(folder)
+    was_due = unit.resume(project)
+    add_json(resumed=was_due)
+    say("The project answers its parties again." if was_due else "The project did not wait for that.")
+    unit.status(project)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 from sqlalchemy.orm import Session
 
+from linkage_unit.projects.retractions import erase_releases
 from linkage_unit.runs.decisions import forget_owners_decisions
 from linkage_unit.runs.lifecycle import queue_run
 from linkage_unit.storage import audit_log
@@ -28,6 +29,8 @@ def take_withdrawal(session: Session, project: Project, owner: str, signature: b
     project.party_status(owner).withdrawal = signature
     project.history = History(in_force=project.history.in_force)  # a proposal would seal the secret to this owner
     erase_owner(session, project, owner)
+    for_others = [name for name, study in project.manifest.studies.items() if study.recipient != owner]
+    erase_releases(session, project, "whose recipient has withdrawn", but_for=for_others)
     queue_run(project)
 
 

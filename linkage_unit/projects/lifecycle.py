@@ -17,8 +17,9 @@ from pprl.agreement.manifest import Manifest, Policy
 from pprl.agreement.shared_secret import SealedSecret
 from pprl.agreement.studies.releasable import check_releasable
 from pprl.agreement.unit_keys import NONCE_BYTES, unit_digest
-from pprl.core.errors import DeniedError, InputError, LimitError
+from pprl.core.errors import DeniedError, InputError, LimitError, NotReadyError
 from pprl.core.options import Profile
+from pprl.core.wording import Message
 from pprl.schema.schema import Schema
 from pprl.schemes.interface import disclosure_of
 from pprl.schemes.profiles import needing_filters, settle_profile
@@ -177,6 +178,21 @@ def check_access(project: Project, party: str) -> None:
         raise DeniedError(f"The other owners have removed {party} from this project.")
     if project.is_revoked(party):
         raise DeniedError(f"The unit's operator has revoked {party}'s access to this project.")
+    if awaits_operator(project):
+        raise NotReadyError(f"The unit was restored from a backup, and its operator has yet to resume {project.name}.")
+
+
+def awaits_operator(project: Project) -> bool:
+    """Whether the project came from a backup into a new folder, and the operator has not resumed it."""
+    statuses = project.party_statuses
+    return not project.closed and any(one.party == audit_log.OPERATOR and one.unconfirmed for one in statuses)
+
+
+def how_to_resume(project: Project) -> str:
+    return (
+        f"{project.name} answers no party, since its backup cannot know of a later revocation or closure. Repeat any, "
+        + Message(f"and then run `pprl-unit resume {project.name}`.", "and then resume the project.")
+    )
 
 
 def outdate_parcels(store: Store, fingerprint: str, owner: str, owners_clock: int) -> None:

@@ -157,3 +157,5 @@ def _check_study(project: Project, owner: str, study: str) -> None:
     if study not in manifest.studies or owner not in manifest.contributors(study):
         raise DeniedError(f"This project has no study {study[:80]!r} that {owner} releases to.")
     manifest.studies[study].check_not_ended(f"The study {study}")
+    if study not in project.open_studies:
+        raise DeniedError(f"The recipient of {study} has left the project, so that study takes no release.")

@@ -1,7 +1,8 @@
 """What a restore must not bring back: a release that was replaced, earlier terms, access, owners, and spent parcels.
 
 A backup cannot know who has opted out since. So a restored project serves no study, and no end date erases it, until
-each owner has confirmed what it holds.
+each owner has confirmed what it holds. A unit in a new folder cannot know either who was revoked or what was closed
+since, so there a project answers no party until the operator has resumed it.
 """
 
 import time
@@ -11,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from linkage_unit.projects.amendments import adopt_terms
 from linkage_unit.projects.departures import take_withdrawal
+from linkage_unit.projects.lifecycle import awaits_operator
 from linkage_unit.projects.retractions import erase_release
 from linkage_unit.storage import audit_log, backup
 from linkage_unit.storage.models import History, Project
@@ -24,6 +26,7 @@ def restore_as_new_unit(source: Path, folder: Path, database: str | None, *, kee
 
     def forget_what_may_be_outdated(project: Project) -> None:
         project.await_confirmations()
+        project.party_status(audit_log.OPERATOR).unconfirmed = True
         for owner in project.manifest.owners:
             status = project.party_status(owner)
             status.last_parcel = max(status.last_parcel, time.time_ns())
@@ -34,12 +37,33 @@ def restore_as_new_unit(source: Path, folder: Path, database: str | None, *, kee
     backup.restore(source, folder, database, forget_what_may_be_outdated)
 
 
+def resume(store: Store, name: str) -> bool:
+    """Take the operator's word that the project is open and lacks no revocation. Returns False if none was awaited."""
+    with store.transaction() as session:
+        project = find_project(session, name)
+        if not awaits_operator(project):
+            return False
+        project.party_status(audit_log.OPERATOR).unconfirmed = False
+        audit_log.record(session, audit_log.OPERATOR, "resume", project.name)
+    return True
+
+
 def confirm(store: Store, fingerprint: str, owner: str, confirmation: wire.Confirmation) -> None:
-    """Take an owner's word on what the restored unit holds. A release that it has replaced or retracted is erased."""
+    """Take an owner's word on what the unit holds. A release that it has replaced or retracted is erased.
+
+    An owner who vouches for no submission is awaited as after a restore, since that may hold someone who opted out.
+    """
     with store.transaction() as session:
         project = find_project(session, fingerprint)
         has_same_terms = confirmation.terms == terms_digest(bytes.fromhex(fingerprint), project.history.in_force)
-        if owner not in project.unconfirmed_owners or not has_same_terms:
+        if owner not in project.unconfirmed_owners:
+            if confirmation.terms and not confirmation.submission:
+                status = project.party_status(owner)
+                status.unconfirmed = True
+                status.last_parcel = max(status.last_parcel, time.time_ns())  # an earlier parcel would confirm again
+                audit_log.record(session, owner, "suspend", project.name)
+            return
+        if not has_same_terms:
             return
         submission = project.submission(owner)
         if submission and not project.manifest.policy.has_ended:  # after the last day, only the terms matter
@@ -61,6 +85,7 @@ def roll_back(source: Path, store: Store) -> None:
 def _keep_what_came_later(session: Session, restored: Project, present: Project | None) -> None:
     restored.void_releases()
     restored.await_confirmations()
+    restored.party_status(audit_log.OPERATOR).unconfirmed = present is None or awaits_operator(present)
     if present is None or restored.closed:
         return
     restored.address = present.address

@@ -1,5 +1,6 @@
 """Where a project stands, as its operator sees it: as facts for a program, and in words."""
 
+from linkage_unit.projects.lifecycle import awaits_operator, how_to_resume
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.decisions import describe_lapsed
 from linkage_unit.storage.models import Project
@@ -14,6 +15,7 @@ def project_facts(project: Project) -> dict[str, object]:
         "project": project.name,
         "fingerprint": format_fingerprint(bytes.fromhex(project.fingerprint)),
         "closed": project.closed,
+        "awaits_operator": awaits_operator(project),
         **status_facts(runs.status(project)),
         "records": {submission.owner: submission.records for submission in project.submissions},
         "revoked": [status.party for status in project.party_statuses if status.revoked],
@@ -26,6 +28,8 @@ def project_facts(project: Project) -> dict[str, object]:
 
 def describe_project(project: Project) -> str:
     lines = [f"{project.name} ({project.fingerprint[:8]}): {runs.status_in_words(project)}"]
+    if awaits_operator(project):
+        lines.append(f"  {how_to_resume(project)}")
     for submission in project.submissions:
         line = f"  {submission.owner}: {submission.records:,} records"
         if submission.releases:

@@ -13,7 +13,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from linkage_unit.monitoring import Metrics
 from linkage_unit.projects.expiry import erase_expired
-from linkage_unit.projects.lifecycle import check_access
+from linkage_unit.projects.lifecycle import awaits_operator, check_access
 from linkage_unit.rpc.refusals import Refusals
 from linkage_unit.rpc.throttle import Throttle
 from linkage_unit.storage.authority import PARTY_URI_PREFIX, party_uri
@@ -146,7 +146,8 @@ def _outlasts_access(method: str, project: Project, party: str) -> bool:
     if method == "FetchReceipts":
         return party not in project.owners or project.closed or not project.is_revoked(party)
     if method in ("GetStatus", "Confirm"):
-        return party in project.unconfirmed_owners and not (project.closed or project.is_revoked(party))
+        is_refused = project.closed or project.is_revoked(party) or awaits_operator(project)
+        return party in project.unconfirmed_owners and not is_refused
     return method == "Withdraw" and party in project.manifest.owners
 
 

@@ -203,7 +203,7 @@ def _present_status(project: Project, caller: str = "") -> wire.GetStatusRespons
 
 def _awaited_releases(project: Project, caller: str) -> list[wire.AwaitedReleases]:
     """The owners for whose release each study waits. A researcher hears only of its own study."""
-    studies = [caller] if caller in project.manifest.studies else list(project.manifest.open_studies)
+    studies = [caller] if caller in project.manifest.studies else project.open_studies
     awaited = {
         study: [owner for owner, held in project.releases_to(study).items() if not held or held.awaited_from_run]
         for study in studies

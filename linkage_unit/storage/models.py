@@ -303,6 +303,11 @@ class Project(Base):
         return [owner for owner in self.manifest.remaining_owners if owner not in withdrawals]
 
     @property
+    def open_studies(self) -> list[str]:
+        """The studies that take releases. One whose recipient has withdrawn does not, even before an amendment."""
+        return [name for name, study in self.manifest.open_studies.items() if study.recipient not in self.withdrawals]
+
+    @property
     def lacks_owners(self) -> bool:
         """Whether so many have left that there is nothing to link."""
         owners = self.owners

@@ -3,17 +3,20 @@
 from sqlalchemy import select
 
 from linkage_unit.projects.amendments import needing_invitations
-from linkage_unit.projects.lifecycle import left_after_closing
+from linkage_unit.projects.lifecycle import awaits_operator, how_to_resume, left_after_closing
 from linkage_unit.storage.models import AuditEntry, Project
 from linkage_unit.storage.store import Store
 from pprl.agreement.invitation import terms_digest
+from pprl.core.wording import on_page
 
 
 def next_steps(store: Store, project: Project) -> list[str]:
     if project.closed:
         return [f"If you have not done so, {left_after_closing(project)}"]
-    parties = [*project.owners, *project.manifest.open_studies]
+    parties = [*project.owners, *project.open_studies]
     steps = [_step_for_revoked(project, party) for party in parties if project.is_revoked(party)]
+    if awaits_operator(project):
+        steps.insert(0, on_page(how_to_resume(project)))
     uninvited = _lacking_invitations(store, project)
     if names := ", ".join(party for party in parties if party in uninvited and not project.is_revoked(party)):
         steps.append(f"Download the present invitation for {names}, and send it.")

@@ -95,6 +95,7 @@ def _add_project_pages(site: Site, unit: UnitContext) -> None:
             misdirected=[project] if _is_misdirected(project, service) else [],
             next_steps=next_steps(unit.store, project),
             revoked=list(filter(project.is_revoked, project.owners)),
+            awaits_operator=projects.awaits_operator(project),
             is_local=is_local(project.address),
             status=runs.status_in_words(project),
             terms=describe(project.manifest),

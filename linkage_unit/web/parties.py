@@ -46,6 +46,11 @@ def add_party_pages(site: Site, unit: UnitContext) -> None:
         task.messages.append(f"{card.name} is revoked. Tell the parties.")
         return f"/projects/{project.name}"
 
+    @site.action("/projects/{name}/resume")
+    def resume(task: FormTask) -> None:
+        unit.resume(unit.open_project(task.route["name"]).name)
+        task.messages.append("The project answers its parties again.")
+
     @site.action("/projects/{name}/reinstate/{party}")
     def reinstate(task: FormTask) -> None:
         project = unit.open_project(task.route["name"])

@@ -112,7 +112,7 @@ def opt_out(
     """Take the people on a list out of all your projects at once. The other people's payload stays."""
     with in_terminal(Owner, folder, project) as owner:
         outcome = owner.opt_out(file, confirm_opt_out=confirm_opt_out, parcel=offline)
-    add_json(withdrawn=outcome.withdrawn, parcel=offline)
+    add_json(withdrawn=outcome.withdrawn, suspended=outcome.suspended, parcel=offline)
     if offline and offline.exists():
         say(f"They are served until the unit has the parcel. {next_carry_parcel(offline)}")
     elif not offline:

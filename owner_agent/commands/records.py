@@ -237,7 +237,10 @@ def release(
     opt_out: _OptOut = None,
     confirm_opt_out: ConfirmOptOut = False,
     withhold: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Send this approved column empty.")
+        list[str] | None, typer.Option(metavar="COLUMN", help="Send this approved column empty, now and later.")
+    ] = None,
+    stop_withholding: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Release a withheld column again, now and later.")
     ] = None,
     override: Annotated[
         list[str] | None, typer.Option(help="Accept the guard's finding on a column, or `uniqueness`.")
@@ -262,6 +265,7 @@ def release(
             confirm_removals=confirm_removals,
             studies=study or [],
             withhold=withhold or [],
+            stop_withholding=stop_withholding or [],
             override=override or [],
             reason=reason,
             by_hand=by_hand,

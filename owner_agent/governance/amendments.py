@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from owner_agent.secret import draw_secret, settle_keys
+from owner_agent.secret import seal_for_amendment, settle_keys
 from owner_agent.transport import Transport
 from pprl.agreement.disclosure import check_acceptance, describe_amendment
 from pprl.agreement.governance.succession import outsiders_to_secret
 from pprl.agreement.identity import Identity
 from pprl.agreement.invitation import Amendment, format_fingerprint, matches_typed
 from pprl.agreement.manifest import Manifest
-from pprl.agreement.shared_secret import SealedSecret
 from pprl.agreement.studies.continuity import needing_releases
 from pprl.agreement.studies.releasable import check_releasable
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.core.errors import InputError, NotFoundError
-from pprl.schemes.owner.compatibility import Probes
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +66,7 @@ class Proposal:
             )
         check_acceptance(amendment.manifest, member.identity.role, accepted=accept_whole_filters)
         check_releasable(amendment.manifest, member.manifest)
-        keys, _ = settle_keys(transport)
+        settle_keys(transport)  # the project must have a secret before anyone signs, so that the last can pass it on
         request = wire.SignAmendmentRequest(digest=digest, signature=member.identity.sign(digest))
 
         def others_have_signed(proposal: Amendment) -> bool:
@@ -80,17 +78,7 @@ class Proposal:
             if not (transport.is_live and others_have_signed(_as_amendment(transport.proposal()))):
                 return
         dealer = member.identity.as_listed(amendment.manifest.cards)
-        if amendment.manifest.secret_number == member.manifest.secret_number:
-            resealed = SealedSecret.of(
-                keys.secret,
-                Probes(amendment.manifest.encoding).tag(keys),
-                dealer,
-                amendment.manifest,
-                member.fingerprint,
-            )
-        else:
-            resealed = draw_secret(dealer, amendment.manifest, member.fingerprint)
-        request.deal = resealed.to_json()
+        request.deal = seal_for_amendment(transport, dealer, amendment.manifest).to_json()
         transport.sign(request)
 
 

@@ -6,6 +6,8 @@ Nothing is sent while the list is lost or while the second file is there.
 The first release kept a list in each project's folder. Those count too, and are kept equal to the owner's.
 """
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -13,8 +15,11 @@ from typing import ClassVar
 import polars as pl
 from filelock import FileLock
 
+from owner_agent.ledger_files import is_encrypted, keys_of_files, read_protected, write_protected
 from owner_agent.reading.opt_out_file import Listed, is_among
+from pprl.agreement.identity import Identity
 from pprl.client.membership import Membership
+from pprl.client.party import Party
 from pprl.core.documents import Document
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.files import write_file
@@ -38,10 +43,16 @@ class _SavedOptOuts(Document):
 class OptOuts:
     folder: Path
     """The owner's own folder, which holds its private keys."""
+    owner: Callable[[], Identity]
+    """Gives the private keys, whose passphrase covers the list. A list is announced without them, as they may fail."""
 
     @classmethod
     def of(cls, member: Membership) -> "OptOuts":
-        return cls(member.party_folder)
+        return cls(member.party_folder, lambda: member.identity)
+
+    @classmethod
+    def of_party(cls, party: Party) -> "OptOuts":
+        return cls(party.folder, lambda: party.identity)
 
     @property
     def is_pending(self) -> bool:
@@ -99,8 +110,17 @@ class OptOuts:
         Call this before anything is sent, so that even an empty list is missed if it goes.
         """
         with FileLock(self.folder / _LOCK_FILE):
-            if not (self.folder / _KEPT_FILE).exists():
-                self._save(self.ids())
+            ids = self.ids()
+            is_kept = (self.folder / _KEPT_FILE).exists()
+            if not is_kept or is_encrypted(self.folder / _LIST_FILE) != Party.is_protected(self.folder):
+                self._save(ids)
+
+    def protect(self) -> None:
+        """Write the list again, after the private keys or their passphrase have changed."""
+        keys = keys_of_files(self.owner())
+        with FileLock(self.folder / _LOCK_FILE), suppress(DamagedError):  # a damaged list must be given again anyway
+            for path in [*self.folder.glob(_LIST_FILE), *self._project_copies()]:
+                write_protected(path, read_protected(path, keys), keys, self.folder)
 
     def check_not_grown(self, left_out: pl.Series) -> None:
         """Refuse to send if the list has grown.
@@ -128,11 +148,12 @@ class OptOuts:
             needed = [own]
         else:
             needed = [mark.with_name(_LIST_FILE) for mark in self.folder.glob(f"projects/*/{_MARK_OF_A_SUBMISSION}")]
+        keys = keys_of_files(self.owner())
         ids = []
         for path in {*needed, *self.folder.glob(_LIST_FILE), *self._project_copies()}:
             try:
-                ids += _SavedOptOuts.from_json(path.read_bytes(), str(path)).ids
-            except (FileNotFoundError, InputError):
+                ids += _SavedOptOuts.from_json(read_protected(path, keys), str(path)).ids
+            except (FileNotFoundError, InputError, DamagedError):
                 raise DamagedError(
                     f"The opt-out list {path} is missing, damaged or from a later release, so nothing can be sent. "
                     "Give the whole list again "
@@ -144,7 +165,7 @@ class OptOuts:
     def _save(self, ids: pl.Series) -> None:
         saved = _SavedOptOuts(ids=ids.to_list())
         for path in [self.folder / _LIST_FILE, *self._project_copies()]:
-            saved.save(path, private=True)
+            write_protected(path, saved.to_json(), keys_of_files(self.owner()), self.folder)
         write_file(self.folder / _KEPT_FILE, b"")
         (self.folder / _PENDING_FILE).unlink(missing_ok=True)
 

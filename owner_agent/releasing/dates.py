@@ -10,13 +10,17 @@ from pprl.core.options import DateOrder
 from pprl.records.cleaning.cleaning import plain_text
 from pprl.records.cleaning.dates import MONTHS, date_parts, possible_orders
 from pprl.records.conventions import ask_for_date_order
-from pprl.schemes.owner.keys import Keys
 
 # Outside these, a year is a placeholder, a slip, or has lost its century.
 _FIRST_YEAR = 1801
 _LAST_YEAR = 2200
 _PLACEHOLDERS = [date(1899, 12, 30), date(1899, 12, 31), date(1900, 1, 1)]
 """What spreadsheets and databases make of an empty date. Moved, these would give the shift away."""
+
+_SPREADSHEET_EPOCH = date(1899, 12, 30)
+_FIRST_DAY_NUMBER = 18264
+"""A spreadsheet's 1 January 1950. SAS and Stata have counted beyond it since 2010, and R since 2020."""
+_DAY_NUMBER_SHARE = 0.8  # costs and weights spread over a wider range, and a column of dates may have placeholders
 
 _WITH_SEPARATORS = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:19|20)\d\d|\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d"
 _YEAR = r"(?:19|20)\d\d"
@@ -79,11 +83,19 @@ def is_column_of_years(cells: pl.Series) -> bool:
     return bool(2 * with_digits.str.contains(rf"^\s*{_YEAR}\s*$").sum() > len(with_digits))
 
 
+def is_column_of_day_numbers(cells: pl.Series) -> bool:
+    """Whether nearly all cells that have a digit could be a spreadsheet's count of days, up to a year from today."""
+    with_digits = cells.filter(cells.str.contains(r"\d"))
+    days = with_digits.str.extract(r"^\s*(\d{5})(?:[.,]\d+)?\s*$").cast(pl.Int32, strict=False)
+    latest = (date.today() - _SPREADSHEET_EPOCH + timedelta(366)).days
+    return bool(days.is_between(_FIRST_DAY_NUMBER, latest).sum() > _DAY_NUMBER_SHARE * len(with_digits))
+
+
 def holds_a_date(cells: pl.Series) -> pl.Series:
     return (cells.str.contains(_DATE_INSIDE) | cells.str.contains(_PERIOD_ALONE)).fill_null(False)
 
 
-def shift_in_days(shared_keys: Keys, study: str, most: int) -> int:
-    """A study's date shift: up to `most` days in either direction, but not zero. Every owner gets the same."""
-    drawn = int.from_bytes(shared_keys.derive(f"date shift {study} {most}")) % (2 * most) - most
+def shift_in_days(key: bytes, most: int) -> int:
+    """The date shift that follows from a study's key for it: up to `most` days in either direction, but not zero."""
+    drawn = int.from_bytes(key) % (2 * most) - most
     return drawn if drawn < 0 else drawn + 1

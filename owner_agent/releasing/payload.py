@@ -1,6 +1,6 @@
 """The approved columns of an owner's table, beside what was submitted on the same people."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -12,7 +12,7 @@ from owner_agent.releasing.families import refuse_too_many_references
 from owner_agent.releasing.forms import ColumnMaker, column_terms, lacking_for
 from owner_agent.releasing.minimising import Source, minimise
 from owner_agent.releasing.source_table import SourceTable
-from owner_agent.secret import settle_keys
+from owner_agent.secret import date_shift_key
 from owner_agent.submitting.opted_out_names import opted_out_names
 from owner_agent.transport import Transport
 from pprl.agreement.identity import Card
@@ -82,10 +82,8 @@ class Payload:
         return {column.name: column for column in self.rows.columns if self.rows.forms.get(column.name) is Form.PERSON}
 
 
-def gather_payloads(
-    transport: Transport, intake: Intake, studies: Sequence[str], withheld: Sequence[str]
-) -> list[Payload]:
-    """Gather each study's payload. A withheld column reaches the researcher empty, and need not be in the table."""
+def gather_payloads(transport: Transport, intake: Intake, withheld: Mapping[str, Sequence[str]]) -> list[Payload]:
+    """Gather the payload of each study in `withheld`. Its columns there arrive empty, and need not be in the table."""
     member = transport.member
     table = intake.table
     schema = member.manifest.encoding
@@ -114,12 +112,12 @@ def gather_payloads(
 
     def payload_for(study: str) -> Payload:
         terms = member.studies[study].of(member.identity.name)
-        column_names = _columns_to_release(terms, withheld)
+        column_names = _columns_to_release(terms, withheld[study])
         for name in set(terms.columns_in(Form.PERSON)) & set(column_names):
             referred_to = source[terms.columns[name].source or name].str.strip_chars()
             _refuse_lost_zeros(source.table, referred_to, submitted["id"])
         label = lasting_name(study, member.invitation.manifests)
-        shift = shift_in_days(settle_keys(transport)[0], label, terms.date_shift) if terms.date_shift else 0
+        shift = shift_in_days(date_shift_key(transport, study), terms.date_shift) if terms.date_shift else 0
         maker = ColumnMaker(replace(source, shift=shift), people, submitted, label, owner_keys)
         made = minimise(column_names, terms, maker)
         rows = PayloadRows(
@@ -149,7 +147,7 @@ def gather_payloads(
         refuse_too_many_references(list(payload.references.values()), submitted_records, table.name)
         return payload
 
-    return [payload_for(study) for study in studies]
+    return [payload_for(study) for study in withheld]
 
 
 def _notes_on_own_headers(terms: OwnerPayloadTerms, source: SourceTable) -> list[str]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from owner_agent.releasing.dates import holds_a_date, is_column_of_years
+from owner_agent.releasing.dates import holds_a_date, is_column_of_day_numbers, is_column_of_years
 from owner_agent.releasing.free_text import identities_in_text
 from owner_agent.releasing.identifying_columns import holds_ids_of_others, why_identifying, why_no_household_key
 from owner_agent.releasing.payload import PayloadRows
@@ -95,7 +95,7 @@ def _verdict(rows: PayloadRows, columns: list[_InspectedColumn], schema: Schema)
 
     ids = rows.people["id"]
     uniqueness = _describe_unique_people(rows.columns, ids)
-    if quasi_identifiers := _quasi_identifiers(rows):
+    if quasi_identifiers := quasi_identifiers_of(rows):
         unique_rows = _count_unique_rows(quasi_identifiers, ids)
         share = f"{counted(unique_rows, 'unique_rows')} of {counted(len(rows), 'inspected_rows')}"
         finding = f"{share} rows are unique on {_headers(quasi_identifiers)}"
@@ -134,10 +134,12 @@ def _needing_a_form(column: pl.Series, rows: PayloadRows) -> list[str]:
         findings.append(f"holds a date that the shift does not move in {row_numbers(dated, 'unmoved', column.name)}")
     if rows.terms.date_shift and is_column_of_years(column):
         findings.append("holds years that the shift does not move, and beside moved dates they give it away")
+    if rows.terms.date_shift and is_column_of_day_numbers(column):
+        findings.append(f"may hold a spreadsheet's day numbers, which are moved only under the form '{Form.DATE}'")
     return findings
 
 
-def _quasi_identifiers(rows: PayloadRows) -> list[pl.Series]:
+def quasi_identifiers_of(rows: PayloadRows) -> list[pl.Series]:
     """The columns that may identify people in combination.
 
     Sex counts only beside another: alone it singles out no more than terms that approve it must expect.

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from owner_agent.locking import locked
 from owner_agent.reading.intake import Intake
 from owner_agent.reading.opt_out_file import is_among
 from owner_agent.reading.opt_outs import OptOuts
-from owner_agent.releasing.held_back import note_release
+from owner_agent.releasing.held_back import Withholding, note_release
 from owner_agent.releasing.payload import Payload, gather_payloads
 from owner_agent.releasing.payload_guard import (
     OVERRIDES_FILE,
@@ -18,7 +18,14 @@ from owner_agent.releasing.payload_guard import (
     inspect_payloads,
     record_overrides,
 )
-from owner_agent.releasing.released_rows import Manner, Plan, keep_only, plan_release
+from owner_agent.releasing.released_rows import (
+    Manner,
+    Plan,
+    as_part_of_release,
+    keep_only,
+    notes_on_emptied,
+    plan_release,
+)
 from owner_agent.releasing.sealing import seal
 from owner_agent.releasing.study_choice import choose_studies
 from owner_agent.submitting.confirming import confirm_if_asked
@@ -45,12 +52,12 @@ class GuardedPayload:
 
 
 def guard_payloads(
-    transport: Transport, intake: Intake, studies: Sequence[str], withheld: Sequence[str], progress: Progress
+    transport: Transport, intake: Intake, studies: Sequence[str], withholding: Withholding, progress: Progress
 ) -> list[GuardedPayload]:
     """Gather and inspect the payload of each named study, or of each study that the file has all columns for."""
-    chosen = choose_studies(transport.member, intake, studies, withheld)
+    chosen = choose_studies(transport.member, intake, studies, withholding)
     with progress.stage("guard"):
-        payloads = gather_payloads(transport, intake, chosen.names, withheld)
+        payloads = gather_payloads(transport, intake, chosen.withheld)
         verdicts = inspect_payloads([payload.rows for payload in payloads], transport.member.manifest.encoding)
     return [
         GuardedPayload(intake, payload, verdict, chosen.notes)
@@ -88,6 +95,8 @@ def release_payloads(
         confirm_if_asked(transport.member, transport.status)
         transport = open_transport(transport.member)
     guarded, overrides = guard(transport)
+    if manner.changes:
+        guarded = [replace(one, verdict=as_part_of_release(transport, one.payload, one.verdict)) for one in guarded]
     member = transport.member
     first = guarded[0]
     file_name = first.payload.rows.file_name
@@ -97,21 +106,20 @@ def release_payloads(
     _refuse_while_opted_out_link(member, first.payload)
     verdict = joint_verdict(guarded)
     enforce_verdict(verdict, file_name, list(overrides), reason)
-    plans = [plan_release(transport, first.intake.table, one.payload, manner) for one in guarded]
+    plans = [plan_release(transport, first.intake.table, one.payload, one.verdict, manner) for one in guarded]
     if verdict.findings:
         record_overrides(member.folder, file_name, verdict.findings, reason)
     for one in guarded:
         if one.verdict.approved:
             standing = f"Standing approval in the signed terms of {one.payload.study}"
             record_overrides(member.folder, file_name, one.verdict.approved, standing)
+        note_release(member, one.payload.study, one.payload.column_names)
 
     if transport.is_live:
         for plan in plans:  # in turn, so that only one is in memory
             _send(transport, [plan], progress, by_hand)
     else:
         _send(transport, plans, progress, by_hand)
-    for one in guarded:
-        note_release(member, one.payload.study, one.payload.column_names)
     messages = [*_describe_releases(member, guarded), *_notes_on_changes(transport, plans)]
     for message in messages:
         listener.say(message)
@@ -160,7 +168,7 @@ def _describe_releases(member: Membership, guarded: Sequence[GuardedPayload]) ->
     messages += _on_unreleased_columns(guarded)
     for one in guarded:
         columns = ", ".join(one.payload.column_names) or "no column"
-        messages += [*one.payload.notes, one.verdict.uniqueness]
+        messages += [*_on_withheld_columns(one.payload), *one.payload.notes, one.verdict.uniqueness]
         messages += [f"Under standing approval, and on record: {found}." for found in one.verdict.approved.values()]
         sealed = counted(len(one.payload.rows), "sealed_rows", one.payload.study)
         who_opens = "The researcher can open only those that the policy includes."
@@ -168,6 +176,15 @@ def _describe_releases(member: Membership, guarded: Sequence[GuardedPayload]) ->
             who_opens = f"The owner {recipient} can open only those of people whom it holds, and KNOWS WHO THEY ARE."
         messages.append(f"Sealed {sealed} rows with {columns} for {one.payload.study}. {who_opens}")
     return messages + first.passed_over
+
+
+def _on_withheld_columns(payload: Payload) -> list[str]:
+    return [
+        f"'{name}' is withheld from {payload.study}, now and later, until you "
+        + Message(f"release with --stop-withholding '{name}'.", "tick it again.")
+        for name in payload.rows.terms.payload
+        if name not in payload.column_names
+    ]
 
 
 def _on_unreleased_columns(guarded: Sequence[GuardedPayload]) -> list[str]:
@@ -206,13 +223,4 @@ def _notes_on_changes(transport: Transport, plans: Sequence[Plan]) -> list[str]:
             notes.append(f"The last part of your release to {study} had these very rows, so they were not added again.")
         elif plan.follows:
             notes.append(f"They are added to your last release to {study}.")
-        if (
-            plan.follows
-            and study in transport.status.releases
-            and (emptied := transport.status.releases[study].emptied)
-        ):
-            notes.append(
-                f"{counted(emptied, 'emptied', study)} record(s) have lost their earlier rows in {study}, because "
-                "their IDs no longer stand for the same people. Release the whole file to give them their rows."
-            )
-    return notes
+    return notes + notes_on_emptied(transport.status, [plan.payload.study for plan in plans if plan.follows])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from owner_agent.reading.intake import Intake
-from owner_agent.releasing.held_back import HeldBack
+from owner_agent.releasing.held_back import HeldBack, Withholding
 from owner_agent.releasing.payload import lacking_columns
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError
@@ -14,30 +14,33 @@ from pprl.records.headers import fold
 
 @dataclass(frozen=True)
 class ChosenStudies:
-    names: list[str]
+    withheld: dict[str, list[str]]
+    """The chosen studies, each with the columns that it gets empty."""
     notes: list[str]
     """Why each of the owner's other studies is passed over."""
 
 
-def choose_studies(member: Membership, intake: Intake, named: Sequence[str], withheld: Sequence[str]) -> ChosenStudies:
+def choose_studies(member: Membership, intake: Intake, named: Sequence[str], withholding: Withholding) -> ChosenStudies:
     """The studies that are named, or with none every study that the file has all columns for.
 
-    A study whose release was retracted must be named, unless the owner has no other.
+    A study whose release was retracted must be named, so that no nightly job undoes the retraction.
     """
-    retracted = HeldBack.of(member).retracted & member.studies.keys() if len(member.studies) > 1 else set()
+    held_back = HeldBack.of(member)
+    retracted = held_back.retracted & member.studies.keys()
     candidates = _named_studies(member, named) or [name for name in member.studies if name not in retracted]
     if not member.manifest.studies:
         raise InputError("This project has no researcher to release to. An amendment can add a study.")
     left_out = _notes_on_ended_studies(member) + [
-        f"Nothing was released to {name}, since you retracted your release. Name that study to release to it again."
+        f"Nothing was released to {name}, since you retracted your release. To release again, give --study {name}."
         for name in sorted(retracted)
     ]
     if not candidates:
         raise InputError(" ".join([f"No study of this project gets anything from {member.identity.name}.", *left_out]))
-    _check_withheld(member, candidates, withheld)
+    _check_approved(member, candidates, withholding)
     _check_own_headers(member, intake)
 
-    lacking = {name: lacking_columns(member, intake, name, withheld) for name in candidates}
+    withheld = {name: held_back.columns_of(name, withholding) for name in candidates}
+    lacking = {name: lacking_columns(member, intake, name, withheld[name]) for name in candidates}
     served = [name for name in candidates if not lacking[name]]
     passed_over = [name for name in candidates if lacking[name]]
     if passed_over and (named or not served):
@@ -53,7 +56,7 @@ def choose_studies(member: Membership, intake: Intake, named: Sequence[str], wit
         f"Nothing was released to {name}, since {intake.table.name} has no column {', '.join(lacking[name])}."
         for name in passed_over
     ]
-    return ChosenStudies(served, notes if named else notes + left_out)
+    return ChosenStudies({name: withheld[name] for name in served}, notes if named else notes + left_out)
 
 
 def mappable_columns(member: Membership) -> list[str]:
@@ -93,9 +96,10 @@ def _check_own_headers(member: Membership, intake: Intake) -> None:
 
 def _notes_on_ended_studies(member: Membership) -> list[str]:
     return [
-        f"Nothing was released to {name}, which ended on {study.ends}."
+        f"Nothing was released to {name}, "
+        + (f"which ended on {study.ends}." if study.has_ended else "whose recipient has left the project.")
         for name, study in member.manifest.studies.items()
-        if study.has_ended and member.identity.name in study.payload
+        if member.identity.name in study.payload and name not in member.studies
     ]
 
 
@@ -110,8 +114,8 @@ def _named_studies(member: Membership, named: Sequence[str]) -> list[str]:
     return names
 
 
-def _check_withheld(member: Membership, studies: Sequence[str], withheld: Sequence[str]) -> None:
+def _check_approved(member: Membership, studies: Sequence[str], withholding: Withholding) -> None:
     approved = {fold(column) for name in studies for column in member.studies[name].payload_of(member.identity.name)}
-    for column in withheld:
+    for column in (*withholding.start, *withholding.stop):
         if fold(column) not in approved:
-            raise InputError(f"'{column}' is not approved payload, so there is no need to withhold it.")
+            raise InputError(f"'{column}' is not approved payload, so it is never released and cannot be withheld.")

@@ -48,8 +48,17 @@ def confirm_if_asked(member: Membership, status: wire.GetStatusResponse) -> None
     """
     if member.identity.name in status.yet_to_confirm:
         member = member.up_to_date(status)
-        request = wire.ConfirmRequest(confirmation=confirmation_of(member, _sound_submission(member)))
-        member.call(lambda unit: unit.Confirm(request, timeout=CALL_SECONDS))
+        _confirm(member, _sound_submission(member))
+
+
+def take_back_confirmation(member: Membership) -> None:
+    """Vouch for no submission, so that the unit serves no study until this owner has submitted again."""
+    _confirm(member, b"")
+
+
+def _confirm(member: Membership, submission: bytes) -> None:
+    request = wire.ConfirmRequest(confirmation=confirmation_of(member, submission))
+    member.call(lambda unit: unit.Confirm(request, timeout=CALL_SECONDS))
 
 
 def _sound_submission(member: Membership) -> bytes:

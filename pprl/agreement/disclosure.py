@@ -190,8 +190,7 @@ def describe_amendment(old: Manifest, new: Manifest) -> str:
         if name in old.studies:
             if not study.recipient and study.probability != old.studies[name].probability:
                 lines.append(f"The study {name} gets another cut, and with it new study IDs for everyone.")
-            new_secret = new.secret_number != old.secret_number
-            lines += describe_new_shift(name, old.studies[name], study, new_secret=new_secret)
+            lines += describe_new_shift(name, old.studies[name], study)
     return joined("\n", lines)
 
 

@@ -48,11 +48,12 @@ def waiting_for_confirmation(status: wire.GetStatusResponse) -> str | None:
     if not status.yet_to_confirm:
         return None
     how = Message(
-        "`pprl-owner status` does that, or `pprl-owner submit` if anything has changed since the backup.",
-        "An owner's overview does that, or a new submission if anything has changed since the backup.",
+        "`pprl-owner status` does that, or `pprl-owner submit` if anything has changed since.",
+        "An owner's overview does that, or a new submission if anything has changed since.",
     )
     owners = ", ".join(status.yet_to_confirm)
-    return f"The unit was restored from a backup, and waits for {owners} to confirm what it holds. " + how
+    cause = "It was restored from a backup, or an opt-out could not be applied."
+    return f"The unit waits for {owners} to confirm what it holds. {cause} " + how
 
 
 def waiting_for_links(status: wire.GetStatusResponse, owner: str, owners_learn: OwnersLearn) -> str | None:

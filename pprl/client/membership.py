@@ -63,8 +63,10 @@ class Membership:
 
     @property
     def studies(self) -> dict[str, Study]:
-        """The studies to which this owner releases payload."""
-        return self.manifest.studies_of(self.identity.name)
+        """The studies to which this owner releases payload. One whose recipient has withdrawn is not among them."""
+        withdrawn = known_withdrawals(self.folder)
+        studies = self.manifest.studies_of(self.identity.name)
+        return {name: study for name, study in studies.items() if study.recipient not in withdrawn}
 
     @property
     def received_studies(self) -> dict[str, Study]:

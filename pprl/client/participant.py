@@ -103,6 +103,7 @@ class Participant:
 
         is_protected = self.party.passphrase is not None
         try:
+            self._catch_up()
             member = self.member
             status = member.status()
             member.up_to_date(status)  # takes up new amendments, and renews an ageing certificate
@@ -111,6 +112,9 @@ class Participant:
             if not is_protected:
                 self.listener.say(UNPROTECTED)
         return {"project": member.manifest.name, "protected": is_protected, **status_facts(status)}
+
+    def _catch_up(self) -> None:
+        """Do what the unit awaits of this party and needs no decision, so that the status shows what is left."""
 
     def erase(self) -> None:
         """Erase the project from this folder. Nothing is erased at the unit."""

@@ -82,14 +82,28 @@ def account_facts(study: Study, account: Account) -> dict[str, object]:
     }
 
 
-def table_paths(member: Membership, folder: Path, format: Format) -> list[Path]:
-    """The paths to which a fetch may write tables."""
-    names = (*member.manifest.owners, CHANGES_TABLE)
-    return [*(folder / f"{name}.{format}" for name in names), folder / CODEBOOK_FILE]
+def table_paths(member: Membership, folder: Path, format: Format, study: Study | None = None) -> list[Path]:
+    """The paths to which a fetch writes tables. Only the fetched `study` shows whether there is a codebook."""
+    paths = [folder / f"{name}.{format}" for name in (*member.manifest.owners, CHANGES_TABLE)]
+    return [*paths, folder / CODEBOOK_FILE] if study and study.codebook.height else paths
 
 
 def check_folder(member: Membership, folder: Path, tables: Sequence[Path]) -> None:
-    """Refuse a folder that another study has written to, or in which files that are not this study's would be lost."""
+    """Refuse a folder that another study has written to, or in which files that are not this study's would be lost.
+
+    The list of written files lacks those of a folder that was moved, or that an earlier release wrote. There a table
+    counts as this study's if the table of changes lies beside it in the same format, as it does after every fetch.
+    """
+    written = Outputs.of(member.folder)
+    unlisted = [path for path in (*tables, *(folder / name for name in _REPORTS)) if path not in written]
+    if _has_own_reports(member, folder):
+        unlisted = [path for path in unlisted if path in tables and not _lies_beside_changes(path)]
+    if foreign := next(filter(Path.exists, unlisted), None):
+        raise InputError(f"{foreign} was not written for this study, and would be lost. Choose another folder.")
+
+
+def _has_own_reports(member: Membership, folder: Path) -> bool:
+    """Whether the folder's reports name this study. An account that names another is refused."""
     own = {"project": member.manifest.name, "study": member.identity.name, "fingerprint": _fingerprint(member)}
     facts = {}
     with suppress(FileNotFoundError, ValueError, TypeError):
@@ -97,14 +111,13 @@ def check_folder(member: Membership, folder: Path, tables: Sequence[Path]) -> No
     if "study" in facts:
         if any(facts.get(key, value) != value for key, value in own.items()):
             raise InputError(f"{folder} holds the files of another study or project. Give this one its own folder.")
-        return
+        return True
     note = folder / NOTE_FILE  # a folder without an account may still have this
-    if note.exists() and f"Project {member.manifest.name}" in note.read_text(errors="replace").splitlines():
-        return
-    written = Outputs.of(member.folder)
-    for path in (*tables, *(folder / name for name in _REPORTS)):
-        if path.exists() and path not in written:
-            raise InputError(f"{path} was not written for this study, and would be lost. Choose another folder.")
+    return note.exists() and f"Project {member.manifest.name}" in note.read_text(errors="replace").splitlines()
+
+
+def _lies_beside_changes(table: Path) -> bool:
+    return table.name != CODEBOOK_FILE and table.with_name(CHANGES_TABLE + table.suffix).exists()
 
 
 def writing_into(member: Membership, folder: Path, tables: Sequence[Path]) -> AbstractContextManager[None]:

@@ -14,13 +14,15 @@ from linkage_unit import Unit
 from linkage_unit.projects import proposals
 from linkage_unit.runs.results import Results
 from owner_agent import Owner, ledger
+from owner_agent.reading.opt_outs import OptOuts
 from pprl.agreement.identity import Identity
 from pprl.agreement.transfer.listing import follow_people, handle_numbers
 from pprl.core.errors import DamagedError, InputError
 from pprl.core.options import Role
 from pprl.linkage.resources import Resources
-from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import Project, read, run
+from tests.support.idle_unit import copy_of, idle_unit, link
+from tests.support.parties import FEW_FIELDS, Project, read, run, snapshot
+from tests.support.remembering import remembering
 
 PROGRAMS = [("pprl-owner", ["a"]), ("pprl-researcher", ["heart"]), ("pprl-unit", [])]
 PASSPHRASE = "correct horse"
@@ -28,9 +30,27 @@ posix = pytest.mark.skipif(sys.platform == "win32", reason="modes are POSIX's")
 
 
 @pytest.fixture
-def environment(monkeypatch):
-    monkeypatch.setattr("pprl.client.keystore._SCRYPT_COST", 2)
-    return monkeypatch
+def environment():
+    """Not the fixture `monkeypatch`, under which the suite keeps no answers."""
+    with pytest.MonkeyPatch.context() as patches, remembering():
+        patches.setattr("pprl.client.keystore._SCRYPT_COST", 2)
+        yield patches
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, few_people):
+    folder = tmp_path_factory.mktemp("keys")
+    with idle_unit(folder / "unit") as unit:
+        project = Project(unit, folder)
+        project.submit(few_people)
+        project.first_study_ids = study_ids(project)
+        yield project
+
+
+@pytest.fixture
+def project(original, tmp_path):
+    with copy_of(original, tmp_path) as copy:
+        yield copy
 
 
 @pytest.mark.parametrize(("program", "name"), PROGRAMS)
@@ -126,50 +146,91 @@ def study_ids(project):
     return dict(zip(rows["id"], results["study_id"][rows["place"].to_numpy()].tolist(), strict=True))
 
 
-def test_an_old_folder_opens_no_new_ledger_and_makes_no_new_handle(environment, tmp_path, few_people):
+def test_an_old_folder_opens_no_new_ledger_and_makes_no_new_handle(environment, project, few_people):
     environment.setenv("PPRL_PASSPHRASE", PASSPHRASE)
-    with idle_unit(tmp_path / "unit") as unit:
-        project = Project(unit, tmp_path)
-        project.submit(few_people)
-        before, handles = study_ids(project), project.submission().handles()
-        pair = [f"{owner}:{project.submission(owner).handles()[:1].tobytes().hex()}" for owner in "ab"]
-        project.operate("forbid", *pair)
-        stolen = project.member("a").identity
+    Owner(project.folder / "a").protect(PASSPHRASE)
+    before, handles = project.first_study_ids, project.submission().handles()
+    pair = [f"{owner}:{project.submission(owner).handles()[:1].tobytes().hex()}" for owner in "ab"]
+    project.operate("forbid", *pair)
+    stolen = project.member("a").identity
 
-        project.run("a", "rekey")
-        member = project.member("a")
-        with pytest.raises(DamagedError):
-            ledger.load(replace(member, identity=stolen), ledger.latest_digest(member))
-        assert member.identity.handle_key == stolen.handle_key  # until this project's amendment
-        amend(project, "--replace", tmp_path / "a" / "a.card.json")
-        project.submit(few_people)
-        assert not np.isin(project.submission().handles(), handles).any()
-        assert project.stored().lapsed_decisions == []
-        after = study_ids(project)
-        assert sum(after[local_id] != before[local_id] for local_id in before) <= 1  # the decision may part a pair
+    project.run("a", "rekey")
+    member = project.member("a")
+    with pytest.raises(DamagedError):
+        ledger.load(replace(member, identity=stolen), ledger.latest_digest(member))
+    with pytest.raises(DamagedError):
+        OptOuts.of(replace(member, identity=stolen)).saved()
+    assert member.identity.handle_key == stolen.handle_key  # until this project's amendment
+    amend(project, "--replace", project.folder / "a" / "a.card.json")
+    project.submit(few_people)
+    assert not np.isin(project.submission().handles(), handles).any()
+    assert project.stored().lapsed_decisions == []
+    after = study_ids(project)
+    assert sum(after[local_id] != before[local_id] for local_id in before) <= 1  # the decision may part a pair
+
+
+def test_the_passphrase_covers_every_file_of_an_owner_that_holds_an_id_or_a_value(environment, project, few_people):
+    owner = Owner(project.folder / "a")
+    people = read(few_people[0]).with_columns(id="patient-" + pl.col("id"))
+    (project.folder / "list.txt").write_text(people["id"][0])
+    owner.submit(people, opt_out=project.folder / "list.txt", confirm_removals=True)
+    owner.release(people)
+    telling = [b"PAR1", b"patient-", *(name.encode() for name in people["surname"].drop_nulls() if len(name) > 7)]
+
+    def readable_files():
+        files = snapshot(owner.folder)
+        return sorted(path for path, content in files.items() if any(word in content for word in telling))
+
+    in_the_clear = readable_files()
+    assert {path.parent.name for path in in_the_clear} == {"a", "submissions", "released", "opted-out"}
+    environment.setenv("PPRL_PASSPHRASE", PASSPHRASE)
+    owner.protect(PASSPHRASE)
+    assert readable_files() == []
+    (project.folder / "list.txt").write_text("\n".join(people["id"][:2]))
+    assert owner.opt_out(project.folder / "list.txt").withdrawn == {project.name: 1}
+    owner.release(people[5:6], changes=True)
+    assert readable_files() == []
+    owner.protect(None)
+    assert len(readable_files()) == len(in_the_clear)
+
+
+def test_a_folder_in_two_projects_goes_on_in_both_with_a_new_card_in_one(environment, project, few_people):
+    environment.setenv("PPRL_PASSPHRASE", PASSPHRASE)
+    folder, people = project.folder / "a", read(few_people[0])
+    Owner(folder).protect(PASSPHRASE)
+    terms = [*project.creation, "--address", project.unit.address, "--out", project.folder, "--get", "fingerprint"]
+    fingerprint = project.unit.run("create", "other", *terms).out.strip()
+    Owner(folder).join(project.folder / "other.a.invitation.json", fingerprint)
+    Owner(folder, "other").submit(people)
+
+    project.run("a", "rekey")
+    digest = project.operate("amend", "--replace", folder / "a.card.json", "--get", "fingerprint").out.strip()
+    for owner in project.owners:
+        project.run(owner, "amend", digest, "--project", project.name)
+    for owner, path in zip(project.owners, few_people, strict=True):
+        Owner(project.folder / owner, project.name).submit(path)
+    assert Owner(folder, "other").submit(people[:1], changes=True).changes.unchanged == people.height
+    (project.folder / "list.txt").write_text(people["id"][0])
+    assert Owner(folder).opt_out(project.folder / "list.txt").withdrawn == {project.name: 1, "other": 1}
 
 
 @pytest.mark.parametrize("mishap", ["lost ledger", "two new cards"])
-def test_study_ids_outlast_a_new_card_despite(tmp_path, few_people, mishap):
-    with idle_unit(tmp_path / "unit") as unit:
-        project = Project(unit, tmp_path)
-        project.submit(few_people)
-        before = study_ids(project)
+def test_study_ids_outlast_a_new_card_despite(project, few_people, mishap):
+    replace_card(project)
+    if mishap == "lost ledger":
+        shutil.rmtree(project.member("a").folder / "submissions")
+    else:
+        project.submit(few_people[:1])
         replace_card(project)
-        if mishap == "lost ledger":
-            shutil.rmtree(project.member("a").folder / "submissions")
-        else:
-            project.submit(few_people[:1])
-            replace_card(project)
-        project.submit(few_people)
-        assert study_ids(project) == before
+    project.submit(few_people)
+    assert study_ids(project) == project.first_study_ids
 
 
 def test_a_new_card_does_not_show_the_unit_the_dummies(tmp_path, few_people):
     people = read(few_people[0])
     pl.concat([people, people[:50].with_columns(surname=pl.col("surname") + "son")]).write_csv(tmp_path / "a.csv")
     with idle_unit(tmp_path / "unit") as unit:
-        project = Project(unit, tmp_path)
+        project = Project(unit, tmp_path, schema=FEW_FIELDS)
         project.run("a", "submit", tmp_path / "a.csv", "--repeated-ids", "--pad-to", 150)
         project.run("b", "submit", few_people[1])
         link(project)
@@ -189,7 +250,7 @@ def test_a_new_card_does_not_show_the_unit_the_dummies(tmp_path, few_people):
 
 def test_the_amendment_that_records_a_withdrawal_replaces_the_secret(tmp_path):
     with idle_unit(tmp_path / "unit") as unit:
-        project = Project(unit, tmp_path, "abc")
+        project = Project(unit, tmp_path, "abc", FEW_FIELDS)
         known_to_c = project.keys("c")[0]
         project.run("c", "withdraw", "--yes")
         project.owners.remove("c")

@@ -1,5 +1,6 @@
 """Releases outlast updates, opt-outs act at once, and researchers get the last complete result meanwhile."""
 
+import shutil
 from datetime import UTC, datetime, timedelta
 from unittest.mock import patch
 
@@ -9,10 +10,10 @@ import pytest
 from owner_agent import Owner
 from pprl.agreement.governance.mandate import Mandate
 from pprl.client.receiving import downloads
-from pprl.core.errors import InputError, NotReadyError
+from pprl.core.errors import DeniedError, InputError, NotReadyError
 from researcher import Researcher
 from tests.support.idle_unit import confirm_all, copy_of, idle_unit, link, move_invitations
-from tests.support.parties import Project, read
+from tests.support.parties import FEW_FIELDS, Project, read
 from tests.support.remembering import remembering
 
 
@@ -63,7 +64,7 @@ def first(everyone):
 
 
 def start(unit, folder, people, owners="ab", **policy):
-    project = Feed(unit, folder, owners, payload=["ward"], **policy)
+    project = Feed(unit, folder, owners, schema=FEW_FIELDS, payload=["ward"], **policy)
     for name in owners:
         project.owner(name).submit(people)
         project.owner(name).release(visits(people), row_key="visit" if name == "a" else None)
@@ -94,6 +95,21 @@ def test_an_opt_out_acts_before_the_next_run_and_leaves_the_others_payload(feed,
     assert feed.wards("a") == feed.wards("b") == wards(first[2:])
 
 
+@pytest.mark.parametrize("loss", ["submissions", "*"])
+def test_an_opt_out_without_a_ledger_stops_every_fetch_until_the_next_submission(feed, first, loss):
+    for path in feed.member("a").folder.glob(loss):
+        if path.name != "invitation.json":
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    assert "none of its 1 ID" in feed.run("a", "opt-out", feed.listing("nobody"), status=2).err
+    # The second ID has no handle as it is written here.
+    assert feed.owner().opt_out(feed.listing(first["id"][0], first["id"][1].upper())).suspended == [feed.name]
+    assert feed.owner().status()["yet_to_confirm"] == ["a"]
+    with pytest.raises(NotReadyError, match="waits for a to confirm"):
+        feed.fetch()
+    feed.owner().submit(first)
+    assert feed.wards("a") == feed.wards("b") == wards(first[2:])
+
+
 def test_status_and_pages_say_first_that_a_list_has_not_reached_a_unit(feed, first, pages):
     feed.owner().check(first, opt_out=feed.listing(first["id"][0]))
     assert feed.run("a", "status").out.startswith(f"Your opt-out list has not reached the unit of {feed.name}")
@@ -121,6 +137,7 @@ def test_a_duplicate_who_opts_out_takes_the_shared_payload_along(tmp_path, first
         feed.owner().opt_out(feed.listing("again"))
         link(feed)
         assert feed.wards() == wards(first[1:])
+        assert "1 record(s) have lost their earlier rows" in feed.run("a", "status").out
         released = feed.owner().release(visits(first[1:2]), changes=True)
         assert "1 record(s) have lost their earlier rows" in released.messages[-1]
 
@@ -139,6 +156,67 @@ def test_a_restored_unit_serves_nothing_until_each_owner_has_confirmed(feed, fir
         if not options:
             feed.owner().release(visits(first))
         assert feed.wards("b") == wards(first[1:])
+
+
+def test_a_unit_in_a_new_folder_answers_nobody_until_its_operator_has_repeated_a_revocation(feed, tmp_path, pages):
+    feed.unit.run("backup", tmp_path / "backup")
+    feed.operate("revoke", "researcher")
+    with idle_unit(tmp_path / "new", tmp_path / "backup", restoring=["--keep-releases"], resume=False) as feed.unit:
+        move_invitations(tmp_path, feed.unit.address)
+        assert "pprl-unit resume" in feed.operate("status").out
+        for party in feed.parties:
+            assert "has yet to resume" in feed.run(party, "status", status=3).err
+        assert feed.stored().unconfirmed_owners == ["a", "b"]
+        feed.operate("revoke", "researcher")
+        pages("unit", feed.unit.folder).follow(feed.name).press("Resume the project")
+        assert "did not wait" in feed.operate("resume").out
+        confirm_all(feed)
+        with pytest.raises(DeniedError, match="revoked"):
+            feed.fetch()
+
+
+def test_a_withheld_column_and_a_retraction_last_through_a_nightly_release(feed, first, tmp_path):
+    first.with_columns(ward=pl.lit("secret")).write_csv(tmp_path / "night.csv")
+    feed.owner("b").release(visits(first), withhold=["Ward"])
+    assert "'ward' is withheld from researcher" in feed.run("b", "submit", tmp_path / "night.csv", "--release").out
+    assert feed.fetch().tables["b"]["ward"].is_null().all()
+    feed.owner("b").retract()
+    assert "give --study researcher" in feed.run("b", "release", tmp_path / "night.csv", status=2).err
+    feed.run("b", "release", tmp_path / "night.csv", "--study", "researcher", "--stop-withholding", "ward")
+    feed.owner("b").release(visits(first))
+    assert feed.wards("b") == wards(first)
+
+
+def test_a_days_rows_are_unique_only_among_the_whole_release_and_a_shift_outlasts_the_secret(tmp_path, first):
+    def stays(people, age="40"):
+        return people.select("id", age=pl.lit(age), seen=pl.lit("2020-06-15"))
+
+    terms = {"payload": {"a": ["age", "seen"]}, "date_shift": 3000}
+    with idle_unit(tmp_path / "unit") as unit:
+        feed = Feed(unit, tmp_path, schema=FEW_FIELDS, payload=[], studies={"researcher": terms})
+
+        def dates_after_a_whole_release():
+            for name in "ab":
+                feed.owner(name).submit(first)
+            link(feed)
+            feed.owner().release(stays(first))
+            return set(feed.fetch().tables["a"]["seen"])
+
+        before = dates_after_a_whole_release()
+        assert len(before) == 1
+        assert "2020-06-15" not in before
+        feed.owner().release(stays(first[:1]), changes=True)
+        with pytest.raises(InputError, match="1 of 1 new rows are unique on age"):
+            feed.owner().release(stays(first[:1], "99"), changes=True)
+        with pytest.raises(InputError, match="day numbers"):
+            feed.owner().release(stays(first[:1]).with_columns(seen=pl.lit("43997")), changes=True)
+        feed.owner().release(pl.concat([stays(first), stays(first[:1], "99")]), override=["uniqueness"], reason="Rare")
+        released = feed.owner().release(stays(first[1:2], "98"), changes=True)
+        assert any("your override for the whole file accepts" in message for message in released.messages)
+
+        feed.amend("--new-secret")
+        feed.amend("--new-secret")
+        assert dates_after_a_whole_release() == before
 
 
 def test_a_restore_brings_back_no_retracted_release_and_erases_nothing_by_its_end_date(feed, tmp_path):
@@ -271,7 +349,7 @@ def test_changes_keep_references_and_delete_a_row_that_leaves_the_filter(tmp_pat
         "rows": {"a": {"ward": {"prefixes": ["w"]}}},
     }
     with idle_unit(tmp_path / "unit") as unit:
-        feed = Feed(unit, tmp_path, payload=[], studies={"researcher": terms})
+        feed = Feed(unit, tmp_path, schema=FEW_FIELDS, payload=[], studies={"researcher": terms})
         for name in "ab":
             feed.owner(name).submit(first)
         link(feed)

@@ -11,7 +11,7 @@ from owner_agent.reading.opt_outs import OptOuts
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.records.io.reading import read_table
 from pprl.records.mapping.config import ColumnMapping
-from tests.support.parties import Project, read
+from tests.support.parties import FEW_FIELDS, Project, read
 from tests.support.profiles import LIKE_STANDARD, every_profile
 
 
@@ -32,6 +32,11 @@ def extract(people, tmp_path):
 
 
 @pytest.fixture
+def project(unit, tmp_path):
+    return Project(unit, tmp_path, schema=FEW_FIELDS)
+
+
+@pytest.fixture
 def take(project, extract):
     def take(file=None, confirmed=False):
         member = project.member("a")
@@ -48,7 +53,7 @@ def submitted(project):
 
 @every_profile(but=LIKE_STANDARD)
 def test_a_list_given_at_release_ends_the_linking_too(unit, tmp_path, extract, listing, profile):
-    project = Project(unit, tmp_path, profile=profile)
+    project = Project(unit, tmp_path, schema=FEW_FIELDS, profile=profile)
     before = project.complete([extract, extract])
     first, second = read(extract)["id"][:2]
     opt_out = ["--opt-out", listing(first, second.upper())]

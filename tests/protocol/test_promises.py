@@ -27,7 +27,7 @@ from pprl.core.errors import DamagedError, InputError
 from pprl.linkage.identifiers import one_record_each
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.idle_unit import idle_unit, link
-from tests.support.parties import FEW_FIELDS, SCHEMA, Project, read, run, snapshot, until
+from tests.support.parties import FEW_FIELDS, SCHEMA, Project, read, snapshot, until
 from tests.support.profiles import LIKE_STANDARD, every_profile
 
 ROWS = 40
@@ -107,8 +107,6 @@ def test_parties_stop_at_a_new_unit_that_is_behind_them_until_it_recovers(tmp_pa
         amend(project, OTHER_COLUMN)
         for party in project.parties:
             project.run(party, "status")
-    warning = run("pprl-unit", "restore", tmp_path / "backup", "--folder", tmp_path / "unused").err
-    assert "Revocations and closures" in warning
 
     with idle_unit(tmp_path / "new", tmp_path / "backup", unit.address) as project.unit:
         assert not list(project.unit.folder.rglob("*.keys"))

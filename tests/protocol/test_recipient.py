@@ -118,6 +118,13 @@ def test_opt_outs_at_either_owner_count_before_the_next_run_and_an_ended_study_g
     assert "as its recipient" in project.run("a", "fetch-study", status=2).err
 
 
+def test_a_study_takes_no_release_once_its_recipient_has_withdrawn(project):
+    Owner(project.folder / "a").withdraw()
+    assert project.stored().submission("b").releases == {}
+    assert "recipient has left" in project.run("b", "release", project.folder / "b.csv", status=2).err
+    assert Owner(project.folder / "b").status()["yet_to_release"] == []
+
+
 def test_the_page_takes_a_file_that_came_by_hand_and_gives_the_table(project):
     project.run("b", "release", project.folder / "b.csv", "--by-hand", project.folder / "b.sealed")
     with serving_pages() as start:

@@ -75,11 +75,12 @@ def test_the_agreement_has_every_term(project):
     assert [term for term in terms if term not in page] == []
 
 
-def test_owners_are_told_that_a_new_secret_moves_the_dates_again(project):
+def test_owners_are_told_of_a_new_shift_which_a_new_secret_does_not_bring(project):
     old = project.member("a").manifest
-    new = old.model_copy(update={"secret_number": old.secret_number + 1})
+    study = old.studies["researcher"].model_copy(update={"date_shift": 50})
+    new = old.model_copy(update={"policy": old.policy.model_copy(update={"studies": {"researcher": study}})})
     assert "researcher gets a NEW DATE SHIFT" in describe_amendment(old, new)
-    assert "NEW DATE SHIFT" not in describe_amendment(old, old)
+    assert "NEW DATE SHIFT" not in describe_amendment(old, old.model_copy(update={"secret_number": 1}))
 
 
 def test_sex_and_the_year_of_birth_arrive_for_the_rows_that_pass(project):

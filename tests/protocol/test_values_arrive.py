@@ -98,7 +98,7 @@ def test_a_typed_table_comes_back_equal_in_every_format(cohort, tmp_path, monkey
 
 def release_codes(project, path, frame, status=0, **options):
     write_statistics(frame, path, **options)
-    withheld = [word for name in COLUMNS if name not in frame.columns for word in ("--withhold", name)]
+    withheld = [f"--{'stop-withholding' if name in frame.columns else 'withhold'}={name}" for name in COLUMNS]
     return project.run("a", "release", path, *withheld, "--confirm-removals", status=status)
 
 

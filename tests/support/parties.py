@@ -25,6 +25,8 @@ from sqlalchemy import event
 
 from linkage_unit.jobs import queue
 from linkage_unit.jobs.worker import work
+from linkage_unit.projects.lifecycle import awaits_operator
+from linkage_unit.projects.restoring import resume as resume_project
 from linkage_unit.rpc.server import serving
 from linkage_unit.runs.results import Results
 from linkage_unit.storage.models import Run
@@ -126,12 +128,14 @@ def until(condition, seconds=120):
 
 
 class Unit:
-    def __init__(self, folder, backup=None, limits=None, restoring=(), **serving_options):
+    def __init__(self, folder, backup=None, limits=None, restoring=(), resume=True, **serving_options):
         self.folder, self.address, self._stack, self._options = folder, "127.0.0.1:0", ExitStack(), serving_options
         self.run(*["restore", backup, *restoring] if backup else ["init"], *database_options())
         settings = tomllib.loads((folder / "unit.toml").read_text())
         (folder / "unit.toml").write_text(tomli_w.dumps(settings | {"limits": limits or {}}))
         self.store = Store(self.folder)
+        for project in filter(awaits_operator, self.store.projects() if resume else ()):
+            resume_project(self.store, project.name)
 
     def __enter__(self):
         self.address = self._stack.enter_context(serving(self.store, self.address, **self._options))

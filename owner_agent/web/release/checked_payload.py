@@ -91,7 +91,7 @@ def _guard(transport: Transport, intake: Intake, choice: Choice, progress: Progr
     studies = choice.open_studies(member)
     if member.studies and not studies:
         raise InputError("Tick at least one study.")
-    return guard_payloads(transport, intake, studies, choice.withheld(member), progress)
+    return guard_payloads(transport, intake, studies, choice.withholding(member), progress)
 
 
 def _is_present_list(opt_outs: pl.Series, member: Membership) -> bool:

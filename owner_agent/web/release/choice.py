@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from owner_agent.releasing.held_back import Withholding
 from pprl.client.membership import Membership
 from pprl.records.headers import fold
 
@@ -45,6 +46,8 @@ class Choice:
         """The chosen studies to which the owner still releases, in the order of the terms."""
         return [name for name in member.studies if name in self.studies]
 
-    def withheld(self, member: Membership) -> list[str]:
-        columns = approved_columns(member, self.open_studies(member))
-        return [column.name for column in columns if not self.has_column(column.name)]
+    def withholding(self, member: Membership) -> Withholding:
+        """The page shows every column of the chosen studies, so each is either withheld or released again."""
+        names = [column.name for column in approved_columns(member, self.open_studies(member))]
+        ticked = list(filter(self.has_column, names))
+        return Withholding(start=[name for name in names if name not in ticked], stop=ticked)

@@ -42,14 +42,14 @@ def describe_terms(terms: PayloadTerms, schema: Schema) -> Iterator[str]:
         )
 
 
-def describe_new_shift(study: str, old: PayloadTerms, new: PayloadTerms, *, new_secret: bool) -> Iterator[str]:
+def describe_new_shift(study: str, old: PayloadTerms, new: PayloadTerms) -> Iterator[str]:
     """The warnings for an amendment that changes a date shift.
 
     A study keeps its study IDs, so its researcher can lay old tables beside new ones.
     """
     if new.date_shift and not old.date_shift:
         yield f"The new date shift HIDES NOTHING from {study} if it has already fetched any of these dates unmoved."
-    elif new.date_shift and (new_secret or new.date_shift != old.date_shift):
+    elif new.date_shift and new.date_shift != old.date_shift:
         yield (
             f"The study {study} gets a NEW DATE SHIFT. Tell its researcher not to mix earlier tables with later ones. "
             "Seeing one date under both shifts narrows down the true one."

@@ -156,6 +156,8 @@ def test_the_files_of_another_project_are_not_written_over(offline, tmp_path):
     account.unlink()
     (tmp_path / "out" / "a.parquet").write_text("someone's own")
     assert "would be lost" in offline("export", "--format", "parquet", status=2).err
+    offline("export")  # it writes the study's own account again, which vouches for no other file
+    assert "would be lost" in offline("export", "--format", "parquet", status=2).err
 
 
 def test_erasing_takes_the_reports_and_any_command_takes_what_a_killed_fetch_left(offline, tmp_path):
@@ -171,8 +173,11 @@ def test_erasing_takes_the_reports_and_any_command_takes_what_a_killed_fetch_lef
     assert not draft.exists()
 
     (tmp_path / "out" / "methods.txt").write_text("My own words.")
+    (kept,) = tmp_path.glob("researcher/projects/*")
+    assert {"downloads", "opened", "study.sealed"} <= {path.name for path in kept.iterdir()}
     staying = json.loads(command("erase", "--yes", "--get", "staying").out)
     assert not list((tmp_path / "researcher" / "inside").iterdir())
+    assert not list(kept.iterdir())
     assert sorted(staying) == sorted(map(str, (tmp_path / "out").iterdir()))
     assert {path.name for path in (tmp_path / "out").iterdir()} == {
         "a.csv",

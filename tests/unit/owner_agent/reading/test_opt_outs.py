@@ -8,7 +8,9 @@ from xlsxwriter import Workbook
 
 from owner_agent.reading.opt_out_file import is_among, read_opt_outs
 from owner_agent.reading.opt_outs import OptOuts
+from pprl.client.party import Party
 from pprl.core.errors import InputError
+from pprl.core.options import Role
 from pprl.records.mapping.config import ColumnMapping
 
 NUMBERS = ["001", "002", "003", "007", "009"]
@@ -109,7 +111,8 @@ def test_an_empty_list_is_not_taken_in_silence(tmp_path):
     (tmp_path / "list.txt").write_text("")
     known = pl.Series(["a1"])
     nobody = read_opt_outs(tmp_path / "list.txt", "id", ColumnMapping(), known)
-    assert "lists nobody" in OptOuts(tmp_path).replace(nobody, "list.txt", known, confirmed=False)[0]
+    stored = OptOuts.of_party(Party.create(tmp_path, "a", Role.OWNER))
+    assert "lists nobody" in stored.replace(nobody, "list.txt", known, confirmed=False)[0]
 
 
 def test_wide_digits_and_unseen_characters_keep_nobody_in():

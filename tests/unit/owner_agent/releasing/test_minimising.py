@@ -6,7 +6,7 @@ from datetime import date, timedelta
 import polars as pl
 import pytest
 
-from owner_agent.releasing.dates import holds_a_date, is_column_of_years, shift_in_days
+from owner_agent.releasing.dates import holds_a_date, is_column_of_day_numbers, is_column_of_years, shift_in_days
 from owner_agent.releasing.forms import ColumnMaker
 from owner_agent.releasing.minimising import minimise
 from owner_agent.releasing.source_table import SourceTable
@@ -62,7 +62,7 @@ def test_a_shift_moves_dates_that_the_terms_do_not_name_and_comes_before_coarsen
 
 
 def test_a_shift_is_any_number_of_days_within_its_limit_but_zero():
-    shifts = {shift_in_days(Keys.throwaway(0), f"study-{number}", 7) for number in range(200)}
+    shifts = {shift_in_days(Keys.throwaway(0).derive(f"study-{number}"), 7) for number in range(200)}
     assert shifts == set(range(-7, 8)) - {0}
 
 
@@ -165,3 +165,9 @@ def test_true_years_do_not_pass_beside_moved_dates():
         make('date_shift = 9\nrows.a.x = { prefixes = ["2020"] }', shift=5, x=["2020-03-25"])
     assert is_column_of_years(pl.Series(["2019", "2020", None, "n/a"]))
     assert not is_column_of_years(pl.Series(["3400", "2020", "2950"]))
+
+
+def test_day_numbers_are_told_from_costs():
+    assert is_column_of_day_numbers(pl.Series(["43831", "43997.5", None, "n/a"]))
+    assert not is_column_of_day_numbers(pl.Series(["43831", "950", "81200.50"]))
+    assert not is_column_of_day_numbers(pl.Series(["none"]))

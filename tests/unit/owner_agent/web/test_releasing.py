@@ -112,6 +112,8 @@ def test_a_withheld_column_and_a_retracted_study_do_not_come_back_by_themselves(
     assert "since you retracted" in branch.run("a", "release", branch.payload("third")).out
     assert "heart" not in branch.releases()
     branch.run("a", "release", branch.payload("fourth"), "--study", "heart")
+    assert values(branch.received("researcher")["notes"]) == {None}
+    branch.run("a", "release", branch.payload("fourth"), "--stop-withholding", "notes")
     tab = check("fifth")
     assert (len(tab.values("studies")), len(tab.values("columns"))) == (2, 3)
 
