@@ -200,7 +200,7 @@ def test_an_owner_is_killed_a_connection_is_cut_and_files_are_damaged(relayed, u
     assert clusters(project.links()) == undisturbed.links
 
     project.release(undisturbed.files)
-    for pattern in ("a/*.keys", "a/*.sealed"):
+    for pattern in ("a/*.sealed", "a/*.keys"):  # a fetch reads them in the other order, and stops at the first fault
         assert damage(pattern) in project.run("researcher", "fetch", status=2).err
     assert damage("run.*/a.results.npy") in project.run("a", "fetch", status=2).err
 

@@ -153,7 +153,10 @@ def filled(data, message):
         if data.draw(st.integers(0, 3)) == 3:
             continue
         present = getattr(message, field.name)
-        if field.message_type:
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            entry = filled(data, GetMessageClass(field.message_type)())
+            present[entry.key] = entry.value
+        elif field.message_type:
             filled(data, present.add() if field.is_repeated else present)
         elif field.is_repeated:
             present.extend(data.draw(st.lists(values_of(field), max_size=2)))

@@ -5,6 +5,7 @@ import json
 import polars as pl
 import pytest
 
+from pprl.agreement.quality import rounded_count
 from pprl.evaluation.metrics import evaluate_links
 from pprl.records.cleaning import lookups
 from tests.support.parties import Project, QuickUnit, clusters, read
@@ -27,7 +28,8 @@ def test_the_researchers_tables_join_as_the_owners_links_do(finished, people):
     assert study["a"].columns == ["study_id", "link_probability", "diagnosis"]
     assert study["a"]["study_id"].is_sorted()
     assert study["a"]["link_probability"].cast(float).is_between(0.5, 1).all()
-    assert f"Links: {expected.height}" in (finished.folder / "researcher/study/quality.txt").read_text()
+    note = (finished.folder / "researcher/study/quality.txt").read_text()
+    assert f"Links: {rounded_count(expected.height)}\n" in note
 
 
 def test_every_command_says_what_comes_next(finished):

@@ -131,7 +131,7 @@ def test_the_list_of_methods_is_whole_and_names_sources():
 
 def test_blocking_keys_through_the_protocol(unit, tmp_path, people):
     use = {"blocking": "phonetic-keys", "pruning": "wnp", "clustering": "optimal-assignment"}
-    project = Project(unit, tmp_path, matching={"use": use})
+    project = Project(unit, tmp_path, profile=Profile.STANDARD, matching={"use": use})
     assert "phonetic blocking keys. These LEAK MORE" in project.said["a"]
     project.submit(people)
     assert 880 < project.links()["link_id"].n_unique() < 930
