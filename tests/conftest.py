@@ -1,3 +1,4 @@
+import gc
 import sqlite3
 from contextlib import nullcontext
 from unittest.mock import patch
@@ -15,6 +16,11 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """The modules and the tests last as long as the process, so no garbage collection needs to look at them."""
+    gc.freeze()
 
 
 @event.listens_for(Engine, "connect")

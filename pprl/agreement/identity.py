@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Annotated, ClassVar, Self
 
 from cryptography import x509
@@ -22,6 +23,8 @@ _SECRET_BYTES = 32
 _MLKEM_SEED_BYTES = 64
 _MAX_NAME_LENGTH = 60
 _WINDOWS_DEVICES = ("con", "prn", "aux", "nul", "com", "lpt")
+_REMEMBERED_CARDS = 256
+"""Every amendment repeats a project's cards, and checking a card's keys takes longer than reading its manifest."""
 
 
 def _usable_as_file_name(name: str) -> str:
@@ -69,23 +72,13 @@ class Card(Document):
 
     @model_validator(mode="after")
     def _usable_keys(self) -> Self:
-        try:
-            ed25519.Ed25519PublicKey.from_public_bytes(self.signing_key)
-            self.seal(b"", b"")
-            usable = self.tls_key.curve.name == ec.SECP256R1.name
-        except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
-            usable = False
-        if not usable:
+        if not _has_usable_keys(self):
             raise ValueError("one of its public keys is damaged; ask the party to send its card again")
         return self
 
     @property
     def tls_key(self) -> ec.EllipticCurvePublicKey:
-        request = x509.load_pem_x509_csr(self.certificate_request.encode())
-        key = request.public_key()
-        if not (request.is_signature_valid and isinstance(key, ec.EllipticCurvePublicKey)):
-            raise ValueError("not a signed request for an elliptic-curve key")
-        return key
+        return _requested_key(self.certificate_request)
 
     @property
     def keys(self) -> list[bytes]:
@@ -112,6 +105,25 @@ class Card(Document):
             x25519.X25519PublicKey.from_public_bytes(self.x25519_key),
         )
         return _SUITE.encrypt(content, key, info=context)
+
+
+@lru_cache(_REMEMBERED_CARDS)
+def _has_usable_keys(card: Card) -> bool:
+    try:
+        ed25519.Ed25519PublicKey.from_public_bytes(card.signing_key)
+        card.seal(b"", b"")
+        return card.tls_key.curve.name == ec.SECP256R1.name
+    except (ValueError, UnsupportedAlgorithm, x509.InvalidVersion):
+        return False
+
+
+@lru_cache(_REMEMBERED_CARDS)
+def _requested_key(certificate_request: str) -> ec.EllipticCurvePublicKey:
+    request = x509.load_pem_x509_csr(certificate_request.encode())
+    key = request.public_key()
+    if not (request.is_signature_valid and isinstance(key, ec.EllipticCurvePublicKey)):
+        raise ValueError("not a signed request for an elliptic-curve key")
+    return key
 
 
 _SecretBytes = Annotated[bytes, Field(min_length=_SECRET_BYTES, max_length=_SECRET_BYTES)]

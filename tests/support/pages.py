@@ -10,6 +10,8 @@ from html.parser import HTMLParser
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from jinja2 import BytecodeCache
+
 from linkage_unit.web import pages as unit_pages
 from owner_agent.web import pages as owner_pages
 from pprl.web.site import site_for
@@ -203,6 +205,22 @@ def first_tab(site):
         thread.join()
 
 
+class _CompiledTemplates(BytecodeCache):
+    """Compiling a site's templates takes longer than most tests use the site, so the sites of one role share them."""
+
+    def __init__(self):
+        self._code = {}
+
+    def load_bytecode(self, bucket):
+        bucket.code = self._code.get((bucket.key, bucket.checksum))
+
+    def dump_bytecode(self, bucket):
+        self._code[bucket.key, bucket.checksum] = bucket.code
+
+
+_TEMPLATES_OF_ROLE = {role: _CompiledTemplates() for role in _PACKAGES}
+
+
 @contextmanager
 def serving_pages():
     """Gives a function that starts one of the four sites as its `ui` command does, and returns a tab on it."""
@@ -210,6 +228,7 @@ def serving_pages():
 
         def start(role, folder=None, listen="127.0.0.1:0"):
             site = stack.enter_context(site_for(role, _PACKAGES[role], 0))
+            site._templates.bytecode_cache = _TEMPLATES_OF_ROLE[role]
             if role == "trial":
                 trial_pages.add_pages(site)
             elif role == "unit":

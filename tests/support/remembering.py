@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import polars as pl
 
 from pprl.records.cleaning import cleaning
+from pprl.records.splitting import fields
 from pprl.schemes.match_keys.model import within_file
 from pprl.schemes.match_keys.model.mixture import Structure
 from pprl.schemes.owner import compatibility
@@ -86,6 +87,7 @@ def _replace_everywhere(replacement):
 
 _replace_everywhere(_remembered_by_cell(cleaning.clean))
 _replace_everywhere(_remembered(cleaning.is_unusable))
+_replace_everywhere(_remembered(fields.split_cells))
 _replace_everywhere(_remembered(within_file.learn_within_file))
 compatibility.Probes.tag = _remembered(compatibility.Probes.tag)
 

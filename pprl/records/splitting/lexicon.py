@@ -44,14 +44,15 @@ class Lexicon:
     def look_up(self, words: pl.Series, added: Mapping[str, str]) -> Integers:
         """The number of each word's symbol. `added` gives the list of each word that a schema adds."""
         number = {symbol: place for place, symbol in enumerate(self.symbols)}
-        listed = self._listed | dict(added)
-        numbers = pl.Series([number[symbol] for symbol in listed.values()], dtype=pl.Int32)
+        listed = self._listed | dict(added) if added else self._listed
         text = plain_text(words).str.replace_many(list(" ,'`\"()"), [""]).str.strip_chars("-.")
         bare = text.str.replace_all(".", "", literal=True)
         # A double name, as `Mary-Jane`, is what its first half is.
         first_half = bare.str.replace(r"^([a-z]{3,})-[a-z]+$", "$1")
-        looked_up = first_half.zip_with(~bare.is_in(list(listed)), bare)
-        found = looked_up.replace_strict(pl.Series(list(listed)), numbers, default=None)
+        # Polars would hash all the lists anew at each call, which takes longer than most files' words do.
+        spellings = zip(bare.to_list(), first_half.to_list(), strict=True)
+        symbols = pl.Series([listed.get(whole) or listed.get(half) for whole, half in spellings], dtype=pl.String)
+        found = symbols.replace_strict(number, default=None, return_dtype=pl.Int32)
 
         unlisted = found.is_null().arg_true()
         word = pl.first()
