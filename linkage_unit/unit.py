@@ -96,6 +96,8 @@ class Unit:
         """Make a unit in this folder from a backup, or with `replace` roll back the unit that is there."""
         if replace and keep_releases:
             raise InputError("Releases are kept only when a unit moves to a new folder, so leave out --replace.")
+        if replace and database not in (None, self.store.settings.database):
+            raise InputError("A unit moves to another database only with a new folder, so leave out --replace.")
         if replace:
             restoring.roll_back(Path(backup), self.store)
         else:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pprl.client.participant import Participant
 from pprl.commands.console import refuse_overwrite
 from pprl.commands.tables import Reading
-from pprl.core.errors import DeniedError, InputError, NoRowsError, PprlError
+from pprl.core.errors import DamagedError, DeniedError, InputError, NoRowsError, PprlError
 from pprl.core.options import OwnersLearn, Role
 from pprl.core.wording import Message
 
@@ -47,7 +47,14 @@ class Owner(Participant):
 
     def status(self) -> dict[str, Any]:
         """Ask the unit whom the project is waiting for. A unit that was restored gets this owner's confirmation."""
+        from owner_agent.reading.opt_outs import OptOuts
+
         unreached = self._tell_unreached(self.listener.say)
+        opt_outs = OptOuts.of_party(self.party)
+        try:
+            opt_outs.ids()
+        except (InputError, DamagedError) as error:  # the last list that was given is not in force
+            self.listener.say(str(error))
         return {"opt_outs_unreached": unreached, **super().status()}
 
     def opt_out(self, ids: _File = None, *, confirm_opt_out: bool = False, parcel: _File = None) -> "OptedOut":
@@ -128,7 +135,8 @@ class Owner(Participant):
         checked.enforce(despite_check=despite_check)
         Removals.of(held, checked).enforce(confirmed=confirm_removals)
         submission = prepare_submission(held, checked.extract, pad_to, self.listener.progress)
-        submitted = send_checked(held, checked, submission, self.listener.progress)
+        names_list = bool(choice.file or choice.confirmed)
+        submitted = send_checked(held, checked, submission, self.listener.progress, names_list=names_list)
         if not parcel:
             self._take_turns_in_passing()
         return submitted

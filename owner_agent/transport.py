@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
+from google.protobuf.message import DecodeError
+
 from pprl.agreement.sealing.parcels import read_parcel, version_of_parcel, write_parcel
 from pprl.agreement.transfer.constants import paced
 from pprl.agreement.transfer.upload import Content, Sendable
@@ -16,7 +18,7 @@ from pprl.agreement.wire.linkage_pb2_grpc import LinkageServiceStub
 from pprl.client.connection import CALL_SECONDS
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import keep_withdrawals, known_withdrawals
-from pprl.core.errors import DeniedError, InputError, NotReadyError, PprlError
+from pprl.core.errors import DamagedError, DeniedError, InputError, NotReadyError, PprlError
 from pprl.core.files import write_file
 
 Header = wire.SubmissionHeader | wire.ReleaseHeader
@@ -199,8 +201,9 @@ def receive(member: Membership, path: Path, report: Callable[[str], None]) -> wi
         if at_unit > PROTOCOL_VERSION:
             raise InputError(mismatch)
         report(f"{mismatch} That was so when {path} was written.")
-    if delivery.written < _last_delivery(member).written:
-        raise InputError(f"{path} is older than a parcel that was received already. Ask the operator for a new one.")
+    with suppress(DamagedError):  # this parcel replaces the damaged one
+        if delivery.written < _last_delivery(member).written:
+            raise InputError(f"{path} is older than a parcel that you have received. Ask the operator for a new one.")
     member = member.accept_invitation(delivery.invitation)
     keep_withdrawals(member.folder, member.invitation, delivery.status.withdrawals)
     kept = wire.Delivery(
@@ -226,6 +229,9 @@ def _open_delivery(member: Membership, path: Path) -> wire.Delivery:
 
 def _last_delivery(member: Membership) -> wire.Delivery:
     path = member.folder / _LAST_DELIVERY_FILE
-    if not path.exists():
+    try:
+        return wire.Delivery.FromString(path.read_bytes())
+    except FileNotFoundError:
         return wire.Delivery()
-    return wire.Delivery.FromString(path.read_bytes())
+    except DecodeError:
+        raise DamagedError(f"{path} is damaged. Ask the operator for a new parcel, and receive that.") from None

@@ -3,6 +3,7 @@
 from linkage_unit.projects.lifecycle import awaits_operator, how_to_resume
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.decisions import describe_lapsed
+from linkage_unit.runs.failures import present_failure
 from linkage_unit.storage.models import Project
 from pprl.agreement.governance.succession import outsiders_to_secret
 from pprl.agreement.invitation import format_fingerprint
@@ -42,8 +43,7 @@ def describe_project(project: Project) -> str:
         lines.append(f"  The former private keys of {', '.join(outsiders)} still open the owners' secret.")
         lines.append(f"  Next: run `pprl-unit amend {project.name}`, which replaces it.")
     lines += [f"  {line}" for line in describe_lapsed(project)]
-    run = project.present_run
-    if run and run.failure:
-        lines.append(f"  {run.failure}")
+    if failure := present_failure(project):
+        lines.append(f"  {failure}")
         lines.append(f"  Next: remove the cause, and run `pprl-unit rerun {project.name}`.")
     return "\n".join(lines)

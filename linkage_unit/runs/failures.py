@@ -23,7 +23,7 @@ def explain_failure(error: Exception) -> str:
 
 def present_failure(project: Project) -> str | None:
     """Why the present run failed, if it did, with the remedy worded both for the terminal and for a page."""
-    stored = project.present_run.failure if project.present_run else None
+    stored = project.present_run.failure if project.present_run and project.can_link else None
     for remedy in (_AFTER_DAMAGE, loss_of_study_ids(project)):
         if stored and stored.endswith(remedy):
             return stored.removesuffix(remedy) + remedy

@@ -25,14 +25,6 @@ _PHASES = {
 _STOPPABLE = (State.QUEUED, State.LINKING, State.IN_REVIEW)
 
 
-def _all_submitted(project: Project) -> bool:
-    return len(project.submissions) == len(project.owners) and not project.lacks_owners
-
-
-def _can_link(project: Project) -> bool:
-    return _all_submitted(project) and not project.awaited_turns
-
-
 def stop_present_run(project: Project, state: State = State.SUPERSEDED) -> None:
     run = project.present_run
     if run and run.state in _STOPPABLE:
@@ -42,7 +34,7 @@ def stop_present_run(project: Project, state: State = State.SUPERSEDED) -> None:
 def queue_run(project: Project, run: Run | None = None) -> None:
     """Link the present submissions, once every owner has one and has taken its turns. `run` has any options."""
     stop_present_run(project)
-    if _can_link(project):
+    if project.can_link:
         run = run or Run()
         project.last_run_number += 1
         run.number = project.last_run_number
@@ -79,7 +71,7 @@ def rerun(
         raise InputError("Give the cut as a probability or as a score, and not as both.")
     with store.transaction() as session:
         project = find_project(session, name)
-        if not _can_link(project):
+        if not project.can_link:
             raise NotReadyError(waiting_for(_present_status(project)))
         if probability is not None or threshold is not None:
             if not may_move_threshold(project.manifest.policy):
@@ -138,7 +130,7 @@ def status(project: Project, caller: str = "") -> wire.GetStatusResponse:
 def complete_run(project: Project, study: str) -> Run | None:
     """The run that a study is served: the last published one for whose records every owner has released."""
     releases = project.releases_to(study).values()
-    if project.unconfirmed_owners or not _all_submitted(project) or not all(releases):
+    if project.unconfirmed_owners or not project.has_all_submissions or not all(releases):
         return None
     incomplete = [release.awaited_from_run for release in releases if release and release.awaited_from_run]
     run = project.published_before(min(incomplete, default=project.last_run_number + 1))
@@ -155,7 +147,7 @@ def has_present_records(project: Project, run: Run) -> bool:
 
 def _served_run(project: Project) -> Run | None:
     """The last published run, if only reruns have followed it."""
-    for run in reversed(project.runs) if _can_link(project) else ():
+    for run in reversed(project.runs) if project.can_link else ():
         if run.state == State.PUBLISHED:
             return run
         if not run.repeats:
@@ -170,7 +162,7 @@ def _serves_earlier_run(project: Project) -> bool:
 def _present_status(project: Project, caller: str = "") -> wire.GetStatusResponse:
     """The project's status with the phase of the present run, even if an earlier run is served."""
     manifest = project.manifest
-    run = project.present_run if _can_link(project) else None
+    run = project.present_run if project.can_link else None
     awaited = _awaited_releases(project, caller)
     callers_submission = project.submission(caller)
     phase_without_run = wire.PHASE_CANCELLED if project.lacks_owners else wire.PHASE_COLLECTING

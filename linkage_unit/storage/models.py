@@ -383,6 +383,15 @@ class Project(Base):
                 rows[batch.waits_for(self.route(submission.owner))] += batch.rows
         return {owner: rows[owner] for owner in self.owners if rows[owner]}
 
+    @property
+    def has_all_submissions(self) -> bool:
+        return len(self.submissions) == len(self.owners) and not self.lacks_owners
+
+    @property
+    def can_link(self) -> bool:
+        """Whether the owners have done their part. Until then the last run is not that of the present submissions."""
+        return self.has_all_submissions and not self.awaited_turns
+
     def void_releases(self, *, but_for: Collection[str] = ()) -> None:
         """Drop every release, except those to the studies in `but_for`."""
         for submission in self.submissions:

@@ -58,9 +58,13 @@ def _who_fetches(member: "Membership", studies: list[str], by_hand: Path | None)
     return f"{' and '.join(steps)} once every owner has released."
 
 
-def _write_links(member: "Membership", links: "pl.DataFrame", out: Path, *, verbatim: bool) -> None:
-    from pprl.client.outputs import writing
+def _write_links(owner: Owner, links: "pl.DataFrame", out: Path, *, verbatim: bool) -> None:
+    from pprl.client.outputs import Outputs, writing
 
+    member = owner.member
+    for other in owner.party.memberships():
+        if out.exists() and out in Outputs.of(other.folder) and out not in Outputs.of(member.folder):
+            raise InputError(f"{out} was written for {other.manifest.name}, and would be lost. Give another --out.")
     with writing(member.folder, tables=[out]):
         tables.save(links, out, verbatim=verbatim)
     add_json(links=out, rows=links.height)
@@ -204,7 +208,7 @@ def fetch(
     refuse_overwrite([], out)
     with in_terminal(Owner, folder, project) as owner:
         links = owner.links(wait=wait, timeout=timeout)
-        _write_links(owner.member, links, out, verbatim=verbatim)
+        _write_links(owner, links, out, verbatim=verbatim)
     if owner.member.studies:
         say("Next: run `pprl-owner release FILE`, if you have not.")
     elif owner.member.received_studies:
@@ -316,7 +320,7 @@ def receive(
     owner = Owner(folder, project, listener=Listener(say, warn))
     delivery, links = owner.receive(parcel)
     if links is not None:
-        _write_links(owner.member, links, out, verbatim=verbatim)
+        _write_links(owner, links, out, verbatim=verbatim)
     add_json(project=owner.member.manifest.name, **status_facts(delivery.status))
     step = "run `pprl-owner turns`" if delivery.turns else "take your next step"
     say(f"{describe_status(delivery.status)}\nNext: {step} with --offline PARCEL.")

@@ -3,6 +3,7 @@
 import json
 import shutil
 import stat
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -106,6 +107,21 @@ def test_only_the_units_user_can_read_what_it_keeps(tmp_path):
         (tmp_path / "unit" / name).chmod(0o755)
     Unit(tmp_path / "unit").status()
     assert open_to_others(tmp_path / "unit") == {"unit"}
+
+
+@posix
+def test_closing_the_terminal_removes_a_commands_scratch_folder(tmp_path):
+    script = f"""
+import pathlib, signal
+from pprl.core.files import scratch_folder
+from pprl.core.machine.termination import obeying_sigterm
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+with obeying_sigterm(), scratch_folder(pathlib.Path({str(tmp_path)!r}), "uploads-"):
+    print("made", flush=True)
+    signal.raise_signal(signal.SIGHUP)
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout == b"made\n"
+    assert not list(tmp_path.iterdir())
 
 
 def test_dask_needs_tls_beyond_loopback():

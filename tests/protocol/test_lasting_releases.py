@@ -7,6 +7,7 @@ from unittest.mock import patch
 import polars as pl
 import pytest
 
+from linkage_unit import Unit
 from owner_agent import Owner
 from pprl.agreement.governance.mandate import Mandate
 from pprl.client.receiving import downloads
@@ -101,6 +102,7 @@ def test_an_opt_out_without_a_ledger_stops_every_fetch_until_the_next_submission
         if path.name != "invitation.json":
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     assert "none of its 1 ID" in feed.run("a", "opt-out", feed.listing("nobody"), status=2).err
+    assert "has not been accepted" in feed.run("a", "status").out
     # The second ID has no handle as it is written here.
     assert feed.owner().opt_out(feed.listing(first["id"][0], first["id"][1].upper())).suspended == [feed.name]
     assert feed.owner().status()["yet_to_confirm"] == ["a"]
@@ -108,6 +110,15 @@ def test_an_opt_out_without_a_ledger_stops_every_fetch_until_the_next_submission
         feed.fetch()
     feed.owner().submit(first)
     assert feed.wards("a") == feed.wards("b") == wards(first[2:])
+
+
+def test_an_owners_folder_from_a_backup_brings_back_nobody_who_opted_out_since(feed, first, tmp_path):
+    older = Owner(shutil.copytree(feed.folder / "a", tmp_path / "older"))
+    feed.owner().opt_out(feed.listing(first["id"][0]))
+    for refusal in ("may be out of date", "has not been accepted"):
+        with pytest.raises(InputError, match=refusal):
+            older.submit(first)
+    assert older.submit(first, opt_out=feed.listing(first["id"][0])).changes.added == 0
 
 
 def test_status_and_pages_say_first_that_a_list_has_not_reached_a_unit(feed, first, pages):
@@ -231,6 +242,17 @@ def test_a_restore_brings_back_no_retracted_release_and_erases_nothing_by_its_en
             confirm_all(feed)
             feed.operate("status")
         assert feed.stored().closed
+
+
+def test_a_failure_goes_with_its_epoch_and_a_rollback_takes_no_other_database(feed, tmp_path):
+    feed.operate("rerun")
+    with patch("linkage_unit.jobs.worker.execute_run", side_effect=InputError("It broke.")):
+        link(feed)
+    assert "It broke." in feed.operate("status").out
+    Unit(feed.unit.folder).epoch(feed.name)
+    assert "rerun" not in feed.operate("status").out
+    with pytest.raises(InputError, match="another database"):
+        Unit(feed.unit.folder).restore(tmp_path / "backup", replace=True, database="postgresql:///other")
 
 
 def test_study_ids_outlast_the_removal_of_one_of_two_owners(feed, first):
@@ -368,6 +390,9 @@ def test_an_opt_out_by_parcel_confirms_a_restored_unit_too(feed, first, tmp_path
         feed.owner().receive(tmp_path / "news")
 
     carry_news()
+    (feed.member("a").folder / "delivery.binpb").write_bytes(b"\xff")
+    assert "is damaged" in feed.run("a", "amend", "--offline", tmp_path / "parcel", status=2).err
+    carry_news()
     feed.unit.run("backup", tmp_path / "backup")
     with idle_unit(tmp_path / "restored", tmp_path / "backup", restoring=["--keep-releases"]) as feed.unit:
         move_invitations(tmp_path, feed.unit.address)
@@ -385,6 +410,10 @@ def test_an_opt_out_reaches_one_project_although_the_unit_of_another_is_away(fee
         fingerprint = away.run("create", "away", *feed.creation, "--address", away.address, "--get", "fingerprint")
         feed.run("a", "join", feed.creation[-1] / "away.a.invitation.json", fingerprint.out.strip())
         Owner(feed.folder / "a", "away").submit(first)
+        feed.run("a", "fetch", "--project", feed.name, "--out", tmp_path / "links.csv")
+        with patch.object(Owner, "links"):
+            refusal = feed.run("a", "fetch", "--project", "away", "--out", tmp_path / "links.csv", status=2).err
+        assert f"was written for {feed.name}" in refusal
     assert "NOT reached every unit" in feed.run("a", "opt-out", feed.listing(first["id"][0]), status=3).err
     assert feed.wards("b") == wards(first[1:])
     assert Owner(feed.folder / "a", feed.name).status()["opt_outs_unreached"] == ["away"]

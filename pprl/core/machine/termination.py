@@ -24,6 +24,9 @@ def obeying_sigterm() -> Iterator[None]:
     A command that needs longer to stop sets a handler of its own.
     """
     signal.signal(signal.SIGTERM, _exit)
+    # A terminal that is closed must not leave uploads behind. Under nohup the signal is ignored, and stays so.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, _exit)
     earlier = signal.set_wakeup_fd(_standing_by().fileno())
     try:
         yield
