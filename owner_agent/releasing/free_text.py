@@ -84,7 +84,8 @@ def _find_identities(
     }
     unspaced = plain.str.replace_all(r"[^a-z0-9]+", "")
     for kind, noun in _CONTACTS.items():
-        personal[noun] = _containing(subjects, _at_least(values(kind), _DISTINCTIVE_BYTES), unspaced)
+        if not (contacts := values(kind)).is_empty():
+            personal[noun] = _containing(subjects, _at_least(contacts, _DISTINCTIVE_BYTES), unspaced)
     personal = {noun: _without_categories(found, subjects) for noun, found in personal.items()}
 
     # A full name is a finding however many people share the text, and however short its parts.
@@ -203,6 +204,8 @@ def _codes_in_text(subjects: pl.DataFrame, codes: pl.DataFrame, tokens: pl.Serie
     texts = tokens.gather(pairs["code"])
     holds = _holds(texts, pairs["phrase"])
     found = pairs.with_columns(text=texts).filter(holds)
+    if found.is_empty():
+        return found.select("code", "id")
 
     length = pl.col("phrase").str.count_matches(r"\w")
     is_labelled = (
@@ -230,6 +233,8 @@ def _happens_by_chance(hits: int, texts: pl.Series, phrases: pl.Series) -> bool:
 def _date_mentions(texts: pl.Series) -> pl.DataFrame:
     """Each text's dates, cleaned as birth dates under every order of day, month and year."""
     dates = texts.str.extract_all(_DATE).to_frame("value").with_row_index("code").explode("value").drop_nulls()
+    if dates.is_empty():
+        return dates
     distinct = DictionaryColumn.of(dates["value"])
     readings = (clean(distinct.values, Kind.DATE_OF_BIRTH, Conventions(date_order=order)) for order in DateOrder)
     return pl.concat(dates.with_columns(value=reading.gather(distinct.codes)) for reading in readings)

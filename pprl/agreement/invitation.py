@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator, Field
@@ -21,6 +21,8 @@ _ADDRESS = re.compile(r"(?:[A-Za-z0-9][A-Za-z0-9._-]*|\[[0-9A-Fa-f:.]+\]):(?P<po
 _AMENDABLE = ("cards", "policy", "encoding", "encoding_version")
 _MAX_PORT = 65535
 _GROUP_BYTES = 4
+_REMEMBERED_MANIFESTS = 64
+"""One command opens its invitation several times, and a page does so at every request."""
 
 
 def checked_address(address: str) -> str:
@@ -31,6 +33,11 @@ def checked_address(address: str) -> str:
     return address
 
 
+@lru_cache(_REMEMBERED_MANIFESTS)
+def _manifest_in(text: str, source: str) -> Manifest:
+    return Manifest.from_json(text, source)
+
+
 class Amendment(Part):
     """A whole new manifest, and the signatures of the owners in the one before it."""
 
@@ -39,7 +46,7 @@ class Amendment(Part):
 
     @cached_property
     def manifest(self) -> Manifest:
-        return Manifest.from_json(self.manifest_text, "The amendment")
+        return _manifest_in(self.manifest_text, "The amendment")
 
     def digest(self, fingerprint: bytes, earlier: Sequence["Amendment"]) -> bytes:
         """What owners compare and sign. It binds the project and every amendment before this one."""
@@ -102,7 +109,7 @@ class Invitation(Document):
     @cached_property
     def manifests(self) -> list[Manifest]:
         """The first manifest, and then the manifest of each amendment."""
-        first = Manifest.from_json(self.manifest_text, "What the invitation holds")
+        first = _manifest_in(self.manifest_text, "What the invitation holds")
         return [first, *(amendment.manifest for amendment in self.amendments)]
 
     def has_version_1(self, place: int) -> bool:

@@ -59,10 +59,11 @@ def cores() -> int:
 
 def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int | None = None) -> list[_Result]:
     """Map on threads, which pays when `work` releases the GIL."""
-    if threads == 1:
-        return list(map(work, items))
+    tasks = list(items)
+    if threads == 1 or len(tasks) <= 1:
+        return list(map(work, tasks))
     with ThreadPoolExecutor(threads or cores()) as pool:
-        return list(pool.map(work, items))
+        return list(pool.map(work, tasks))
 
 
 @contextmanager

@@ -16,9 +16,11 @@ from types import SimpleNamespace
 import polars as pl
 
 from pprl.records.cleaning import cleaning
+from pprl.records.io import delimited
 from pprl.records.splitting import fields
 from pprl.schemes.match_keys.model import within_file
 from pprl.schemes.match_keys.model.mixture import Structure
+from pprl.schemes.match_keys.owner import cutting
 from pprl.schemes.owner import compatibility
 
 _PACKAGES = ("pprl", "owner_agent", "linkage_unit", "researcher")
@@ -88,6 +90,8 @@ def _replace_everywhere(replacement):
 _replace_everywhere(_remembered_by_cell(cleaning.clean))
 _replace_everywhere(_remembered(cleaning.is_unusable))
 _replace_everywhere(_remembered(fields.split_cells))
+_replace_everywhere(_remembered(cutting.cut_piece))
+_replace_everywhere(_remembered(delimited._layout_under))
 _replace_everywhere(_remembered(within_file.learn_within_file))
 compatibility.Probes.tag = _remembered(compatibility.Probes.tag)
 

@@ -75,6 +75,16 @@ class LevelScale:
         _, word_numbers = np.unique(self.words, return_inverse=True)
         return np.asarray(self.presence * len(self.words) + word_numbers)
 
+    @cached_property
+    def same_presence(self) -> Floats:
+        """A matrix with a 1 for each two levels that have the same parts missing."""
+        return np.equal.outer(self.presence, self.presence).astype(float)
+
+    @cached_property
+    def same_grade(self) -> Floats:
+        """A matrix with a 1 for each two levels of one grade."""
+        return np.equal.outer(self.grades, self.grades).astype(float)
+
     @property
     def differs(self) -> Flags:
         """The levels that are more than a slip apart."""

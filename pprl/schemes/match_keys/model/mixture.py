@@ -144,22 +144,20 @@ class Mixture:
         return log_odds.clip(-SURE_LOG_ODDS, SURE_LOG_ODDS)
 
 
-def _normalised(counts: Floats, groups: Integers) -> Floats:
+def _normalised(counts: Floats, same_group: Floats) -> Floats:
     """The counts, scaled so that the levels of each group add up to 1."""
-    together = groups[:, None] == groups
-    return np.asarray(counts / (together @ counts))
+    return np.asarray(counts / (same_group @ counts))
 
 
 def _pooled(counts: Floats, prior: Floats, scale: LevelScale) -> Floats:
     """The chance of each level in some classes together."""
-    return _smoothed(counts.sum(axis=1), _normalised(prior, scale.presence), _PAIRS_BEHIND_PRIOR, scale)
+    return _smoothed(counts.sum(axis=1), _normalised(prior, scale.same_presence), _PAIRS_BEHIND_PRIOR, scale)
 
 
 def _capped(chances: Floats, scale: LevelScale) -> Floats:
     """The chances, with those of the wholly different levels lowered to no more than matches can have."""
     most_different = 1 if scale.field.relative else _MOST_DIFFERENT.get(scale.field.kind, 1)
-    together = scale.presence[:, None] == scale.presence
-    different = together @ (chances * scale.differs)
+    different = scale.same_presence @ (chances * scale.differs)
     if different.max() <= most_different:
         return chances
     allowed = np.minimum(different, most_different)
@@ -172,10 +170,9 @@ def _smoothed(counts: Floats, prior: Floats, stiffness: float | Floats, scale: L
 
     Otherwise one stray pair of twins would make its own level likely among matches, and so pass for one.
     """
-    is_alike = scale.grades[:, None] == scale.grades
-    of_grade = is_alike @ _normalised(counts + stiffness * prior, scale.presence)
-    grade_prior = np.maximum(stiffness, _PAIRS_BEHIND_GRADE) * _normalised(prior, scale.grades)
-    return np.asarray(of_grade * _normalised(counts + grade_prior, scale.grades))
+    of_grade = scale.same_grade @ _normalised(counts + stiffness * prior, scale.same_presence)
+    grade_prior = np.maximum(stiffness, _PAIRS_BEHIND_GRADE) * _normalised(prior, scale.same_grade)
+    return np.asarray(of_grade * _normalised(counts + grade_prior, scale.same_grade))
 
 
 @jit_no_alloc
