@@ -8,7 +8,7 @@ from owner_agent.releasing.held_back import HeldBack, Withholding
 from owner_agent.releasing.payload import lacking_columns
 from pprl.client.membership import Membership
 from pprl.core.errors import InputError
-from pprl.core.wording import Control, Message, Need
+from pprl.core.wording import Control, Message, Need, joined
 from pprl.records.headers import fold
 
 
@@ -31,11 +31,14 @@ def choose_studies(member: Membership, intake: Intake, named: Sequence[str], wit
     if not member.manifest.studies:
         raise InputError("This project has no researcher to release to. An amendment can add a study.")
     left_out = _notes_on_ended_studies(member) + [
-        f"Nothing was released to {name}, since you retracted your release. To release again, give --study {name}."
+        f"Nothing was released to {name}, since you retracted your release. To release again, "
+        + Message(f"give --study {name}.", "tick that study.")
         for name in sorted(retracted)
     ]
     if not candidates:
-        raise InputError(" ".join([f"No study of this project gets anything from {member.identity.name}.", *left_out]))
+        raise InputError(
+            joined(" ", [f"No study of this project gets anything from {member.identity.name}.", *left_out])
+        )
     _check_approved(member, candidates, withholding)
     _check_own_headers(member, intake)
 
