@@ -56,7 +56,7 @@ def confirm(store: Store, fingerprint: str, owner: str, confirmation: wire.Confi
     with store.transaction() as session:
         project = find_project(session, fingerprint)
         has_same_terms = confirmation.terms == terms_digest(bytes.fromhex(fingerprint), project.history.in_force)
-        if owner not in project.unconfirmed_owners:
+        if owner not in project.unconfirmed_owners or project.is_revoked(owner):
             if confirmation.terms and not confirmation.submission:
                 status = project.party_status(owner)
                 status.unconfirmed = True

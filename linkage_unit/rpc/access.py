@@ -145,6 +145,8 @@ def _outlasts_access(method: str, project: Project, party: str) -> bool:
     """
     if method == "FetchReceipts":
         return party not in project.owners or project.closed or not project.is_revoked(party)
+    if method == "Confirm" and project.is_revoked(party):  # it can only stop the studies, for people who opted out
+        return party in project.owners and not project.closed
     if method in ("GetStatus", "Confirm"):
         is_refused = project.closed or project.is_revoked(party) or awaits_operator(project)
         return party in project.unconfirmed_owners and not is_refused

@@ -98,21 +98,23 @@ def _act_in(member: Membership, listener: Listener, parcel: Path | None) -> int 
     duplicate's record goes under the handle of another ID.
     """
     opted_out = OptOuts.of(member).ids()
-    transport = open_transport(member, parcel)
     count = None
     try:
+        transport = open_transport(member, parcel)
         count = withdraw_opted_out(transport, listener.progress)
-    except (DamagedError, InputError) as error:
-        if not transport.is_live:
+    except (DamagedError, InputError, DeniedError) as error:
+        is_denied = isinstance(error, DeniedError)
+        if parcel or (is_denied and (_has_ended_at_unit(member) or _is_reached(member, opted_out))):
             raise
-        take_back_confirmation(transport.member)
+        take_back_confirmation(member)
         listener.warn(
             f"{member.manifest.name}: the listed people could not be taken out, so the unit serves no study until you "
             "submit again. " + str(error)
         )
-    if transport.is_live:
-        if count is not None:
+    else:
+        if not parcel:
             confirm_if_asked(transport.member, transport.status)
+    if not parcel:
         write_file(member.folder / _REACHED_FILE, _stamp(member, opted_out))
     return count
 

@@ -112,6 +112,16 @@ def test_an_opt_out_without_a_ledger_stops_every_fetch_until_the_next_submission
     assert feed.wards("a") == feed.wards("b") == wards(first[2:])
 
 
+def test_a_revoked_owners_opt_out_stops_every_fetch_until_it_is_applied(feed, first):
+    feed.operate("revoke", "a")
+    assert feed.owner().opt_out(feed.listing(first["id"][0])).suspended == [feed.name]
+    with pytest.raises(NotReadyError, match="waits for a to confirm"):
+        feed.fetch()
+    feed.operate("revoke", "a", "--undo")
+    assert feed.owner().opt_out().withdrawn == {feed.name: 1}
+    assert feed.wards("a") == feed.wards("b") == wards(first[1:])
+
+
 def test_an_owners_folder_from_a_backup_brings_back_nobody_who_opted_out_since(feed, first, tmp_path):
     older = Owner(shutil.copytree(feed.folder / "a", tmp_path / "older"))
     feed.owner().opt_out(feed.listing(first["id"][0]))
