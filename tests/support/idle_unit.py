@@ -22,7 +22,8 @@ def idle_unit(folder, backup=None, address=None, **options):
 
 
 def link(project, resources=LOCAL):
-    """Link whatever is queued, and return the project's present run."""
+    """Take any turns, link whatever is queued, and return the project's present run."""
+    project.take_turns()
     store = project.unit.store
     while run := queue._claim(store):
         work(store, run.id, resources)
