@@ -21,6 +21,8 @@ from pprl.schemes.mutual.layout import MutualLayout
 
 _FEWER_KEYS = (32, 24, 16, 8)
 _POINTS_AT_ONCE = 1000
+_MOST_TIMED_CALLS = 750_000
+"""The calls that are timed on each core. They take about half a minute, which evens out a machine's short swings."""
 _PROJECTED_ROWS = 2_000_000
 _PROJECTED_CORES = 16
 
@@ -35,12 +37,15 @@ def multiply(calls: int) -> None:
 
 
 def _calls_alone(calls: int) -> Measured:
-    """Measure this many calls of X25519, spread over all cores. Each process times only its calls."""
-    parts = in_parallel(
-        lambda _: measure(sys.executable, "-m", __spec__.name, "--calls", calls // cores()), range(cores())
-    )
+    """The time of this many calls of X25519, spread over all cores.
+
+    Every call takes as long as any other, so a sample is timed and scaled. Each process times only its calls.
+    """
+    on_each_core = min(calls // cores(), _MOST_TIMED_CALLS)
+    parts = in_parallel(lambda _: measure(sys.executable, "-m", __spec__.name, "--calls", on_each_core), range(cores()))
     seconds, cpu_seconds = zip(*(map(float, part.output.split()) for part in parts), strict=True)
-    return Measured(max(seconds), max(part.peak_gib for part in parts), "", sum(cpu_seconds))
+    scale = calls / (on_each_core * cores())
+    return Measured(scale * max(seconds), max(part.peak_gib for part in parts), "", scale * sum(cpu_seconds))
 
 
 def _compare(case: Path, schema: Schema, rows: int, folder: Path, *, with_peer: bool) -> None:

@@ -6,7 +6,9 @@ is done, so a crash loses little.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -20,7 +22,7 @@ from pprl.agreement.transfer.routes import route_of
 from pprl.agreement.wire import linkage_pb2 as wire
 from pprl.client.membership import Membership
 from pprl.client.withdrawals import known_withdrawals
-from pprl.core.arrays import cores, in_parallel
+from pprl.core.arrays import cores
 from pprl.core.documents import Document
 from pprl.core.errors import InputError, LimitError
 from pprl.core.progress import Listener
@@ -31,8 +33,8 @@ from pprl.schemes.owner.keys import Keys
 _TALLY_FILE = "turns.json"
 _TALLY_LOCK_FILE = "turns.lock"
 _NAME_BYTES = 16
-_FEWEST_BATCHES_AT_ONCE = 4
-"""While one batch is checked or sent, the others keep the cores busy."""
+_BATCHES_PER_CORE = 8
+"""The batches that are fetched at once, for each core. The cores rest during a fetch, so it must be rare."""
 
 
 class _Tally(Document):
@@ -54,14 +56,17 @@ def take_turns(transport: Transport, listener: Listener) -> dict[str, int]:
     done: Counter[str] = Counter()
     in_all: dict[str, int] = {}
     with listener.progress.stage("turns") as advance:
-        while turns := transport.turns(max(_FEWEST_BATCHES_AT_ONCE, cores())):
+        while turns := transport.turns(_BATCHES_PER_CORE * cores()):
             for turn in turns:
                 taker.check(turn)
             in_all = _count_against_limits(member, turns)
-            transport.return_turns(in_parallel(taker.take, turns, max(_FEWEST_BATCHES_AT_ONCE, cores())))
-            for turn in turns:
-                done[turn.route[0]] += len(turn.places)
-            advance(min(1, done.total() / waiting))
+            with closing(taker.take_all(turns)) as answers:
+                # A parcel is written once, with all its batches.
+                for together in ([answer] for answer in answers) if transport.is_live else [list(answers)]:
+                    transport.return_turns(together)
+                    for answer in together:
+                        done[answer.route[0]] += len(answer.places)
+                    advance(min(1, done.total() / waiting))
             if not transport.is_live:
                 break
     for sender, rows in done.items():
@@ -95,7 +100,12 @@ class _Taker:
         if turn.epoch != self.transport.status.epoch or len(turn.rows) != len(turn.places) * self._row_bytes:
             raise InputError("The unit handed over rows of another epoch or size, so no turn was taken. Try again.")
 
-    def take(self, turn: wire.Turn) -> wire.Turn:
+    def take_all(self, turns: Sequence[wire.Turn]) -> Generator[wire.Turn, None, None]:
+        """Each batch after this owner's turn. While one is checked or sent back, others keep the cores busy."""
+        with ThreadPoolExecutor(cores() + 1) as pool:
+            yield from pool.map(self._take, turns)
+
+    def _take(self, turn: wire.Turn) -> wire.Turn:
         member = self.transport.member
         route = list(turn.route)
         request = TurnRequest(

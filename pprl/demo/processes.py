@@ -5,11 +5,12 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import indent
 
-from pprl.core.arrays import cores, in_parallel
+from pprl.core.arrays import cores
 from pprl.core.errors import PprlError
 from pprl.demo.folder import UNIT
 
@@ -40,15 +41,27 @@ class Processes:
         self._folder = folder
         self._say = say
         self._started: list[subprocess.Popen[str]] = []
+        self._is_closed = False
 
     def run(self, *commands: Command, quiet: bool = False, together: bool = False) -> list[str]:
         """Run commands side by side, and return what each printed. Unless `quiet`, show that too.
 
-        Commands that wait for each other must all run `together`, however few the cores.
+        Commands that wait for each other must all run `together`, however few the cores. The first failure ends
+        all the demo's processes.
         """
         for command in commands:
             self._say(str(command))
-        outputs = in_parallel(self._run_to_end, commands, len(commands) if together else max(_FEWEST_AT_ONCE, cores()))
+        with ThreadPoolExecutor(len(commands) if together else max(_FEWEST_AT_ONCE, cores())) as pool:
+            futures = [pool.submit(self._run_to_end, command) for command in commands]
+            try:
+                for future in as_completed(futures):
+                    future.result()
+            except BaseException:
+                # The other commands may be waiting for the one that failed.
+                pool.shutdown(wait=False, cancel_futures=True)
+                self.close()
+                raise
+        outputs = [future.result() for future in futures]
         if not quiet:
             distinct_outputs = "".join(dict.fromkeys(outputs))
             self._say(indent(distinct_outputs.rstrip(), "    "))
@@ -67,6 +80,7 @@ class Processes:
         return first_line.split()[-1]
 
     def close(self) -> None:
+        self._is_closed = True
         for process in self._started:
             process.terminate()
         for process in self._started:
@@ -86,6 +100,8 @@ class Processes:
             encoding="utf-8",
         )
         self._started.append(process)
+        if self._is_closed:  # by another thread, while this process was starting
+            process.terminate()
         return process
 
     def _run_to_end(self, command: Command) -> str:

@@ -7,7 +7,6 @@ import hashlib
 import struct
 import sys
 from enum import IntFlag, auto
-from itertools import count
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 from gmpy2 import jacobi, mpz
@@ -21,9 +20,11 @@ ANSWER = struct.Struct("<Q")
 _POINT_BYTES = 32
 _TAG_BYTES = 8
 _PRIME = mpz(2**255 - 19)
-_COEFFICIENT = 486662
+_COEFFICIENT = mpz(486662)
 """The curve is v^2 = u^3 + 486662 u^2 + u, modulo the prime (RFC 7748)."""
-_COORDINATE_MASK = 2**255 - 1
+_COORDINATE_MASK = mpz(2**255 - 1)
+_ATTEMPTS = [b"pprl point %d " % attempt for attempt in range(256)]
+"""What is hashed before the seed in each attempt. Half of all attempts succeed, so these never run out."""
 
 
 class Steps(IntFlag):
@@ -40,11 +41,12 @@ def hash_to_curve(seed: bytes) -> bytes:
     Half of all coordinates lie on the curve's twist. X25519 takes those too, and their side would stay visible under
     every turn key, which would let anyone test a guess. So the hash is repeated until it is on the curve itself.
     """
-    for attempt in count():
-        u = mpz.from_bytes(hashlib.sha256(b"pprl point %d " % attempt + seed).digest(), "little") & _COORDINATE_MASK
-        if jacobi(u * (u * (u + _COEFFICIENT) + 1) % _PRIME, _PRIME) == 1:
+    for attempt in _ATTEMPTS:
+        u = mpz.from_bytes(hashlib.sha256(attempt + seed).digest(), "little") & _COORDINATE_MASK
+        if jacobi(u * (u * (u + _COEFFICIENT) + 1), _PRIME) == 1:
             break
-    return bytes(u.to_bytes(_POINT_BYTES, "little"))
+    point: bytes = u.to_bytes(_POINT_BYTES, "little")
+    return point
 
 
 def apply_key(steps: Steps, key: bytes, content: bytes) -> bytes:
