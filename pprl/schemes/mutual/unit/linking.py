@@ -37,6 +37,9 @@ _ROUNDS = 5
 
 The links decide how many non-matches to expect, and those the links. The number is fixed, so that runs repeat.
 """
+_SWAMPED_COUNTS = slice(1, 3)
+_CLEARER_COUNTS = slice(3, 7)
+"""Counts of common tags at which strangers can hide the matches, and the next ones, at which matches stand out."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,7 @@ class _Fitted:
                 shifted = log_odds[rows] + shifts[owners]
                 is_open = _is_not_outdone(in_pool(graded)[rows], shifted)
                 counts += np.bincount(of_candidates[rows[is_open]], minlength=len(firsts))
-                found = float(expit(shifted[is_open]).sum())
+                found = _matches_among(graded.tags[rows[is_open]], expit(shifted[is_open]))
                 matches[owners] = found + LEAST_MATCHES
                 by_rate = known.between(*owners, found)
                 non_matches[owners] = expected_non_matches(by_rate, is_open.sum() - found)
@@ -148,6 +151,17 @@ class _Fitted:
     @cached_property
     def _table(self) -> PairTable:
         return PairTable.of(in_pool(self.graded))
+
+
+def _matches_among(tags: Integers, probabilities: Floats) -> float:
+    """The matches among pairs with these counts of common tags.
+
+    About as many matches have one common tag, or two, as have any of the next counts. If the model sees fewer, it must
+    not take the rest for strangers: they would swell the non-matches that it expects, and so stay hidden for good.
+    """
+    pairs, matches = (np.bincount(tags, weights, _CLEARER_COUNTS.stop) for weights in (None, probabilities))
+    likely = np.minimum(matches[_CLEARER_COUNTS].mean(), pairs[_SWAMPED_COUNTS])
+    return float(matches.sum() + (likely - matches[_SWAMPED_COUNTS]).clip(min=0).sum())
 
 
 def _is_not_outdone(pairs: Pairs, log_odds: Floats) -> Flags:
