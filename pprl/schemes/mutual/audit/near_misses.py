@@ -2,6 +2,9 @@
 
 It knows whose its own handles are. So it works out each own person's near misses in a list of the audited file's
 people, and looks for the handle that has those near misses.
+
+The attack has no weights, since few of its own people have two near misses to choose between. On two files of 20,000,
+likelihoods that were learned by rehearsal named at most 0.4% more of the people.
 """
 
 import numpy as np
@@ -12,12 +15,6 @@ from pprl.linkage.classification.assignment import one_to_one
 from pprl.linkage.pairs import Pairs
 from pprl.schemes.match_keys.audit.graph import Graph
 
-# These were set by trial.
-_WORTH_OF_A_NEIGHBOUR = 1.0
-_WORTH_OF_EQUAL_COUNTS = 1.5
-_COST_OF_A_LONE_TAG = 0.3
-"""The cost, on a scale of roots, of a tag that only one of a handle and a person shares with the adversary's people."""
-
 
 def by_near_misses(seen: Graph, known: Graph) -> Integers:
     """For each handle of the audited file, the listed person that it most likely is, or -1.
@@ -25,15 +22,12 @@ def by_near_misses(seen: Graph, known: Graph) -> Integers:
     The other owner's nodes have the same numbers in both graphs.
     """
     both = _arcs(seen).join(_arcs(known), on="anchor", suffix="_known")
-    observed = seen.states[both["edge"].to_numpy()].astype(np.float32)
-    expected = known.states[both["edge_known"].to_numpy()].astype(np.float32)
-    common = np.minimum(observed, expected).sum(axis=1)
-    gains = _WORTH_OF_A_NEIGHBOUR * (common > 0) + _WORTH_OF_EQUAL_COUNTS * (observed == expected).all(axis=1)
-    gains += 2 * _COST_OF_A_LONE_TAG * np.sqrt(common)
-    summed = both.with_columns(gain=gains).group_by("node", "node_known").agg(pl.sum("gain")).sort("node", "node_known")
+    common = np.minimum(seen.states[both["edge"].to_numpy()], known.states[both["edge_known"].to_numpy()]).sum(axis=1)
+    summed = both.with_columns(common=common).group_by("node", "node_known").agg(pl.sum("common"))
+    handles, persons, common = summed.sort("node", "node_known").to_numpy().T
 
-    handles, persons = summed["node"].to_numpy(), summed["node_known"].to_numpy()
-    scores = summed["gain"].to_numpy() - _COST_OF_A_LONE_TAG * (_weight(seen)[handles] + _weight(known)[persons])
+    # The score is the Dice coefficient of the tags that the handle and the person share with the adversary's people.
+    scores = 2 * common / (_tags(seen)[handles] + _tags(known)[persons])
     order = np.argsort(-scores, kind="stable")
     chosen = order[one_to_one(Pairs(handles[order], seen.own_count + persons[order]))]
     guesses = np.full(seen.own_count, -1)
@@ -46,5 +40,5 @@ def _arcs(graph: Graph) -> pl.DataFrame:
     return arcs.filter(pl.col("node") < graph.own_count)
 
 
-def _weight(graph: Graph) -> Floats:
-    return np.asarray(np.bincount(graph.sources, np.sqrt(graph.tags[graph.edges]), len(graph)))
+def _tags(graph: Graph) -> Floats:
+    return np.asarray(np.bincount(graph.sources, graph.tags[graph.edges], len(graph)))
