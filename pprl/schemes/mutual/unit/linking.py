@@ -30,7 +30,7 @@ from pprl.schemes.match_keys.model.stages import SourcePairs, in_pool, index_of,
 from pprl.schemes.match_keys.vectors import MOST_SHARED_TAGS, ComparisonTable, NonMatches
 from pprl.schemes.mutual.layout import MutualLayout
 from pprl.schemes.mutual.unit.missed import estimate_missed
-from pprl.schemes.mutual.unit.model import Patterns, first_steps, fit_steps, telling_kinds
+from pprl.schemes.mutual.unit.model import Patterns, first_steps, fit_steps, telling_kinds, without_marks
 
 _ROUNDS = 5
 """The rounds of fitting.
@@ -107,11 +107,11 @@ class _Fitted:
 
     @classmethod
     def learn(cls, layout: MutualLayout, index: RecordIndex, graded: GradedPairs, known: KnownNonMatches) -> "_Fitted":
-        vectors = np.concatenate([graded.levels, known.vectors()])
+        vectors = np.concatenate([graded.levels, known.vectors(), without_marks(layout, known.vectors())])
         _, firsts, numbers = np.unique(vectors.view(f"V{vectors.shape[1]}").ravel(), True, True)
         patterns = Patterns.of(layout, vectors[firsts])
-        of_candidates, of_known = np.split(numbers, [len(graded)])
-        known_counts = np.bincount(of_known, minlength=len(firsts)).astype(float)
+        of_candidates = numbers[: len(graded)]
+        of_known, of_known_without_marks = np.split(numbers[len(graded) :], 2)
         source_pairs = SourcePairs(index, graded)
         groups = {files.sources: source_pairs.rows_of(files) for files in index.source_pairs() if not files.within_file}
 
@@ -130,6 +130,8 @@ class _Fitted:
                 matches[owners] = found + LEAST_MATCHES
                 by_rate = known.between(*owners, found)
                 non_matches[owners] = expected_non_matches(by_rate, is_open.sum() - found)
+            strangers = counts.sum() - sum(matches.values())
+            known_counts = _count_known(patterns, of_known, of_known_without_marks, counts, strangers)
             steps = fit_steps(patterns, counts, known_counts, sum(non_matches.values()), first)
             log_odds = patterns.log_odds(steps)[of_candidates]
             pooled_odds = sum(matches.values()) / sum(non_matches.values())
@@ -151,6 +153,20 @@ class _Fitted:
     @cached_property
     def _table(self) -> PairTable:
         return PairTable.of(in_pool(self.graded))
+
+
+def _count_known(
+    patterns: Patterns, of_known: Integers, without_marks: Integers, candidates: Floats, non_matches: float
+) -> Floats:
+    """The known non-matches of each pattern, were they as seldom contradicted as the candidates' non-matches are.
+
+    An owner's identifiers tell its own namesakes apart, but not its people from those of an owner who has none.
+    """
+    is_contradicted = patterns.is_contradicted[of_known]
+    seen = candidates[patterns.is_contradicted].sum()
+    expected = is_contradicted.mean() * non_matches
+    moved = is_contradicted * (1 - seen / expected if seen < expected else 0)
+    return np.bincount(of_known, 1 - moved, len(candidates)) + np.bincount(without_marks, moved, len(candidates))
 
 
 def _matches_among(tags: Integers, probabilities: Floats) -> float:

@@ -56,6 +56,11 @@ def telling_kinds(layout: MutualLayout) -> tuple[KeyKind, ...]:
     return tuple(kind for kind in layout.sizes if kind not in _PRESENCE)
 
 
+def without_marks(layout: MutualLayout, vectors: Vectors) -> Vectors:
+    """The vectors as they would be if one record of each pair had no identifier, suffix or birth order."""
+    return vectors * np.array([kind in (KeyKind.HOME, KeyKind.PERSON) for kind in layout.sizes])
+
+
 def first_steps(layout: MutualLayout) -> Floats:
     """The model before anything is learned. A match-key without the home counts for more, as housemates share few."""
     steps = np.r_[0, 0, np.repeat([worth for _, worth in _sums(layout)], len(_COUNTS))]
