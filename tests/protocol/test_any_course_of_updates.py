@@ -14,7 +14,7 @@ from tests.support.idle_unit import idle_unit, link
 from tests.support.parties import fixed_keys
 from tests.support.profiles import LIKE_STANDARD, profiles
 from tests.support.standing import Standing, with_details_swapped, with_persons
-from tests.support.uploads import prepared, rows_of
+from tests.support.uploads import after_turns, prepared, rows_of
 
 EVERYONE, OTHERS = with_persons(*generate(SynthConfig(rows=160, payload=0))).values()
 EDITS = ("add", "change", "remove", "renumber", "swap", "reuse", "duplicate", "opt_out")
@@ -53,6 +53,7 @@ class Course(RuleBasedStateMachine):
         (project.folder / "opt-outs.txt").write_text("\n".join(self.opted_out))
         project.send("a", self.table, "--opt-out", project.folder / "opt-outs.txt", "--confirm-opt-out")
         project.run("b", "submit", project.folder / "b.csv")
+        project.take_turns()
 
         assert project.rows_at_unit("a") == self.rows_of_a_first_submission()
         updated = project.clusters()
@@ -60,7 +61,8 @@ class Course(RuleBasedStateMachine):
         assert project.clusters() == updated
 
     def rows_of_a_first_submission(self):
-        return rows_of(prepared(self.project, "a", self.table.filter(~pl.col("id").is_in(self.opted_out)).reverse()))
+        rows = rows_of(prepared(self.project, "a", self.table.filter(~pl.col("id").is_in(self.opted_out)).reverse()))
+        return after_turns(self.project, "a", rows)
 
     def replace(self, row, new):
         self.table = pl.concat([self.table[:row], new, self.table[row + 1 :]])

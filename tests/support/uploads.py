@@ -1,5 +1,9 @@
 """Real uploads, made beneath the owner's commands, so that a test can spoil them or cut them short."""
 
+from itertools import pairwise
+
+import numpy as np
+
 from linkage_unit.rpc.uploads import take_submission
 from owner_agent.submitting import sending
 from owner_agent.submitting.held import Held
@@ -10,6 +14,8 @@ from pprl.core.progress import Progress
 from pprl.records.extract import Extract
 from pprl.records.io.reading import read_table
 from pprl.records.mapping.config import ColumnMapping
+from pprl.schemes.interface import TurnRequest, has_turns, turn_side
+from pprl.schemes.owner.keys import Keys
 from tests.support.remembering import remembering
 
 
@@ -42,3 +48,18 @@ def hand_over(project, owner, upload, content=None, offset=0, **header_changes):
 def rows_of(submission):
     """Each row's handle and bytes, as `Project.rows_at_unit` gives them."""
     return sorted((handle.rstrip(b"\0"), row) for handle, row in submission.preview(len(submission.listing)))
+
+
+def after_turns(project, sender, rows):
+    """What the other owners' turns would make of the sender's `rows_of`, if the profile has turns."""
+    stored = project.stored()
+    if not has_turns(stored.manifest.encoding.profile):
+        return rows
+    handles, sent = zip(*rows, strict=True)
+    heads = np.frombuffer(b"".join(sent), np.uint8).reshape(len(rows), -1)
+    route = stored.route(sender)
+    for previous, member in pairwise(map(project.member, route)):
+        keys = project.keys()[0], Keys(member.identity.handle_key, member.fingerprint)
+        request = TurnRequest(heads, route, previous.identity.card(), member.identity, *keys, stored.epoch)
+        heads = turn_side(stored.manifest.encoding).take(request)
+    return sorted(zip(handles, map(np.ndarray.tobytes, heads), strict=True))
