@@ -1,5 +1,6 @@
 """The one place where calls are authorised, and where errors become status codes."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -42,6 +43,8 @@ _FINGERPRINT_DIGITS = 64
 _MAX_MESSAGE_LENGTH = 2000
 """A status message travels in the trailers, whose size gRPC limits."""
 _RETRY_AFTER_SECONDS = 1
+_UPLOAD_CHECK_SECONDS = 1
+"""Asking the database costs more than taking a message does. Nothing of an upload counts before its last check."""
 ROLES = {
     "GetStatus": {Role.OWNER, Role.RESEARCHER},
     "RenewInvitation": {Role.OWNER, Role.RESEARCHER},
@@ -233,7 +236,8 @@ class AuthorisingHandler:
     ) -> "grpc.RpcMethodHandler[bytes, bytes]":
         """The gRPC handler for one method.
 
-        A stream is authorised again at each message, so that a revocation also ends the streams that are open.
+        A revocation also ends the streams that are open, since they are authorised again: a download at each message,
+        and an upload at intervals and at its end.
         """
         parse = GetMessageClass(method.input_type).FromString
 
@@ -257,11 +261,14 @@ class AuthorisingHandler:
     def _received(
         self, method: MethodDescriptor, raw_requests: Iterator[bytes], context: grpc.ServicerContext
     ) -> Iterator[bytes]:
+        authorised_at = time.monotonic()
         while True:
             with self.throttle.waiting_on_caller(context.cancel):
                 request = next(raw_requests, None)
-            if method.client_streaming:
+            is_due = request is None or time.monotonic() - authorised_at > _UPLOAD_CHECK_SECONDS
+            if method.client_streaming and is_due:
                 authorise(self.store, method.name, context)
+                authorised_at = time.monotonic()
             if request is None:
                 return
             yield request

@@ -17,6 +17,7 @@ import polars as pl
 from owner_agent.submitting.digests import ValueDigests
 from pprl.agreement.transfer.listing import TRAIL_KEY_ID_BYTES, TRAIL_TOKENS
 from pprl.core.arrays import Flags, Integers, in_parallel
+from pprl.core.columns import ascending
 from pprl.core.handles import Handles, first_rows, handle_words
 from pprl.schema.schema import MARKS, Kind, Schema
 from pprl.schemes.owner.block_cipher import BLOCK_WORDS, BlockCipher, Blocks, as_blocks
@@ -152,6 +153,6 @@ def _count_earlier_alike(digests: Integers) -> Integers:
 
 def _repeated(words: Integers, is_counted: Flags) -> Integers:
     """The places of the counted words that occur twice or more. Few do, and a sort finds those quickest."""
-    ascending = np.sort(words[is_counted])
-    twice = pl.Series(ascending[1:][ascending[1:] == ascending[:-1]])
+    in_order = ascending(words[is_counted])
+    twice = pl.Series(in_order[1:][in_order[1:] == in_order[:-1]])
     return np.flatnonzero(pl.Series(words).is_in(twice.implode()).to_numpy() & is_counted)

@@ -38,3 +38,8 @@ class DictionaryColumn:
     def expanded(self) -> pl.Series:
         """The column with a value for each row again."""
         return self.values.gather(self.codes)
+
+
+def ascending(numbers: Integers) -> Integers:
+    """A sorted copy. NumPy's own sort takes four times as long on AMD's Zen 4, and is no quicker with AVX2."""
+    return pl.Series(numbers).sort().to_numpy(writable=True)

@@ -35,6 +35,8 @@ class BlockCipher:
         """For each row, the CBC-MAC of the label and that row's block of each column."""
         state = self.encrypt(np.frombuffer(label.encode().ljust(BLOCK_BYTES, b"\0"), np.uint64))
         for column in columns:
+            if state.ndim < column.ndim:  # NumPy would broadcast two words at a time, which takes longer than AES
+                state = np.tile(state, (*column.shape[:-1], 1))
             state = self.encrypt(state ^ column)
         return state
 

@@ -150,7 +150,11 @@ class EntryEncoder:
         layout = self.layout
         fuzzy_count = len(layout.fuzzy_fields)
         slot_offsets, draw_offsets = self._offsets(digests)
-        sizes = np.array([FILTER_BYTES] * fuzzy_count + [test.size for test in layout.tests]) // bodies.itemsize
+        sizes = [FILTER_BYTES] * fuzzy_count + [test.size for test in layout.tests]
+        # A body takes the start of each slot's block.
+        kept_bytes = np.concatenate([slot * BLOCK_BYTES + np.arange(size) for slot, size in enumerate(sizes)])
+        kept = (kept_bytes[:: bodies.itemsize] // bodies.itemsize).astype(np.uint32)
+        filters_by_field = np.ascontiguousarray(filters.T)
         cipher = BlockCipher(self.keys.entries)
         for span in spans(len(seeds), _ENTRIES_PER_PASS):
             count = span.stop - span.start
@@ -160,10 +164,10 @@ class EntryEncoder:
             slots = cipher.encrypt(slots)
             draws = cipher.encrypt(draws).reshape(SHUFFLE_BLOCKS, -1)
 
-            shuffled = filters.take(rows[span], axis=0).T.ravel()
+            shuffled = filters_by_field.take(rows[span], axis=1).ravel()
             shuffle_bits(shuffled, draws)
             _mask_filters(shuffled.reshape(fuzzy_count, count), slots)
-            _place_slots(slots.view(np.uint16), sizes, places[span], bodies)
+            _place_slots(slots.view(np.uint16), kept, places[span], bodies)
 
     def _offsets(self, digests: RowDigests) -> tuple[Blocks, Blocks]:
         """What is XORed with a seed for each block of output: each row's masks and tests, and everyone's draws."""
@@ -243,13 +247,9 @@ def _mask_filters(shuffled: Integers, slots: Integers) -> None:
 
 
 @jit_no_alloc
-def _place_slots(slots: Integers, sizes: Integers, places: Integers, bodies: Integers) -> None:
-    """Copy the start of each slot's block into the entry's body."""
-    start = 0
-    for slot, size in enumerate(sizes):
-        for nth in range(size):
-            source = np.uint64(slot * BLOCK_BYTES // slots.itemsize + nth)
-            target = np.uint64(start + nth)
-            for entry in range(len(places)):
-                bodies[np.uint64(places[entry]), target] = slots[entry, source]
-        start += size
+def _place_slots(slots: Integers, kept: Integers, places: Integers, bodies: Integers) -> None:
+    for entry, place in enumerate(places):
+        source = slots[entry]
+        body = bodies[place]
+        for nth in range(len(kept)):
+            body[nth] = source[kept[nth]]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from pprl.core.arrays import Filters, Integers, in_parallel, jit_no_alloc, spans
+from pprl.core.columns import ascending
 from pprl.core.machine.simd import count_bits, prefetch
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.scorer import LOOK_AHEAD
@@ -54,7 +55,7 @@ def compare_pairs_of_rows(rows: ClearRows, persons: Integers, codes_of_keys: lis
     """The table of persons, from the codes of each match-key's pairs of rows. It empties that list to save memory."""
     codes = np.concatenate(codes_of_keys)
     codes_of_keys.clear()
-    codes.sort()
+    codes = ascending(codes)
     firsts = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]]) if len(codes) else codes
     shared_keys = np.diff(firsts, append=len(codes))
     pairs: Pairs = Pairs((codes[firsts] >> 32).astype(np.int32), codes[firsts].astype(np.int32))

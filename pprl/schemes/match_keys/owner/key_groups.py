@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from pprl.core.arrays import Flags, Integers, in_parallel, inlined, jit_no_alloc
+from pprl.core.columns import ascending
 from pprl.linkage.pairs import Pairs
 from pprl.schemes.match_keys.owner.rows import MISSING, ClearRows, TermColumns, mixed
 
@@ -36,12 +37,8 @@ def for_each_key(rows: ClearRows, work: Callable[[int, KeyGroups], _Result]) -> 
         counts = np.zeros(len(batch), np.int64)
         columns = rows.columns_of([term for key in batch for term in key])
         _hash_keys(rows.numbers, columns, starts, row_bits, entries, counts)
-        results = []
-        for nth, count in enumerate(counts):
-            complete = entries[nth, :count]
-            complete.sort()
-            results.append(work(first_key + nth, KeyGroups(complete, row_bits)))
-        return results
+        groups = (KeyGroups(ascending(entries[nth, :count]), row_bits) for nth, count in enumerate(counts))
+        return [work(first_key + nth, of_key) for nth, of_key in enumerate(groups)]
 
     return [result for results in in_parallel(one_pass, range(0, len(keys), _KEYS_PER_PASS)) for result in results]
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pprl.core.arrays import Bytes, Flags, Integers, inlined, jit_no_alloc
+from pprl.core.columns import ascending
 from pprl.core.errors import InputError
 from pprl.core.machine.simd import count_bits
 from pprl.schemes.match_keys.layout import FILTER_BITS, FILTER_BYTES, BlindLayout
@@ -105,7 +106,7 @@ def pair_equal_tags(entries: Integers, owners: Integers) -> EntryPairs:
     place_bits = len(entries).bit_length()
     keys = entries[:, 0] << np.uint64(place_bits)
     keys |= np.arange(len(entries), dtype=np.uint64)
-    keys.sort()
+    keys = ascending(keys)
     longest_run = _LONGEST_RUN_PER_OWNER * (int(owners[-1]) + 1)
     room = len(entries) // 2
     while True:

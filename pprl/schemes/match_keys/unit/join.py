@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pprl.core.arrays import Bytes, Flags, Integers, cores, in_parallel, spans
+from pprl.core.columns import ascending
 from pprl.core.errors import LimitError
 from pprl.core.extras import require
 from pprl.core.machine.memory import GIB
@@ -240,10 +241,9 @@ class Join:
         return bodies.reshape(len(bodies), len(self.layout.keys), -1), np.cumsum(is_needed) - 1
 
     def _fetch_left(self, pairs: Spill, record_words: int, left_bodies: Spill, number: int) -> None:
-        codes = pairs.read(number).reshape(-1)
+        codes = ascending(pairs.read(number).reshape(-1))
         if not len(codes):
             return
-        codes.sort()
         bodies, places = self._read_bodies(number, equal_tags.left_rows(codes))
         records = np.empty((len(codes), record_words), np.uint64)
         equal_tags.gather_left_bodies(codes, bodies, places, records.view(np.uint8))
