@@ -28,7 +28,7 @@ from pprl.core.arrays import Integers
 from pprl.core.documents import Document, Part
 from pprl.core.errors import DamagedError, InputError, NotReadyError
 from pprl.core.files import write_file
-from pprl.core.handles import HANDLE, Handles, handle_words
+from pprl.core.handles import HANDLE, Handles, find_handles, handle_words
 from pprl.core.wording import Message
 from pprl.records.extract import CleanRecords
 from pprl.schemes.owner.padding import DUMMY
@@ -81,11 +81,17 @@ def trail_key_of(rows: pl.DataFrame) -> bytes | None:
 
 
 def build(
-    extract: CleanRecords, row_digests: Integers, dummies: pl.DataFrame, handles: Handles, trail_key_id: bytes
+    extract: CleanRecords,
+    row_digests: Integers,
+    dummies: pl.DataFrame,
+    handles: Handles,
+    in_order: Handles,
+    trail_key_id: bytes,
 ) -> pl.DataFrame:
     """Make a submission's ledger.
 
-    `handles` has an element for each row of the extract, and then for each row of the dummies.
+    `handles` has an element for each row of the extract, and then for each row of the dummies. `in_order` has the
+    distinct ones, ascending.
     """
     persons = extract.persons()
     real = extract.frame().rename(field_column).with_columns(id=persons.ids.gather(persons.of_row))
@@ -95,11 +101,10 @@ def build(
     made_up = made_up.rename(lambda name: "id" if name == DUMMY else field_column(name))
     rows = pl.concat([real, made_up], how="diagonal")
     words = handle_words(handles)
-    in_byte_order = pl.DataFrame(words.byteswap(), orient="row")
     rows = rows.with_columns(
         *(pl.Series(name, column) for name, column in zip(HANDLE_COLUMNS, words.T, strict=True)),
         pl.lit(int.from_bytes(trail_key_id), pl.UInt64).alias(_TRAIL_KEY),
-        place=in_byte_order.to_struct().rank("dense") - 1,
+        place=pl.Series(find_handles(in_order, handles), dtype=pl.UInt32),
     )
     if len(persons) == len(extract):
         return rows

@@ -93,6 +93,6 @@ def _load_seen_ids(path: Path) -> pl.Series:
 
 def _save_seen_ids(path: Path, study_ids: pl.Series) -> None:
     content = io.BytesIO()  # Polars would turn a failed write into an error of its own
-    distinct = study_ids.unique().to_frame("study_id")
+    distinct = study_ids.gather(study_ids.hash().arg_unique()).to_frame("study_id")  # quicker than comparing the texts
     distinct.write_parquet(content, compression="uncompressed", metadata={_FORMAT_NAME: _FORMAT_VERSION})
     write_file(path, content.getvalue(), private=True)

@@ -129,7 +129,7 @@ class IncludedKeys:
         # go by their keys, which are random, so that two studies do not get them in the same order.
         order = _order_of(study_ids, holders["key"][included])
         included = included[order]
-        return cls(store, view, submission, holders[included], rows[included], StudyIds(study_ids[order]))
+        return cls(store, view, submission, holders.take(included), rows[included], StudyIds(study_ids[order]))
 
     def to_first_part(self) -> Iterator[wire.FetchKeysResponse]:
         probabilities = self.view.probabilities(self.submission.owner)

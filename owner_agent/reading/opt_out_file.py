@@ -47,12 +47,16 @@ class Listed:
 
 def comparable(ids: pl.Series) -> pl.Series:
     """The IDs without what a spreadsheet or a typist may change: case, width, spaces, leading zeros and apostrophes."""
-    without_spaces = ids.str.normalize("NFKC").str.replace_all(r"[\s\p{Cf}]+", "")
-    return without_spaces.str.to_lowercase().str.strip_chars_start("'0")
+    if ids.str.contains(r"[^!-~]").any():  # the next step is slow, and changes nothing in printable ASCII
+        ids = ids.str.normalize("NFKC").str.replace_all(r"[\s\p{Cf}]+", "")
+    return ids.str.to_lowercase().str.strip_chars_start("'0")
 
 
 def is_among(ids: pl.Series, others: pl.Series) -> pl.Series:
-    return comparable(ids).is_in(comparable(others).implode()).fill_null(False)
+    ids, others = comparable(ids), comparable(others)
+    if len(ids) < len(others):  # a set of the few is far quicker to build than one of the many
+        others = others.filter(others.is_in(ids.implode()))
+    return ids.is_in(others.implode()).fill_null(False)
 
 
 def read_opt_outs(path: Path, id_column: str, mapping: ColumnMapping, known_ids: pl.Series) -> Listed:

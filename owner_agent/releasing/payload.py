@@ -93,7 +93,8 @@ def gather_payloads(transport: Transport, intake: Intake, withheld: Mapping[str,
 
     submitted = ledger.load(member, digest).with_columns(pl.col("id").str.strip_chars())
     ids = table[id_column].str.strip_chars().to_frame("id").with_row_index("row")
-    people = ids.join(ledger.one_row_for_each_id(submitted), on="id", maintain_order="left")
+    named = submitted.filter(pl.col("id").is_in(ids["id"].implode()))  # a day's file names few
+    people = ids.join(ledger.one_row_for_each_id(named), on="id", maintain_order="left")
     if people.height < ids.height:
         _refuse_lost_zeros(table, ids["id"], submitted["id"])
     if people.is_empty():

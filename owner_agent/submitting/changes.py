@@ -42,8 +42,8 @@ class Changes(NamedTuple):
 
 
 def _contents(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each local ID, with a hash of its rows' clean values that does not depend on their order."""
+    """A hash of each local ID, with a hash of its rows' clean values that does not depend on their order."""
     rows = rows.drop_nulls("id")
     values = rows[:, [name for name in rows.columns if name.startswith(ledger.field_column(""))]]
-    contents = pl.DataFrame({"id": rows["id"].str.strip_chars(), "content": values.hash_rows()})
+    contents = pl.DataFrame({"id": rows["id"].str.strip_chars().hash(), "content": values.hash_rows()})
     return contents.group_by("id").agg(pl.col("content").sum())

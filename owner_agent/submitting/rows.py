@@ -122,7 +122,7 @@ def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, pr
         epoch=epoch,
         trail_key_id=trail_key_id(owner_keys),
     )
-    new_ledger = ledger.build(extract, row_digests, draft.dummies, handles, header.trail_key_id)
+    new_ledger = ledger.build(extract, row_digests, draft.dummies, handles, marks.handles, header.trail_key_id)
     return Submission(header, side.shape, listing, draft, order, new_ledger, padding.total)
 
 

@@ -69,7 +69,7 @@ def owner_pairs(
     """Each pair of owners, from both sides. `records` are their included ones, with or without payload."""
     # Of a person's records at one owner, the surest shows that the owner holds the person.
     surest = pl.max("link_probability").replace(PROBABILITY_BANDS, band_means)
-    people = {owner: table.group_by("study_id").agg(surest) for owner, table in records.items()}
+    people = {owner: table.group_by(pl.col("study_id").hash()).agg(surest) for owner, table in records.items()}
     return tuple(_owner_pair(owner, other, people) for owner, other in permutations(records, 2))
 
 

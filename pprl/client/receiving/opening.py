@@ -65,8 +65,7 @@ def open_release(
     pieces += opener.further_parts(is_lacking, parts_opened=len(earlier.parts) - 1 if earlier else 0)
 
     places = pl.DataFrame({"record": opener.names}).with_row_index("place")
-    rows = _without_replaced(pl.concat(pieces)).join(places, on="record", maintain_order="left")
-    rows = rows.sort("place", "part", maintain_order=True)
+    rows = _in_order(pl.concat(pieces), places)
     save_opened(member, owner.name, OpenedRows(digests, opener.names, rows.drop("place")))
 
     # A record may have any number of payload rows, and each gets its study ID and link probability.
@@ -162,13 +161,17 @@ class _Opener:
         return f"{self.owner.name}'s payload"
 
 
-def _without_replaced(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows that still count. Among rows with one row key, those are the ones in the last part."""
-    digests = rows["mark"].str.slice(len(ROW_MARK))
-    keyed = rows.select("part", digest=digests)
+def _in_order(rows: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+    """The rows that still count, each with its record's `place`, in order of place and then of part.
+
+    Among rows with one row key, those count that are in the last part.
+    """
+    keyed = rows.select("record", "part", "mark", digest=pl.col("mark").str.slice(len(ROW_MARK))).with_row_index("row")
     last_parts = keyed.filter(pl.col("part") > 0, pl.col("digest") != "").group_by("digest").agg(last=pl.max("part"))
-    last = keyed.join(last_parts, on="digest", how="left", maintain_order="left")["last"]
-    return rows.filter((rows["part"] >= last.fill_null(0)) & ~rows["mark"].str.starts_with(DELETION_MARK))
+    counts = (pl.col("part") >= pl.col("last").fill_null(0)) & ~pl.col("mark").str.starts_with(DELETION_MARK)
+    kept = keyed.join(last_parts, on="digest", how="left").filter(counts).select("record", "part", "row")
+    kept = kept.join(places, on="record").sort("place", "part", "row")
+    return rows[kept["row"]].with_columns(kept["place"])
 
 
 def _fetch_keys(
