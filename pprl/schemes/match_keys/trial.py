@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from pprl.core.arrays import Floats, Integers
+from pprl.core.arrays import Floats, Integers, in_parallel
 from pprl.core.machine.memory import GIB
 from pprl.linkage.accounting import with_clusters
 from pprl.linkage.clustering.constraints import LinkConstraints
@@ -34,6 +35,8 @@ _BYTES_PER_ROW = 400
 
 Two files of a million rows that share half their people take about 250.
 """
+_FILES_AT_ONCE = 2
+"""One file's steps that use a single core overlap with another's. More files at once would only take memory."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,9 @@ class MatchKeyTrial(ABC):
     def encode(self, extracts: Sequence[Extract], keys: Keys) -> list[FileRows]:
         with self.setup.progress.stage("encode"):
             layout = BlindLayout.of(self.setup.schema)
-            return [FileRows.of(extract.fields, extract.persons(), layout, keys) for extract in extracts]
+            return in_parallel(
+                lambda extract: FileRows.of(extract.fields, extract.persons(), layout, keys), extracts, _FILES_AT_ONCE
+            )
 
     def link(
         self,
@@ -109,16 +114,18 @@ def _examine_all(
 
     Nothing parts the IDs of one handle later, so no owner joins two IDs where that would defy the constraints.
     """
+    names = sorted(files)
+    starts = dict(zip(names, accumulate((len(files[name].ids) for name in names), initial=0), strict=False))
     apart: Pairs[InSources] = NO_PAIRS
+
+    def examine(name: str) -> TrialOwner:
+        start = starts[name]
+        inside = apart[(apart.left >= start) & (apart.right < start + len(files[name].ids))]
+        in_file: Pairs[InSources] = Pairs(inside.left - start, inside.right - start)
+        return _examine(name, files[name], settings, resources, in_file, duplicates=duplicates)
+
     while True:
-        owners = []
-        start = 0
-        for name in sorted(files):
-            end = start + len(files[name].ids)
-            inside = apart[(apart.left >= start) & (apart.right < end)]
-            in_file: Pairs[InSources] = Pairs(inside.left - start, inside.right - start)
-            owners.append(_examine(name, files[name], settings, resources, in_file, duplicates=duplicates))
-            start = end
+        owners = in_parallel(examine, names, _FILES_AT_ONCE)
         to_part = constraints.defied_by(_handles(owners))
         if not len(to_part):
             return owners
