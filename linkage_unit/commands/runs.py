@@ -41,7 +41,10 @@ def cuts(
 ) -> None:
     """Read what the present run would give at other cuts. This changes and publishes nothing."""
     add_json(cuts=unit_in(folder).cuts(project, probability or []))
-    say(f"Precision and recall are estimates. Next: `pprl-unit rerun {project} --probability P` moves the cut.")
+    say(
+        "Precision and recall are estimates. To move the cut, amend the policy's `probability`. If the policy asks for "
+        f"review and sets no cut, `pprl-unit rerun {project} --probability P` moves it too."
+    )
 
 
 @app.command()

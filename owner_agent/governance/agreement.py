@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from owner_agent.releasing.payload_guard import OVERRIDES_FILE
-from pprl.agreement.disclosure import describe_invitation
+from pprl.agreement.disclosure import AUDIT_ADVICE, describe_invitation
 from pprl.agreement.governance.mandate import today
 from pprl.agreement.invitation import format_fingerprint
 from pprl.client.membership import Membership
@@ -62,7 +62,8 @@ def write_agreement(path: Path, member: Membership, audit: Audit | None) -> None
         written=today(),
         invitation=member.invitation,
         left={*manifest.departed, *known_withdrawals(member.folder)},
-        terms=describe_invitation(member.invitation).splitlines(),
+        # The page has the audit itself.
+        terms=[line for line in describe_invitation(member.invitation).splitlines() if AUDIT_ADVICE not in line],
         audit=audit,
         overrides=_overrides(member.folder / OVERRIDES_FILE),
         grouped=format_fingerprint,

@@ -51,7 +51,7 @@ def withdraw_opted_out(transport: Transport, progress: Progress) -> int:
 
 
 def describe_withdrawn(count: int) -> str:
-    return f"Withdrew {counted(count, 'opted_out')} record(s) of people who opted out, so the unit links again."
+    return f"Took out {counted(count, 'opted_out')} record(s) of people who opted out, so the unit links again."
 
 
 def count_opted_out(transport: Transport) -> int:

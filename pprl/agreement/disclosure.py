@@ -31,7 +31,7 @@ _SEVERAL_STUDIES = (
     "Each study has its own study IDs. Researchers who put their tables together CAN STILL JOIN them on values that "
     "both got."
 )
-_AUDIT_ADVICE = Message("`pprl audit FILE`", "The privacy audit") + " measures what leaks from your own file."
+AUDIT_ADVICE = Message("`pprl audit FILE`", "The privacy audit") + " measures what leaks from your own file."
 
 
 def describe(manifest: Manifest) -> str:
@@ -236,4 +236,4 @@ def _what_duplicates_show(manifest: Manifest) -> Iterator[str]:
 
 def _what_the_unit_learns(schema: Schema) -> list[str]:
     heading, *details = disclosure_of(schema.profile).describe(schema)
-    return [heading, *("  " + detail for detail in [*details, _AUDIT_ADVICE])]
+    return [heading, *("  " + detail for detail in [*details, AUDIT_ADVICE])]

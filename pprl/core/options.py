@@ -89,6 +89,7 @@ class Format(Choice):
 
 
 MAX_OWNERS = 64
+"""A cluster keeps one bit for each owner, in a word of 64 bits."""
 LOOPBACK = "127.0.0.1:7443"
 """Where a unit serves unless it is told otherwise."""
 

@@ -9,6 +9,7 @@ from pprl.core.errors import InputError
 from pprl.linkage.numbering import InSources
 from pprl.linkage.pairs import Pairs
 from pprl.records.extract import Extract
+from pprl.records.io.output import GUARDED_FORMULA
 from pprl.records.table import Table, row_numbers
 from pprl.trial.run import Trial
 
@@ -19,8 +20,6 @@ ENDS = FIRST + OTHER
 _YES = ["yes", "y", "true", "1", "1.0", "match"]
 _NO = ["no", "n", "false", "0", "0.0", "non-match"]
 _ANSWERS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
-_GUARDED_FORMULA = r"^'+\s*([=+\-@])"
-"""The apostrophe that our own CSV files put before an ID that a spreadsheet would run."""
 
 
 def read_labels(table: Table, flags: Sequence[str] = ()) -> pl.DataFrame:
@@ -32,19 +31,20 @@ def read_labels(table: Table, flags: Sequence[str] = ()) -> pl.DataFrame:
     if absent := [name for name, header in headers.items() if not header]:
         raise InputError.listing(table.name, (f"there is no column '{name}'" for name in absent))
     frame = pl.DataFrame({name: table[header].str.strip_chars() for name, header in headers.items() if header})
-    answers = frame["match"].str.to_lowercase().replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
-    unclear = table.rows.filter(answers.is_null() & (frame["match"] != ""))
-    if len(unclear):
-        raise InputError(f"{table.name}: the column 'match' takes yes or no, unlike {row_numbers(unclear)}.")
-    frame = frame.with_columns(**{name: _says_yes(table, name) for name in flags})
-    return frame.with_columns(pl.col(ENDS).str.replace(_GUARDED_FORMULA, "$1"), match=answers).drop_nulls("match")
+    frame = frame.with_columns(match=_answers(table, "match"))
+    frame = frame.with_columns(**{name: pl.lit(_answers(table, name)).fill_null(False) for name in flags})
+    return frame.with_columns(pl.col(ENDS).str.replace(GUARDED_FORMULA, "$1")).drop_nulls("match")
 
 
-def _says_yes(table: Table, name: str) -> pl.Expr:
+def _answers(table: Table, name: str) -> pl.Series:
+    """A column of yes and no. It is null where a cell is empty, or the table lacks the column."""
     header = table.find(name)
-    if not header:
-        return pl.lit(False)
-    return pl.lit(table[header].str.strip_chars().str.to_lowercase().is_in(_YES).fill_null(False))
+    cells = table[header].str.strip_chars() if header else pl.Series(dtype=pl.String).clear(len(table))
+    answers = cells.str.to_lowercase().replace_strict(_ANSWERS, default=None, return_dtype=pl.Boolean)
+    unclear = table.rows.filter(answers.is_null() & (cells != ""))
+    if len(unclear):
+        raise InputError(f"{table.name}: the column '{name}' takes yes or no, unlike {row_numbers(unclear)}.")
+    return answers
 
 
 def numbered(labels: pl.DataFrame, trial: Trial) -> pl.DataFrame:

@@ -6,6 +6,7 @@ import polars as pl
 
 from pprl.core.errors import InputError
 from pprl.records.cleaning.version_2 import SPREADSHEET_ERROR
+from pprl.records.io.output import GUARDED_FORMULA
 from pprl.records.io.reading import read_table
 from pprl.records.table import Table, row_numbers
 
@@ -15,8 +16,6 @@ _GROUP_LABELS = ("entity", "link_id")
 _NO_LABEL = r"(?i)^(?:#?n[/.]a\.?|unknown|missing|null|none|[-?.]+)$"
 _NO_NUMBER = r"(?i)^(?:na|nan|-?inf(?:inity)?)$"
 """Words for a missing number. They count as labels where most labels have no digit."""
-_FORMULA_GUARD = r"^'+\s*([=+\-@])"
-"""The apostrophe that keeps an ID from running as a formula in a spreadsheet. It is no part of the ID."""
 
 Measures = dict[str, int | float]
 
@@ -85,7 +84,7 @@ def _read_columns(table: Table, names: list[str]) -> pl.DataFrame:
         if cells.has_nulls():
             empty_rows = row_numbers(table.rows.filter(cells.is_null()))
             raise InputError(f"{table.name}: the column '{cells.name}' has an empty cell in {empty_rows}.")
-    frame = frame.select(pl.col(names).str.strip_chars().str.replace(_FORMULA_GUARD, "$1"))
+    frame = frame.select(pl.col(names).str.strip_chars().str.replace(GUARDED_FORMULA, "$1"))
     return frame.with_columns(_group_labels(table, cells) for cells in frame if cells.name in _GROUP_LABELS)
 
 

@@ -93,7 +93,7 @@ def _rebudgeted(schema: Schema, place: int, factor: float) -> Schema:
 
 
 def _other_methods(setup: Setup, stage: str, case: LabelledCase) -> list[Setup]:
-    unsuitable = {"labels", "built-in"}
+    unsuitable = {"labels"}
     if case.duplicates or len(case.extracts) == 1:
         unsuitable.add("one-to-one")
     names = [name for name, method in catalogue()[stage].items() if not method.traits & unsuitable]

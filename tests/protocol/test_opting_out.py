@@ -58,7 +58,7 @@ def test_a_list_given_at_release_ends_the_linking_too(unit, tmp_path, extract, l
     first, second = read(extract)["id"][:2]
     opt_out = ["--opt-out", listing(first, second.upper())]
     assert "Submit again" in project.run("a", "release", extract, *opt_out, "--offline", tmp_path / "p", status=3).err
-    assert "Withdrew 2 record(s)" in project.run("a", "release", extract).out
+    assert "Took out 2 record(s)" in project.run("a", "release", extract).out
     assert set(read(extract)["id"]) - set(submitted(project)["id"]) == {first, second}
     after = project.study()
     assert after["a"].height == after["b"].height == before["a"].height - 2

@@ -13,6 +13,8 @@ from pprl.core.files import replacing
 from pprl.records.table import column
 
 _FORMULA = r"^(?:\s*[=+\-@]|[\t\r])"
+GUARDED_FORMULA = r"^'+\s*([=+\-@])"
+"""Text after the apostrophe that keeps a spreadsheet from running it. The apostrophe is no part of an ID."""
 _NUMBER_OR_SIGN = r"^\s*[+-]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?)?\s*$"
 
 # Excel's limits. The header takes one more row.

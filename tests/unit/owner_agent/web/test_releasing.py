@@ -215,7 +215,7 @@ def test_checking_sends_nothing_and_releasing_withdraws_who_opted_out(branch, ch
     assert "holds 2 who have opted out since" in earlier.text
     assert branch.stored().submission("a").digest == submitted
 
-    assert "Withdrew 2 record(s)" in earlier.press("Seal and release").text
+    assert "Took out 2 record(s)" in earlier.press("Seal and release").text
     link(branch)
     assert branch.received("heart").height == PEOPLE - 2
 
