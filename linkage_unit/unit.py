@@ -196,9 +196,17 @@ class Unit:
         return len(lines)
 
     def report(
-        self, project: str, *, out: str | Path | None = None, summary: str | Path | None = None
+        self,
+        project: str,
+        *,
+        out: str | Path | None = None,
+        summary: str | Path | None = None,
+        wait: bool = False,
+        timeout: float | None = None,
     ) -> dict[str, Any]:
         """Read the report on the present run. Its page is copied to `out`, and its figures are written to `summary`."""
+        if wait or timeout is not None:
+            runs.wait_for_run(self.store, project, timeout)
         run = runs.finished_run(self.store.project(project))
         figures = Results(self.store.results(run)).summary()
         page = Path(out or self.store.report(run))

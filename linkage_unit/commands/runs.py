@@ -7,6 +7,7 @@ import typer
 
 from linkage_unit.commands.operation import unit_in
 from pprl.commands.console import HERE, Folder, add_json, offers_json, say
+from pprl.commands.parties import Timeout, Wait
 
 app = typer.Typer()
 _Record = Annotated[str, typer.Argument(help="OWNER:HANDLE, as `pprl-unit review` lists it.")]
@@ -19,17 +20,19 @@ def report(
     project: str,
     out: Annotated[Path | None, typer.Option(help="Copy the report's HTML page here.")] = None,
     summary: Annotated[Path | None, typer.Option(help="Write the figures as JSON.")] = None,
+    wait: Wait = False,
+    timeout: Timeout = None,
     folder: Folder = HERE,
 ) -> None:
     """Read the report on a project's present run."""
     from linkage_unit.storage.models import State
 
-    facts = unit_in(folder).report(project, out=out, summary=summary)
+    facts = unit_in(folder).report(project, out=out, summary=summary, wait=wait, timeout=timeout)
     add_json(**facts)
     if facts["state"] == State.IN_REVIEW:
         say(f"Next: if it is sound, run `pprl-unit publish {project} --run {facts['run']}`.")
     else:
-        say("It is published. Next: the owners fetch and release.")
+        say("It is published, so the parties can fetch it.")
 
 
 @app.command()

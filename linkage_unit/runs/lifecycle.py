@@ -1,5 +1,8 @@
 """A project's runs: queueing, cancelling and publishing them, and saying where the project stands."""
 
+import math
+import time
+
 from linkage_unit.runs.failures import present_failure
 from linkage_unit.storage import audit_log
 from linkage_unit.storage.models import Project, Run, State
@@ -22,6 +25,8 @@ _PHASES = {
     State.PUBLISHED: wire.PHASE_PUBLISHED,
     State.FAILED: wire.PHASE_FAILED,
 }
+_ENDED = (wire.PHASE_IN_REVIEW, wire.PHASE_PUBLISHED, wire.PHASE_FAILED, wire.PHASE_CANCELLED)
+_POLL_SECONDS = 0.2  # soon enough for a person, and little work for the database
 _STOPPABLE = (State.QUEUED, State.LINKING, State.IN_REVIEW)
 
 
@@ -241,6 +246,16 @@ def finished_run(project: Project) -> Run:
         reasons = [waiting_for(_present_status(project)), present_failure(project)]
         raise NotReadyError(joined(" ", filter(None, reasons)))
     return project.runs[-1]
+
+
+def wait_for_run(store: Store, name: str, timeout: float | None) -> None:
+    """Return once a run of the present submissions has ended, however it ended, or the time is up."""
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while time.monotonic() < deadline:
+        project = store.project(name)
+        if project.closed or _present_status(project).phase in _ENDED:
+            return
+        time.sleep(_POLL_SECONDS)
 
 
 def published_run(project: Project) -> Run:

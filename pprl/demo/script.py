@@ -55,17 +55,21 @@ def run_protocol(folder: Path, scenario: Scenario, say: Callable[[str], None]) -
             write_file(folder / owner.folder / _MAPPING_FILE, owner.mapping.to_toml())
         processes.environment["PPRL_DATABASE"] = scenario.database or ""
         processes.run(*map(_submit, owners))
+        if has_turns(scenario.schema.profile):
+            processes.run(*map(_take_turns, owners), together=True)
 
-        say("\n4. The unit links them, and each owner fetches a link ID for every row.")
-        processes.run(*map(_fetch_links, owners), together=has_turns(scenario.schema.profile))
+        say("\n4. The unit links the records, while the owners seal their payload.")
+        report = _UNIT.command("report", _PROJECT, "--wait", "--summary", _SUMMARY_FILE, "--out", "report.html")
+        processes.run(*map(_release, owners), report)
+        summary = Summary.load(folder / UNIT / _SUMMARY_FILE)
+        if summary.doubts:
+            say("The unit holds back a doubtful run. A demo harms nobody, so its operator publishes it all the same.")
+            processes.run(_UNIT.command("publish", _PROJECT))
 
-        say("\n5. The owners seal their payload, and the researcher opens what the policy includes.")
-        processes.run(*map(_release, owners))
-        report = _UNIT.command("report", _PROJECT, "--summary", _SUMMARY_FILE, "--out", "report.html")
-        processes.run(_RESEARCHER.command("fetch"), report)
+        say("\n5. The researcher opens what the policy includes, and each owner fetches a link ID for every row.")
+        processes.run(_RESEARCHER.command("fetch"), *map(_fetch_links, owners))
 
-    links = pl.concat(_read_links(folder, owner) for owner in owners)
-    return links, Summary.load(folder / UNIT / _SUMMARY_FILE)
+    return pl.concat(_read_links(folder, owner) for owner in owners), summary
 
 
 def count_links(links: pl.DataFrame) -> int:
@@ -106,8 +110,12 @@ def _submit(owner: Owner) -> Command:
     return _as_party(owner).command("submit", "--mapping", _MAPPING_FILE, str(owner.file))
 
 
+def _take_turns(owner: Owner) -> Command:
+    return _as_party(owner).command("turns", "--wait")
+
+
 def _fetch_links(owner: Owner) -> Command:
-    return _as_party(owner).command("fetch", "--wait", "--out", _OWNER_LINKS_FILE)
+    return _as_party(owner).command("fetch", "--out", _OWNER_LINKS_FILE)
 
 
 def _release(owner: Owner) -> Command:

@@ -1,6 +1,7 @@
 import json
 import re
 
+from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.parties import clusters, read, run
 
 
@@ -16,6 +17,14 @@ def test_the_demo_shows_one_made_up_person(tmp_path):
     assert summary["links"] == links.height - len(clusters(links))
     assert summary["profile"] == "blind"
     assert {"threshold", "estimated_precision", "pairs_compared", "seconds"} < summary.keys()
+
+
+def test_the_demo_ends_although_the_unit_doubts_its_run(tmp_path):
+    ours, theirs = write_case(tmp_path, SynthConfig(rows=5000, overlap=0.0004))
+    result = run("pprl", "demo", ours, theirs, "--out", tmp_path / "demo", "--summary", tmp_path / "s.json")
+    assert json.loads((tmp_path / "s.json").read_text())["doubts"]
+    assert "pprl-unit publish demo" in result.out
+    assert read(tmp_path / "demo" / "links.csv").height == 10_000
 
 
 def test_the_demo_erases_only_what_a_demo_made(tmp_path, people):
