@@ -13,7 +13,7 @@ from pprl.commands import tables
 from pprl.commands.console import HERE, Folder, add_json, application, offers_json, refuse_overwrite, run, say, warn
 from pprl.commands.options import Duplicates, SchemaFile
 from pprl.commands.parties import Timeout, in_terminal
-from pprl.core.errors import InputError, NotReadyError
+from pprl.core.errors import InputError, NotReadyError, PprlError
 from pprl.core.extras import require
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def host(
             )
             sent = owner.submit(file, mapping=reading, despite_check=despite_check, confirm_removals=confirm_removals)
             say("\n".join(sent.messages))
-            outcome = meeting.outcome(partial(_settle_doubts, unit, wishes.project, accepted=despite_doubts))
+            outcome = meeting.outcome(partial(_settle_run, unit, wishes.project, despite_doubts=despite_doubts))
             _write(owner, outcome, out, verbatim=verbatim)
             meeting.finish(as_host=True)
 
@@ -109,12 +109,17 @@ def join(
 ) -> None:
     """Read the host's invitation. With the fingerprint, accept it and link."""
     from pprl.agreement.invitation import Invitation
+    from pprl.client.membership import INVITATION
 
     refuse_overwrite([file, invitation], out)
     invited = Invitation.load(invitation)
     if not invited.manifest.policy.host:
         raise InputError(f"{invitation} is for a project with a linkage unit of its own. Use `pprl-owner join`.")
     with in_terminal(Owner, folder, invited.fingerprint.hex()) as owner:
+        kept = owner.party.invited(invited).folder / INVITATION
+        if kept.exists() and len(Invitation.load(kept).amendments) > len(invited.amendments):
+            say(f"The terms were amended after {invitation} was written, so the invitation in your folder is used.")
+            invitation = kept
         facts = owner.join(invitation, fingerprint)
         say(f"{facts['terms']}\nFingerprint: {facts['fingerprint']}")
         add_json(fingerprint=facts["fingerprint"], joined=facts["joined"])
@@ -138,10 +143,14 @@ def _meeting(owner: Owner, timeout: float | None) -> "Meeting":
     return Meeting(owner, time.monotonic() + (math.inf if timeout is None else timeout))
 
 
-def _settle_doubts(unit: "HostedUnit", project: str, *, accepted: bool) -> None:
+def _settle_run(unit: "HostedUnit", project: str, *, despite_doubts: bool) -> None:
+    """Tell the host why its unit has published no result, unless that is a doubt which the host accepts."""
     (standing,) = unit.run("status", project)["projects"]
+    if standing["phase"] != "in_review":
+        cause = standing["run"]["failure"] or "It was cancelled."
+        raise PprlError(f"The run stopped with no result. {cause} Remove the cause, and host again.")
     doubts = standing["run"]["held_because"]
-    if not accepted:
+    if not despite_doubts:
         raise NotReadyError(f"Neither of you got a result. {doubts} To have it all the same, add --despite-doubts.")
     warn(f"{doubts} Tell your partner.")
     unit.run("publish", project)

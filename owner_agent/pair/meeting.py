@@ -34,10 +34,10 @@ class Meeting:
         """Wait until the host's unit answers, since the partner may come a little before its host."""
         self.owner.member.status(min(LONG_PATIENCE, self.deadline - time.monotonic()))
 
-    def outcome(self, if_held: Callable[[], None] = lambda: None) -> Outcome:
+    def outcome(self, if_halted: Callable[[], None] = lambda: None) -> Outcome:
         """Take turns, wait for the run, and fetch the result.
 
-        `if_held` is called when the unit doubts the run, and does not publish it by itself.
+        `if_halted` is called when the run has failed, or when the unit doubts it and does not publish it by itself.
         """
 
         def obstacle() -> str | None:
@@ -45,12 +45,13 @@ class Meeting:
             status = self.owner.member.status()
             if self.owner.party.identity.name in status.rows_awaiting_turn:
                 self.owner.turns()
-            if status.phase in (wire.PHASE_FAILED, wire.PHASE_CANCELLED) and not absent:
-                raise PprlError(waiting_for(status))
             if absent or status.rows_awaiting_turn:
                 return f"Waiting for {', '.join(absent or sorted(status.rows_awaiting_turn))} to encrypt rows."
+            if status.phase in (wire.PHASE_FAILED, wire.PHASE_CANCELLED):
+                if_halted()
+                raise PprlError("The run has stopped at the host, who is told why. Both of you can try again later.")
             if status.phase == wire.PHASE_IN_REVIEW:
-                if_held()
+                if_halted()
                 return "Waiting for the host to accept a run that its unit doubts."
             return "Waiting for the links." if waiting_for(status) else None
 

@@ -86,10 +86,10 @@ def invite_both(
 ) -> Invitation:
     """Create the project unless it stands, and join it. Returns the partner's invitation, which leads to `address`."""
     host = owner.party.identity.name
-    standing = [project["project"] for project in unit.run("status")["projects"]]
+    phases = {project["project"]: project["phase"] for project in unit.run("status")["projects"]}
     with TemporaryDirectory(dir=unit.folder) as name:
         drafts = Path(name)
-        if wishes.project in standing:
+        if wishes.project in phases:
             unit.run("invite", wishes.project, "--address", address, "--out", drafts)
         else:
             table, mapping = read()
@@ -106,6 +106,8 @@ def invite_both(
             for party in (host, wishes.partner.name)
         )
     wishes.check_fit(own.manifest, unit)
+    if phases.get(wishes.project) in ("failed", "cancelled"):
+        unit.run("rerun", wishes.project)  # files that have not changed would start no run
     machine, _, port = served.rpartition(":")
     own = own.model_copy(update={"address": f"{_WILDCARDS.get(machine, machine)}:{port}"})
     owner.party.join(own, format_fingerprint(own.fingerprint))

@@ -9,6 +9,7 @@ from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from pprl.schemes.interface import has_turns
 from pprl.synthetic.generate import SynthConfig, generate
 from tests.support.idle_unit import idle_unit, link
 from tests.support.parties import fixed_keys
@@ -27,10 +28,13 @@ class Course(RuleBasedStateMachine):
 
     def __init__(self, unit, folder, profile, duplicates):
         super().__init__()
-        self.project = Standing(
-            unit, folder, {"a": EVERYONE[:110], "b": OTHERS}, profile=profile, terms={"a": {"duplicates": duplicates}}
+        # Turns cost milliseconds a row.
+        self.table, others = (
+            (EVERYONE[:40], OTHERS[:40]) if profile and has_turns(profile) else (EVERYONE[:110], OTHERS)
         )
-        self.table = EVERYONE[:110]
+        self.project = Standing(
+            unit, folder, {"a": self.table, "b": others}, profile=profile, terms={"a": {"duplicates": duplicates}}
+        )
         self.unseen = iter(EVERYONE[110:].iter_slices(1))
         self.opted_out = []
         self.numbers = count()

@@ -51,6 +51,8 @@ def _problems(old: Manifest, new: Manifest) -> Iterator[str]:
     replaced = {card.name for card in replaced_cards(old, new)}
     if not signers(old, new):
         yield "no owner is left to sign it"
+    if new.policy.host != old.policy.host:
+        yield "it changes who runs the unit, so give `host` as the terms in force do"
     if not old.departed.items() <= new.departed.items():
         yield "an owner who has left cannot come back under the same name"
     if not set(new.departed) <= set(old.owners):

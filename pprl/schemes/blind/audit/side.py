@@ -94,5 +94,5 @@ class Side:
             ],
             remedy="A unit that held both this file and a list of the other owner's people could tell whose some of "
             "the records are. Choose a unit that cannot get such lists, and bind it by contract. If there is none, "
-            "audit the hardened profile.",
+            "audit the mutual profile.",
         )

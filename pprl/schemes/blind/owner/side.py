@@ -19,7 +19,7 @@ from pprl.schema.schema import Schema
 from pprl.schemes.blind.owner import entries
 from pprl.schemes.blind.owner.entries import EntryEncoder
 from pprl.schemes.blind.owner.seeds import EntryKeys
-from pprl.schemes.blind.wire import pack_sample, row_shape
+from pprl.schemes.blind.wire import row_shape
 from pprl.schemes.interface import Draft, DraftRequest, Fitness
 from pprl.schemes.match_keys.layout import BlindLayout
 from pprl.schemes.match_keys.owner.cutting import cut_piece
@@ -30,6 +30,7 @@ from pprl.schemes.match_keys.owner.key_groups import seed_holders
 from pprl.schemes.match_keys.owner.persons import examine_file
 from pprl.schemes.match_keys.owner.rows import ClearRows
 from pprl.schemes.match_keys.owner.sent_rows import SentRows, only_rows, without_gaps
+from pprl.schemes.match_keys.sample_bytes import pack_sample
 from pprl.schemes.owner.block_cipher import BLOCK_BYTES
 from pprl.schemes.owner.keys import Keys
 

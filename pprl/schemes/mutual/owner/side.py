@@ -20,13 +20,14 @@ from pprl.schemes.match_keys.owner.key_coverage import measure_key_coverage
 from pprl.schemes.match_keys.owner.key_groups import seed_holders
 from pprl.schemes.match_keys.owner.persons import examine_file
 from pprl.schemes.match_keys.owner.sent_rows import SentRows, only_rows, without_gaps
+from pprl.schemes.match_keys.sample_bytes import pack_sample
 from pprl.schemes.mutual.layout import MutualLayout
 from pprl.schemes.mutual.owner.curve import Steps, apply_key
 from pprl.schemes.mutual.owner.in_clear import own_non_matches
 from pprl.schemes.mutual.owner.points import Stage, curve_key, sorted_within_kinds
 from pprl.schemes.mutual.owner.seeds import RealSeeds, filler_key, filler_seeds
 from pprl.schemes.mutual.owner.workers import Workers
-from pprl.schemes.mutual.wire import POINT_BYTES, pack_sample, row_shape
+from pprl.schemes.mutual.wire import POINT_BYTES, row_shape
 from pprl.schemes.owner.keys import Keys
 
 

@@ -12,8 +12,8 @@ from linkage_unit.storage import blobs
 from pprl.core.errors import BusyError, InputError, NotReadyError
 from pprl.core.options import Profile
 from pprl.core.row_blocks import RowParts
-from pprl.schemes.blind.wire import pack_sample
 from pprl.schemes.match_keys.layout import BlindLayout
+from pprl.schemes.match_keys.sample_bytes import pack_sample
 from pprl.schemes.match_keys.vectors import NonMatches
 from tests.support.idle_unit import idle_unit, link
 from tests.support.parties import SCHEMA, Project, fixed_keys, read, save, snapshot

@@ -20,6 +20,7 @@ from pprl.schemes.mutual.layout import MutualLayout
 from pprl.schemes.mutual.owner import reference, workers
 from pprl.schemes.mutual.owner.curve import Steps, apply_key
 from pprl.schemes.mutual.owner.points import Stage
+from pprl.schemes.mutual.wire import VOUCHER_BYTES
 from pprl.schemes.owner.handles import derive_handles
 from pprl.schemes.owner.keys import Keys
 from pprl.schemes.owner.padding import Padding
@@ -171,6 +172,16 @@ def test_an_owner_is_handed_nothing_that_it_could_compare():
 def test_rows_that_were_not_signed_for_this_very_turn_are_refused(change):
     with pytest.raises(InputError, match="did not sign for this turn"):
         turn_side(SCHEMA).take(replace(B.request(A.send(PEOPLE[:1]), [A, B, C]), **change))
+
+
+def test_a_row_can_be_checked_without_its_neighbours_but_not_under_their_signature():
+    rows = A.send()
+    assert points_of(rows[2:3], A) == points_of(rows, A)[2:3]
+    points = np.frombuffer(b"".join(points_of(rows, A)[0][::-1]), np.uint8)[None]
+    forged = Stage(SHARED, EPOCH, ["a"]).seal(points, C.identity).copy()
+    forged[:, -VOUCHER_BYTES:] = rows[0, -VOUCHER_BYTES:]
+    with pytest.raises(InputError, match="did not sign for this turn"):
+        points_of(forged, A)
 
 
 def test_a_point_of_small_order_is_refused():
