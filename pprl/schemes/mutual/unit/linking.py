@@ -166,7 +166,7 @@ def _count_known(
     seen = candidates[patterns.is_contradicted].sum()
     expected = is_contradicted.mean() * non_matches
     moved = is_contradicted * (1 - seen / expected if seen < expected else 0)
-    return np.bincount(of_known, 1 - moved, len(candidates)) + np.bincount(without_marks, moved, len(candidates))
+    return np.asarray(np.bincount(np.r_[of_known, without_marks], np.r_[1 - moved, moved], len(candidates)))
 
 
 def _matches_among(tags: Integers, probabilities: Floats) -> float:

@@ -58,7 +58,7 @@ def telling_kinds(layout: MutualLayout) -> tuple[KeyKind, ...]:
 
 def without_marks(layout: MutualLayout, vectors: Vectors) -> Vectors:
     """The vectors as they would be if one record of each pair had no identifier, suffix or birth order."""
-    return vectors * np.array([kind in (KeyKind.HOME, KeyKind.PERSON) for kind in layout.sizes])
+    return np.where([kind in (KeyKind.HOME, KeyKind.PERSON) for kind in layout.sizes], vectors, 0)
 
 
 def first_steps(layout: MutualLayout) -> Floats:
