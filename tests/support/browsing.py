@@ -4,12 +4,12 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import polars as pl
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from pprl.synthetic.generate import SynthConfig, generate
 from tests.support.parties import run
@@ -21,7 +21,22 @@ OFFLINE_FLAGS = [
     "--disable-sync",
     "--disable-quic",
     "--disable-gpu",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+UNWANTED_FEATURES = [
+    # With these, Chromium works twice as long on each page that it opens.
+    *("BackForwardCache", "RenderDocument", "SpareRendererForSitePerProcess", "AutofillServerCommunication"),
+    *("InitialWebUI", "WebUIOmniboxAimPopup", "WebUIOmniboxPopup", "WebUIReloadButton"),
+    # Playwright turns these off too, but a second list replaces its own.
+    *("AimEnabled", "AvoidCorsURLLoaderRestartOnRedirect", "AvoidUnnecessaryBeforeUnloadCheckSync", "HttpsUpgrades"),
+    *("LensOverlay", "MediaRouter", "NetworkTimeServiceQuerying", "OptimizationHints", "PaintHolding"),
+    *("PreconnectToSearch", "Translate"),
+]
+HOLD_POLLS = """() => {
+    const fetchNow = window.fetch;
+    const resumed = new Promise((resume) => (window.resumePolls = resume));
+    window.fetch = (...request) => resumed.then(() => fetchNow(...request));
+}"""
 TIMEOUT_MILLISECONDS = 90_000
 expect.set_options(timeout=TIMEOUT_MILLISECONDS)
 
@@ -29,11 +44,27 @@ expect.set_options(timeout=TIMEOUT_MILLISECONDS)
 class Visit:
     """One role's page. `look` is called with a name for each view that is reached."""
 
+    _in_use = None
+
     def __init__(self, page, process, folder, look):
-        self.page = page
+        self._page = page
         self.process = process
         self.folder = folder
         self._look = look
+
+    @property
+    def page(self):
+        """Only the page in use polls its server. Five that poll each second cost as much as all else that is done."""
+        if Visit._in_use is not self:
+            if Visit._in_use:
+                Visit._in_use._run_script(HOLD_POLLS)
+            self._run_script("window.resumePolls?.()")
+            Visit._in_use = self
+        return self._page
+
+    def _run_script(self, script):
+        with suppress(Error):  # the page is just being replaced, and the next one polls
+            self._page.evaluate(script)
 
     def open(self):
         self.address = self.process.stdout.readline().split()[-1]
@@ -70,7 +101,8 @@ class Visit:
 def visits(folder, look):
     """Gives a function that starts a role's page."""
     with sync_playwright() as playwright, ExitStack() as stack:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=OFFLINE_FLAGS)
+        flags = [*OFFLINE_FLAGS, f"--disable-features={','.join(UNWANTED_FEATURES)}"]
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
         context = browser.new_context(viewport={"width": 1024, "height": 800})
         context.set_default_timeout(TIMEOUT_MILLISECONDS)
 
@@ -101,7 +133,6 @@ def trial_run(trial, files):
     trial.press("Link the files")
     trial.reads("Choose a file.")
     trial.choose("Files", *files)
-    trial.page.get_by_label("Profile").select_option("fields")
     trial.press("Link the files")
     trial.see("The cut", "trial-report")
     trial.page.get_by_role("link", name="Links", exact=True).click()
@@ -162,9 +193,7 @@ def create_project(unit, cards, schema, payload):
 def join(party, invitation, is_owner):
     party.choose("Invitation", invitation)
     party.press("Read the invitation")
-    if is_owner:
-        party.page.get_by_label("I accept that the unit gets whole filters").check()
-    else:
+    if not is_owner:
         party.fill("fingerprint that another", "0123")
         party.press("Join the project")
         party.reads("That is not this invitation's fingerprint")
@@ -254,7 +283,6 @@ def amend(owner, folder):
     owner.press("Read the amendment")
     owner.see("The new terms", "owner-amendment")
     owner.fill("fingerprint that another", re.search(r"Amendment: (\S+)", said)[1])
-    owner.page.get_by_label("I accept that the unit gets whole filters").check()
     owner.press("Sign the amendment")
     owner.reads("Signed.")
 
