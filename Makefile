@@ -15,7 +15,7 @@ test: export MALLOC_MMAP_THRESHOLD_ = 1073741824
 test: export MALLOC_TRIM_THRESHOLD_ = 1073741824
 test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/everything
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/everything
 	$(BIN)/ruff check .

@@ -1,6 +1,8 @@
 import gc
+import os
 import sqlite3
-from contextlib import nullcontext
+import sys
+from contextlib import nullcontext, suppress
 from unittest.mock import patch
 
 import pytest
@@ -16,6 +18,24 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    """Where the workers fill all cores evenly, each keeps to one.
+
+    A project's threads hand work to each other thousands of times, which is dearer from one core to another.
+    The product is still told of all cores, so that it divides its work as it does for users.
+    """
+    if sys.platform != "linux" or not hasattr(config, "workerinput"):
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    if config.workerinput["workercount"] % len(cores):
+        return
+    worker = int(config.workerinput["workerid"].removeprefix("gw"))
+    for thread in os.listdir("/proc/self/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), [cores[worker % len(cores)]])
+    patch("os.sched_getaffinity", lambda _: set(cores)).start()
 
 
 def pytest_collection_finish():

@@ -14,7 +14,9 @@ from functools import wraps
 from types import SimpleNamespace
 
 import polars as pl
+from sqlalchemy import inspect
 
+from linkage_unit.storage import database
 from pprl.records.cleaning import cleaning
 from pprl.records.io import delimited
 from pprl.records.splitting import fields
@@ -80,6 +82,25 @@ def _remembered_by_cell(clean):
     return answer
 
 
+def _remembered_tables(migrate):
+    """Every new SQLite database gets the same tables, so only the first is taken through the migrations."""
+    statements = []
+
+    @wraps(migrate)
+    def answer(connection):
+        if connection.dialect.name != "sqlite" or inspect(connection).get_table_names() or not _state.is_allowed:
+            migrate(connection)
+        elif statements:
+            for statement in statements:
+                connection.exec_driver_sql(statement)
+        else:
+            migrate(connection)
+            _begin, *dump, _commit = connection.connection.driver_connection.iterdump()
+            statements.extend(dump)
+
+    return answer
+
+
 def _replace_everywhere(replacement):
     """Replace the wrapped function in every module that has imported it."""
     for name, module in list(sys.modules.items()):
@@ -93,6 +114,7 @@ _replace_everywhere(_remembered(fields.split_cells))
 _replace_everywhere(_remembered(cutting.cut_piece))
 _replace_everywhere(_remembered(delimited._layout_under))
 _replace_everywhere(_remembered(within_file.learn_within_file))
+_replace_everywhere(_remembered_tables(database.migrate))
 compatibility.Probes.tag = _remembered(compatibility.Probes.tag)
 
 
