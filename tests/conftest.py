@@ -3,6 +3,7 @@ import os
 import sqlite3
 import sys
 from contextlib import nullcontext, suppress
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -32,9 +33,9 @@ def pytest_configure(config):
     if config.workerinput["workercount"] % len(cores):
         return
     worker = int(config.workerinput["workerid"].removeprefix("gw"))
-    for thread in os.listdir("/proc/self/task"):
+    for thread in Path("/proc/self/task").iterdir():
         with suppress(ProcessLookupError):
-            os.sched_setaffinity(int(thread), [cores[worker % len(cores)]])
+            os.sched_setaffinity(int(thread.name), [cores[worker % len(cores)]])
     patch("os.sched_getaffinity", lambda _: set(cores)).start()
 
 

@@ -14,7 +14,9 @@ from playwright.sync_api import Error, expect, sync_playwright
 from pprl.synthetic.generate import SynthConfig, generate
 from tests.support.parties import run
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+_CHROMIUM_COMMANDS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+"""The headless shell comes first, since it spends nothing on a window that nobody sees."""
+CHROMIUM = next(filter(None, map(shutil.which, _CHROMIUM_COMMANDS)), None)
 OFFLINE_FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
