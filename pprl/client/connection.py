@@ -92,9 +92,11 @@ def proxy_for(address: str) -> str:
 
     gRPC alone would read only the variables in lower case.
     """
+    if is_loopback(address):
+        return ""
     named = getproxies_environment()
     exceptions = {"no": named.get("no_grpc") or named.get("no", "")}
-    if is_loopback(address) or proxy_bypass_environment(address, exceptions):
+    if proxy_bypass_environment(address, exceptions):
         return ""
     proxy = named.get("grpc") or named.get("https") or os.environ.get("http_proxy", "")
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -181,7 +181,7 @@ def _check_rows(name: str, cells: pl.DataFrame, header_width: int, rows: pl.Seri
     refuse_first(sizes["cell"] > MAX_CELL_BYTES, f"has a cell of more than {MAX_CELL_BYTES:,} bytes, the limit.")
     refuse_first(sizes["row"] > MAX_ROW_BYTES, f"has more than {MAX_ROW_BYTES:,} bytes, the limit.")
     too_long = filled_rows(cells[:, header_width:])
-    if header_width == 1 and (rows.filter(too_long) > HEAD_ROWS).all():
+    if header_width == 1 and too_long.any() and (rows.filter(too_long) > HEAD_ROWS).all():
         refuse_first(
             too_long,
             f"is the first with several cells, but the header must be within the first {HEAD_ROWS} rows. "

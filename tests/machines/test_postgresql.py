@@ -3,6 +3,7 @@
 import os
 import secrets
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from unittest.mock import Mock
 
 import psycopg
@@ -52,7 +53,7 @@ def test_an_owner_waits_for_the_database_and_is_told_nothing_of_it(tmp_path, mon
         member = Project(unit, tmp_path).member("a")
         administer(f"alter database {name} allow_connections false")
         administer(f"select pg_terminate_backend(pid, 5000) from pg_stat_activity where datname = '{name}'")
-        clock = Mock(time_ns=lambda: 0)
+        clock = Mock(time_ns=lambda: 0, monotonic=count(step=10).__next__)  # the patience is spent in a few attempts
         monkeypatch.setattr("pprl.client.connection.time", clock)
         with pytest.raises(BusyError) as refusal:
             member.status()
