@@ -1,6 +1,7 @@
 """Every method as the only change, the commands around them, and learning from labels."""
 
 import json
+import re
 import tomllib
 
 import polars as pl
@@ -137,9 +138,11 @@ def test_blocking_keys_through_the_protocol(unit, tmp_path, people):
     assert 880 < project.links()["link_id"].n_unique() < 930
     assert project.summary().relations[0].blocking == "phonetic-keys, js, wnp"
     (tmp_path / "new.toml").write_text("")
-    assert (
-        "cannot change the blocking keys" in project.operate("amend", "--policy", tmp_path / "new.toml", status=2).err
-    )
+    proposal = project.operate("amend", "--policy", tmp_path / "new.toml").out
+    assert "The records are encoded anew" in proposal
+    for owner in project.owners:
+        project.run(owner, "amend", re.search(r"Amendment: (\S+)", proposal)[1])
+    assert project.stored().submissions == []  # and with them the blocking keys
 
 
 def test_compare_and_tune_on_a_file_without_labels(people, tmp_path):
