@@ -133,13 +133,15 @@ def _possible_readings(cells: pl.Series, field: Field, schema: Schema) -> list[p
         dates = in_common_era(cells)
         return [clean(dates, field.kind, Conventions(date_order=order, tables=tables)) for order in DateOrder]
     spellings = [cells]
-    if field.kind in _PART_OF:
+    if field.kind in _PART_OF and cells.str.contains("[^A-Za-z0-9]").any():  # a single word has no other parts
         orders = list(NameOrder) if field.kind in NAMES else [None]
         splits = (split_cells(cells, _PART_OF[field.kind], schema.lookups, order) for order in orders)
         spellings += [split.parts[field.kind] for split in splits]
     elif field.kind is Kind.GIVEN_NAME:  # as `Keith J`, which was submitted without its initial
         spellings.append(cells.str.replace(r"(?: \pL\.?)+$", ""))
-    return [clean(spelling, field.kind, Conventions(tables=tables)) for spelling in spellings]
+    # They are cleaned together, since cleaning takes as long for a few cells as for a thousand.
+    cleaned = clean(pl.concat(spellings), field.kind, Conventions(tables=tables))
+    return [cleaned.slice(number * len(cells), len(cells)) for number in range(len(spellings))]
 
 
 def _recodes_sex(cells: pl.Series, sexes: pl.Series) -> bool:
