@@ -9,7 +9,7 @@ from itertools import permutations, product
 
 from anyascii import anyascii
 
-from pprl.records.header_words import CHILDREN, FILLERS, FURTHER, JOINING, RELATIVES, SCRIPTS, SUBJECTS, words_of
+from pprl.records.header_words import AREAS, FILLERS, FURTHER, JOINING, PEOPLE, SCRIPTS, SUBJECTS, words_of
 from pprl.schema.schema import NAMES, Kind
 
 # Headers in their folded form, parted by spaces.
@@ -203,6 +203,8 @@ def read_heading(header: str) -> Heading | None:
     if doubtful := _DOUBTFUL.get(re.sub(rf"^{_SUBJECT}", "", fold(header))):
         return Heading(doubtful, is_doubtful=True)
     words = [word for word in words_of(header) if word not in SUBJECTS]
+    if words in (["husband"], ["wife"]):
+        return Heading(Piece.FULL_NAME, tuple(words))
     heading = _best_reading([word for word in words if word not in SCRIPTS])
     return heading if heading and heading.meant in (*NAMES, Piece.FULL_NAME) else _best_reading(words)
 
@@ -217,19 +219,25 @@ def _readings(words: list[str]) -> Iterator[Heading]:
     for length in range(_LONGEST_PHRASE, 0, -1):
         for start in range(len(telling) - length, -1, -1):
             phrase = telling[start : start + length]
-            if "".join(phrase) in _VAGUE and not _is_clear(phrase[0], set(words) - {*phrase, *JOINING}):
+            others = set(words) - {*phrase, *JOINING}
+            if "".join(phrase) in _VAGUE and not _is_clear(phrase[0], others, is_last=start + length == len(telling)):
                 continue
             if heading := _phrase_heading(phrase):
                 yield _qualified(heading, telling[:start] + telling[start + length :])
 
 
-def _is_clear(vague_word: str, others: set[str]) -> bool:
-    """Whether a vague word names a field.
+def _is_clear(vague_word: str, others: set[str], *, is_last: bool) -> bool:
+    """Whether a vague word names a field, beside the header's other words.
 
-    `name` is a person's in `mother's name` and `former name`, but not in `drug name`.
+    `name` is a person's in `mother's name` and `former name`, but not in `drug name`. `first` is a name in
+    `wife first`, but not in `first wife`.
     """
     if vague_word in ("name", "alias", "aka"):
-        return others <= FURTHER | CHILDREN | RELATIVES | set("123456789")
+        return others <= FURTHER | PEOPLE | set("123456789")
+    if vague_word == "nom" or (vague_word in ("first", "given", "last") and is_last):
+        return others <= PEOPLE
+    if vague_word == "village":
+        return others <= FILLERS | {"name"}
     return not others
 
 
@@ -266,6 +274,12 @@ def _qualified(heading: Heading, rest: list[str]) -> Heading:
 def names_an_id(header: str) -> bool:
     """Whether a header, such as `MRN` or `Patient No`, names the owner's own ID of a record."""
     return _ID.fullmatch(fold(header)) is not None
+
+
+def names_an_area(header: str) -> bool:
+    """Whether a header, such as `parish` or `district_code`, names the area in which the person lives."""
+    words = set(words_of(header)) - SUBJECTS - {"name", "code", "id", "number", "place"}
+    return not AREAS.isdisjoint(words) and words <= AREAS | FILLERS
 
 
 def is_known(header: str) -> bool:

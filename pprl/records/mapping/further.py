@@ -87,7 +87,7 @@ def _suggested(table: Table, used: set[str]) -> list[dict[Kind, Origin]]:
                 mark = header
             by_mark.setdefault(mark, {})[heading.meant] = [header]
     in_other_script = {meant: [header] for meant, header in other_script_headers(table).items() if header not in used}
-    suggested.append({kind: origins[0] for kind, origins in name_origins(in_other_script).items() if origins})
+    suggested.append({kind: origins[0] for kind, origins in name_origins(in_other_script, table).items() if origins})
     for headers in by_mark.values():
         if Piece.FULL_NAME in headers:
             suggested.append(_further_name(table, headers[Piece.FULL_NAME][0]))

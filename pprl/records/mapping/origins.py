@@ -149,7 +149,7 @@ def candidates(table: Table, mapping: ColumnMapping) -> dict[Kind, list[Origin]]
     origins[Kind.DATE_OF_BIRTH] = _date_origins(headers) or _terse_date_origins(table) or _age_origins(table)
 
     full_name = mapped_origin(table, mapping, Piece.FULL_NAME, Shape.FULL_NAME)
-    origins |= {kind: [full_name] for kind in NAMES} if full_name else name_origins(headers)
+    origins |= {kind: [full_name] for kind in NAMES} if full_name else name_origins(headers, table)
 
     origins[Kind.SURNAME] = origins[Kind.SURNAME] or _maiden_names(table)
 
@@ -212,7 +212,7 @@ def _abbreviated(words: set[str]) -> set[str]:
     return {word[:3] for word in words}
 
 
-def name_origins(headers: HeadersByMeaning) -> dict[Kind, list[Origin]]:
+def name_origins(headers: HeadersByMeaning, table: Table) -> dict[Kind, list[Origin]]:
     """The origins of the names.
 
     A full name supplies the names that have no column, unless both given name and surname have one.
@@ -221,10 +221,16 @@ def name_origins(headers: HeadersByMeaning) -> dict[Kind, list[Origin]]:
     lacking = [kind for kind in (Kind.GIVEN_NAME, Kind.SURNAME) if not origins[kind]]
     if not lacking:
         return origins
-    full_name_headers = [fold(header) for header in headers.get(Piece.FULL_NAME, [])]
-    if len(lacking) == 1 and full_name_headers == ["name"]:  # as in `Name, Surname`
+    full_names = headers.get(Piece.FULL_NAME, [])
+    if len(lacking) == len(full_names) == 1 and _holds_one_name(table, full_names[0]):
         return origins | {lacking[0]: _one_each(headers, Piece.FULL_NAME)}
     return {kind: origins[kind] or _one_each(headers, Piece.FULL_NAME, Shape.FULL_NAME) for kind in NAMES}
+
+
+def _holds_one_name(table: Table, header: str) -> bool:
+    """Whether a column of names holds just the name that has no column, as in `Name, Surname`."""
+    cells = sample(table[header])
+    return fold(header) == "name" or bool(cells.str.contains(r"^[\p{Latin}'-]+$").sum() > len(cells) / 2)
 
 
 def _maiden_names(table: Table) -> list[Origin]:

@@ -11,7 +11,7 @@ from pprl.records.cleaning.addresses import ADDRESS
 from pprl.records.cleaning.calendars import in_common_era
 from pprl.records.cleaning.cleaning import Conventions, clean
 from pprl.records.cleaning.dates import parts_held, possible_orders
-from pprl.records.headers import Piece, fold, meaning, names_an_id, read_heading
+from pprl.records.headers import Piece, fold, meaning, names_an_area, names_an_id, read_heading
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.ids import ROW_NUMBER
 from pprl.records.mapping.numberings import numbered_columns, numbering_of
@@ -41,6 +41,8 @@ _PART_OF = dict.fromkeys(SWAPPABLE, Piece.FULL_NAME) | dict.fromkeys(ADDRESS, Pi
 
 _MAX_TEXT_FIELDS = MAX_FIELDS - len(DEFAULT_BITS.keys() - MARKS)
 _SAMPLE_DATES = 2000
+_FEWEST_AREAS = 4
+"""A column with fewer values tells little, and may hold kinds of place, such as urban and rural."""
 _TEXT_GRAM_LENGTH = 3
 _TEXT_BITS_STEP = 5
 """Budgets of free text are round numbers, since people read and edit them."""
@@ -67,6 +69,8 @@ def propose_schema(files: list[tuple[Table, ColumnMapping]]) -> Schema:
     fields = [_with_date_parts(field, files, id_columns, origins_by_table) for field in fields]
     if Kind.IDENTIFIER not in mapped_names:
         fields = _with_identifiers(fields, list(map(numbered_columns, tables, id_columns)), origins_by_table)
+    if all(field.kind not in ADDRESS for field in fields) and any(field.kind in SWAPPABLE for field in fields):
+        fields += _area_fields(tables, _spare_headers(tables, id_columns[0], origins_by_table[0]))
     of_relatives = _relatives_fields(relatives_by_table)
     fields = _within_half_full([*fields, *of_relatives][:MAX_FIELDS])
 
@@ -131,6 +135,18 @@ def _with_identifiers(
         Field(name=name, kind=Kind.IDENTIFIER, bits=DEFAULT_BITS[Kind.IDENTIFIER] // len(shared)) for name in shared
     ]
     return [*(field for field in fields if field.kind is not Kind.IDENTIFIER), *identifiers]
+
+
+def _area_fields(tables: list[Table], headers: list[str]) -> list[Field]:
+    """A field for the finest area among these columns, which stands in for a town.
+
+    It keeps its header as its name, since one owner's district must not be compared with another's town.
+    """
+    counts = {header: len(sample(tables[0][header])) for header in headers if names_an_area(header)}
+    finest = max(sorted(counts), key=counts.__getitem__, default=None)
+    if finest is None or counts[finest] < _FEWEST_AREAS:
+        return []
+    return [Field(name=finest.lower(), kind=Kind.CITY, bits=DEFAULT_BITS[Kind.CITY], q=2)]
 
 
 def _relatives(table: Table, mapping: ColumnMapping) -> set[RelativeName]:

@@ -9,11 +9,13 @@ from pprl.records.cleaning.addresses import LETTERED_POSTCODE
 from pprl.records.cleaning.lookups import STREET_WORDS, given_names
 from pprl.records.cleaning.shape import Shape
 from pprl.records.cleaning.version_2 import clean_birth_order, clean_suffix
-from pprl.records.header_words import OTHER_PARTIES, words_of
+from pprl.records.header_words import OTHER_PARTIES, PEOPLE, words_of
 from pprl.records.headers import Heading, Piece, fold, read_heading
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.origins import Origin, candidates, is_empty, mapped_origin
+from pprl.records.mapping.ownership import headings_of
 from pprl.records.mapping.sampling import sample
+from pprl.records.splitting.name_words import IBERIAN_SURNAMES, SURNAMES
 from pprl.records.splitting.names import are_of_people
 from pprl.records.table import Table
 from pprl.schema.schema import DEFAULT_BITS, MARKS, NAMES, Kind
@@ -30,7 +32,7 @@ _PATTERNS = {
     Kind.STREET: rf"^\d+\w? .*\b(?:{_STREET_WORD})\.?$",
     Kind.POSTCODE: rf"^(?:{LETTERED_POSTCODE})$",
 }
-_KNOWN_BY_VALUES = {*_PATTERNS, Kind.GIVEN_NAME}
+_KNOWN_BY_VALUES = {*_PATTERNS, Kind.GIVEN_NAME, Kind.SURNAME}
 _WORDS = r"^\pL[\pL .'-]+$"
 _LOOSE_PATTERNS: dict[Kind | Piece, str] = {
     Kind.GIVEN_NAME: _WORDS,
@@ -50,6 +52,9 @@ _PATTERN_SHARE = 0.6
 _GIVEN_NAME_SHARE = 0.25
 _FEWEST_NAMES = 9
 """Fewer distinct values say too little to be taken for names."""
+_COMMON_SURNAMES = f"{SURNAMES} {IBERIAN_SURNAMES}".split()
+_FEWEST_COMMON_SURNAMES = 20
+"""Most surnames are rare, so the common ones are counted. A column of trades or colours has a dozen at most."""
 
 
 def identifying_origins(table: Table, id_column: str, mapping: ColumnMapping) -> dict[Kind, Origin]:
@@ -135,7 +140,9 @@ def _kind_of(values: pl.Series) -> Kind | None:
     for kind, pattern in _PATTERNS.items():
         if values.str.contains(pattern).sum() > _PATTERN_SHARE * len(values):
             return kind
-    return Kind.GIVEN_NAME if _are_given_names(values) else None
+    if _are_given_names(values):
+        return Kind.GIVEN_NAME
+    return Kind.SURNAME if values.is_in(_COMMON_SURNAMES).sum() >= _FEWEST_COMMON_SURNAMES else None
 
 
 def _names_people(table: Table, origins: dict[Kind, Origin], full_name: Origin) -> bool:
@@ -147,6 +154,8 @@ def _names_people(table: Table, origins: dict[Kind, Origin], full_name: Origin) 
         return True
     if fold(str(full_name)) in ("fullname", "patientname", "personname"):
         return True
+    if any(heading.whose and PEOPLE.issuperset(heading.whose) for heading in headings_of(table.columns).values()):
+        return True  # a firm has no wife or mother
     return are_of_people(sample(full_name.read(table)))
 
 

@@ -7,7 +7,7 @@ from pprl.records.header_words import CHILDREN, JOINING, SUBJECTS, words_of
 from pprl.records.headers import Piece, read_heading
 from pprl.records.mapping.config import ColumnMapping
 from pprl.records.mapping.origins import Origin, mapped_origin
-from pprl.records.mapping.ownership import headings_of, subject_mark
+from pprl.records.mapping.ownership import couple_in, has_parents_by_initial, headings_of
 from pprl.records.mapping.sampling import sample
 from pprl.records.table import Table
 from pprl.schema.schema import Field, Kind, Relative
@@ -53,11 +53,11 @@ def full_name_key(relative: Relative) -> str:
 def relative_origins(table: Table, mapping: ColumnMapping) -> dict[RelativeName, Origin]:
     """The origin of each relative's name that the owner mapped or that a header names."""
     taken = {header for given in mapping.columns.values() for header in _headers_in(table, given)}
-    own_mark = subject_mark(headings_of(table.columns))
+    relative_of_word = _relative_of_word(table)
     origins: dict[RelativeName, Origin] = {}
     for header in table.columns:
         if header not in taken and header != mapping.id_column:
-            for name, origin in _names_in(table, header, own_mark).items():
+            for name, origin in _names_in(table, header, relative_of_word).items():
                 if name not in origins or origins[name].shape is Shape.FULL_NAME:
                     origins[name] = origin
     for name in RELATIVE_NAMES:
@@ -69,20 +69,32 @@ def relative_origins(table: Table, mapping: ColumnMapping) -> dict[RelativeName,
     return origins
 
 
+def _relative_of_word(table: Table) -> dict[str, Relative]:
+    """The words that stand for a relative in this table's headers."""
+    headings = headings_of(table.columns)
+    if couple := couple_in(headings):
+        husband, wife = couple
+        others = {word: relative for word, relative in _RELATIVE_OF_WORD.items() if word != husband}
+        return others | {wife: Relative.SPOUSE}
+    if has_parents_by_initial(headings):
+        return _RELATIVE_OF_WORD | {"m": Relative.MOTHER, "f": Relative.FATHER}
+    return _RELATIVE_OF_WORD
+
+
 def _headers_in(table: Table, given: str) -> list[str | None]:
     return [table.find(part.strip()) for part in (given, *given.split("+"))]
 
 
-def _names_in(table: Table, header: str, own_mark: tuple[str, ...]) -> dict[RelativeName, Origin]:
+def _names_in(table: Table, header: str, relative_of_word: dict[str, Relative]) -> dict[RelativeName, Origin]:
     """The names that one column holds: none, one, or the two of a full name."""
     words = [word for word in words_of(header) if word not in _IDLE_WORDS]
-    relatives = {_RELATIVE_OF_WORD[word] for word in words if word in _RELATIVE_OF_WORD and word not in own_mark}
+    relatives = {relative_of_word[word] for word in words if word in relative_of_word}
     if len(relatives) > 1:
         relatives.discard(Relative.GUARDIAN)  # as in `mother or guardian`
     if len(relatives) != 1:
         return {}
     (relative,) = relatives
-    rest = " ".join(word for word in words if word not in _RELATIVE_OF_WORD)
+    rest = " ".join(word for word in words if word not in relative_of_word)
     heading = read_heading({"": "name", "line": "ln"}.get(rest, rest))  # `ln` was spelt out as in `address ln`
     if not heading or heading.whose or heading.further not in ("", "maiden"):
         return {}

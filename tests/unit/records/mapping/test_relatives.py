@@ -34,9 +34,68 @@ def test_relatives_names_are_known_by_their_headers(headers, cells, fields):
     assert Extract.of(table_of(source), extract.schema, saved).frame().equals(extract.frame())
 
 
-def test_a_register_of_couples_is_read_as_husbands_with_their_wives():
-    extract = load("id,groom_first_name,groom_surname,bride_first_name,bride_surname\n1,Jan,Smit,Anna,Bos")
-    assert extract.frame().rows() == [("jan", "smit", "anna", "bos")]
+@pytest.mark.parametrize(
+    "headers",
+    [
+        "groom_first_name,groom_surname,bride_first_name,bride_surname",
+        "husband_given,husband_last,wife_given,wife_last",
+        "firstnamemen,lastnamemen,firstnamewomen,lastnamewomen",
+        "male_forename,male_surname,female_forename,female_surname",
+        "h_fname,h_lname,w_fname,w_lname",
+        "mfirst,mlast,wfirst,wlast",
+    ],
+)
+def test_a_register_of_couples_is_read_as_husbands_with_their_wives(headers):
+    couple = {"given_name": "jan", "surname": "smit", "spouse_given_name": "anna", "spouse_surname": "bos"}
+    assert load(f"id,{headers}\n1,Jan,Smit,Anna,Bos").frame().rows(named=True) == [couple]
+
+
+def test_a_couples_full_names_need_no_word_for_name_and_no_listed_given_name():
+    rows = "1,Ockert Smit,Aletta Bos\n2,Schalk Nel,Hester Brits\n3,Barend Fourie,Elsje Kok"
+    assert load(f"id,husband,wife\n{rows}").frame().select("surname", "spouse_surname").row(0) == ("smit", "bos")
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        "Name of child,Surname,mother_first,father_first",
+        "prenom_enfant,nom_enfant,prenom_mere,prenom_pere",
+        "first,last,m_first_name,f_first_name",
+        "cfname,clname,mfname,ffname",
+    ],
+)
+def test_a_register_of_children_is_read_as_children_with_their_parents(headers):
+    child = {"given_name": "awa", "surname": "keita", "mother_given_name": "rokia", "father_given_name": "seydou"}
+    assert load(f"id,{headers}\n1,Awa,Keita,Rokia,Seydou").frame().rows(named=True) == [child]
+
+
+def test_a_first_child_is_no_name():
+    assert load("id,surname,first_child\n1,Lee,yes").frame().columns == ["surname"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "fields"),
+    [
+        ("Village name", "home_village", ["city"]),
+        ("District", "district", ["district"]),
+        ("parish_code", "parish_code", ["parish_code"]),
+        ("district", "city", []),
+        ("school_district", "school_district", []),
+    ],
+)
+def test_an_area_stands_in_for_a_town_where_all_have_the_same_kind(one, other, fields):
+    frames = [PEOPLE.select("id", "given_name", "surname", pl.col("city").alias(header)) for header in (one, other)]
+    schema = propose_schema([(table_of(frame), ColumnMapping()) for frame in frames])
+    assert [entry.name for entry in schema.fields if entry.kind == "city"] == fields
+    assert load(frames[0], schema).frame().width == 2 + len(fields)
+
+
+def test_surnames_are_known_by_their_values_and_trades_are_not():
+    surnames = """Smith Jones Brown Davis Miller Wilson Moore Harris Clark Walker Hall Young King Wright Hill Green
+    Adams Baker Carter Roberts Turner Okafor Lindqvist Tsosie"""
+    trades = "cook baker carpenter farmer fisher porter butler barber miller weaver smith clerk " * 2
+    frame = pl.DataFrame({"id": range(24), "first": "Ann", "x": trades.split(), "y": surnames.split()})
+    assert load(frame).frame().row(0) == ("ann", "smith")
 
 
 def test_an_owner_names_a_relatives_column_or_lacks_it():
