@@ -5,10 +5,11 @@ from pprl.records.splitting.lexicon import Lexicon
 STREET_TYPES = """st street ave avenue rd road dr drive blvd ln lane boulevard way ct court pl place pkwy parkway hwy
 highway cir circle ter terrace trl trail close crescent av pike tpke turnpike sq square plaza plz loop expy expressway
 fwy freeway aly alley cres cl tce terr wy pky pkway crt str bypass byp ext extension cswy causeway mews parade pde
-circuit cct gdns xing skyway tollway concourse esplanade broadway rdg cv bnd trce"""
+circuit cct gdns xing skyway tollway concourse esplanade broadway rdg cv bnd trce expwy blv boul circ blf brg brk cmn
+cor cors crk cyn gln grn grv gtwy hbr hls holw jct knl lndg mdw mdws mnr sta vlg vly oval spur"""
 LANDSCAPE = """park hill lake creek ridge grove valley point view heights gardens green center centre cove run walk row
 path pass crossing bend trace glen landing mall commons meadow meadows woods estates village manor harbor rise vale
-bridge mill oaks hollow station square gate wharf quay chase ctr hts"""
+bridge mill oaks hollow station square gate wharf quay chase ctr hts canyon corner crest knoll pointe gateway"""
 """Words that end the name of a street in place of a type, stand inside it, or end the name of a town."""
 DIRECTIONS = "n w s e no so"
 DIRECTION_WORDS = "west north east south"
@@ -52,7 +53,8 @@ zaragoza malaga murcia bilbao amsterdam rotterdam utrecht eindhoven groningen ti
 
 STATE_CODES = """ca tx fl ny il pa oh ga nc mi nj va wa az ma tn in mo md wi co mn sc al la ky or ok ct ut ia nv ar ms
 ks nm ne id wv hi nh me mt ri de sd nd ak dc vt wy pr gu vi ae ap on bc qc ab mb sk ns nb nl pe nsw vic qld sa tas act
-nt calif fla ill mass mich penn tex wash conn minn wis tenn colo ariz okla"""
+nt calif fla ill mass mich penn tex wash conn minn wis tenn colo ariz okla ala ark ind kan kans miss mont neb nebr nev ore
+oreg wyo wisc wva cal penna"""
 STATES = """california texas florida illinois pennsylvania ohio georgia michigan virginia washington arizona
 massachusetts tennessee indiana missouri maryland wisconsin colorado minnesota alabama louisiana kentucky oregon
 oklahoma connecticut utah iowa nevada arkansas mississippi kansas nebraska idaho hawaii maine montana delaware alaska

@@ -99,13 +99,16 @@ linh tuan hung dung quang huong phuong trang mai an"""
 
 TITLES = """mr mrs ms dr miss prof rev hon sir mx doctor professor reverend honorable father fr sister sr rabbi pastor
 judge capt captain col lt maj gen sgt cpl pvt cmdr adm sen senator rep gov mayor dame lady lord master the rt atty
-mister messrs herr frau dipl ing med mme mlle monsieur madame sra srta senor senora dona dhr mevr mw drs ir"""
+mister messrs herr frau dipl ing med mme mlle monsieur madame sra srta senor senora dona dhr mevr mw drs ir
+officer ofc detective det deputy chief sergeant lieutenant colonel commissioner councilman councilwoman councilmember
+councillor cllr alderman congressman congresswoman representative governor attorney monsignor msgr deacon brother imam
+revd honourable pfc spc ssgt cdr"""
 GENERATIONS = "jr sr iii ii iv junior senior jnr snr 2nd 3rd 4th"
 DEGREES = """md phd esq dds rn jd cpa do dvm dmd mba mph np pa pa-c od pe lpn lcsw msw ma ms bs ba bsc msc mbbs edd psyd
 pharmd dc dpm dpt crna aprn fnp cnm facs facp cfa cfp clu llm esquire ret retired usn usa usaf usmc obe mbe cbe qc kc
 frcs mp sj"""
 PARTICLES = """de van von la der del den da di le du st mc dos mac el al bin della los las ter ten te zu vom dal das
-binti bint ibn abu saint san santa vander vanden op het t des do dela zur degli"""
+binti bint ibn abu saint san santa vander vanden op het des do dela zur degli"""
 CONJUNCTIONS = "and & or und et"
 
 _LISTS = {
@@ -121,6 +124,7 @@ _LISTS = {
     "conjunction": CONJUNCTIONS,
     "numeral or initial": "i v",
     "link or initial": "y e",
+    "article or initial": "t",
 }
 _SHAPES = {
     "initial": r"^[a-z]$",

@@ -3,6 +3,7 @@
 from itertools import product
 from pathlib import Path
 from random import Random
+from string import ascii_uppercase
 
 import numpy as np
 import polars as pl
@@ -32,6 +33,13 @@ def split(cells, shape=Shape.FULL_NAME, **settings):
 
 def test_names_as_people_write_them():
     names = examples("names.txt")
+    assert split(names) == names
+
+
+def test_every_letter_can_be_a_middle_initial():
+    names = {f"Wendell {letter}{stop} Pohl": ("Wendell", "Pohl") for letter in ascii_uppercase for stop in ("", ".")}
+    names["Pieter van 't Hof"] = ("Pieter", "van 't Hof")
+    names["Officer Brett Kuhn"] = ("Brett", "Kuhn")
     assert split(names) == names
 
 
