@@ -30,7 +30,7 @@ def _measure_peer(title: str, case: Path, links: Path, peer: str, *arguments: ob
 
 
 def _measure_pprl(command: str, profile: str, case: Path, links: Path, out: Path) -> Result:
-    summary = links.with_name("summary.json")
+    summary = out.with_name("summary.json")
     run = run_pprl(command, *owners_files(case), "--out", out, "--summary", summary, "--profile", profile)
     stage_seconds = json.loads(summary.read_text())["seconds"]
     return Result(f"`pprl {command}`, {profile}, `{case.name}`", run, f1_of(links, case), stage_seconds)
@@ -67,7 +67,9 @@ def main() -> None:
         standard = _measure_pprl("link", "standard", case, links, out=links)
         results = [anonlink, splink, blind, standard]
         if arguments.large:
-            results.append(_measure_pprl("demo", "standard", arguments.large, links, out=Path(folder)))
+            for profile in ("blind", "standard"):
+                demo = Path(folder, "demo")
+                results.append(_measure_pprl("demo", profile, arguments.large, demo / "links.csv", out=demo))
     print(f"\nOn {machine()}.")
     header = ["Run", "Seconds", "Times anonlink", "Times Splink", "F1", "Peak GiB", "Seconds by stage"]
     print_table(header, (_row(result, anonlink, splink) for result in results))

@@ -13,7 +13,7 @@ from pprl.agreement.identity import Card
 from pprl.agreement.manifest import Policy
 from pprl.agreement.quality import in_bands
 from pprl.schema.schema import Schema
-from tests.stored.make import AUTHORITY_KEY, PADDED_TO, PROFILES, identity
+from tests.stored.make import AUTHORITY_KEY, LABEL, PADDED_TO, PROFILES, identity
 from tests.support.parties import Project, QuickUnit, clusters, read
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -91,6 +91,29 @@ def test_a_project_of_version_1_opens_and_goes_on(tmp_path):
 
 
 @pytest.mark.parametrize("profile", PROFILES)
+def test_a_project_of_version_3_opens_and_takes_a_days_changes(profile, tmp_path):
+    version = STORED / "v3" / profile
+    with reopened(version, tmp_path) as project:
+        project.run("researcher", "export", "--out", tmp_path / "saved")
+        assert read(tmp_path / "saved" / "b.csv").equals(stored_table(version, "b"))
+        assert LABEL in (tmp_path / "saved" / "payload.codebook.csv").read_text()
+        assert_fetches_the_stored_study(project, version)
+        assert "Decision 1: forbid" in project.operate("review").out
+
+        # The stored rows are the ones that would be made today, so nothing is sent for them.
+        assert "Sent 0 row(s)" in project.run("b", "submit", version / "b.csv").out
+        day = read(version / "b.csv").head(20).with_columns(diagnosis=pl.lit("4"))
+        day.with_columns(street=pl.lit("2 New Road")).head(1).write_csv(tmp_path / "moved.csv")
+        day.write_csv(tmp_path / "day.csv")
+        project.run("b", "submit", tmp_path / "moved.csv", "--changes")
+        project.run("b", "release", tmp_path / "day.csv", "--changes")
+        earlier, later = stored_table(version, "b"), project.study()["b"]
+        assert earlier.filter(diagnosis="3").height > 0
+        expected = earlier.select("study_id", pl.col("diagnosis").replace("3", "4"))
+        assert later.select("study_id", "diagnosis").equals(expected)
+
+
+@pytest.mark.parametrize("profile", ["blind", "standard"])
 def test_a_project_of_version_2_opens_and_goes_on(profile, tmp_path):
     version = STORED / "v2" / profile
     with reopened(version, tmp_path) as project:

@@ -13,6 +13,7 @@ from unittest.mock import patch
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 import polars as pl
+import pyreadstat
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from linkage_unit.runs.results import Results
@@ -22,8 +23,9 @@ from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.parties import Project, QuickUnit, read, run
 
 AUTHORITY_KEY = b"\1" + b"a test seed and no secret at all"[1:]
-PROFILES = ("blind", "standard")
+PROFILES = ("blind", "mutual", "standard")
 PADDED_TO = 110
+LABEL = "The first code"
 STUDY = """
 [studies.researcher]
 payload = { a = ["diagnosis", "sex", "born"], b = ["diagnosis"] }
@@ -40,7 +42,7 @@ def _schema(file, profile):
     path = file.with_name("schema.toml")
     run("pprl", "schema", file, "--repeated-ids", "--profile", profile, "--out", path)
     schema = Schema.load_toml(path)
-    if profile == "blind":
+    if profile != "standard":
         return schema
     # Short filters keep the folder small: a run stores a square matrix of their length.
     fields = [field.model_copy(update={"bits": field.bits // 8}) for field in schema.fields]
@@ -77,6 +79,16 @@ def _decide(project):
     project.operate("rerun")
 
 
+def _release_in_parts(project, file):
+    """Owner b releases codes with a label, and then a day's change to one row."""
+    rows = read(file).select("id", diagnosis=pl.int_range(pl.len()) % 2 + 1)
+    labels = {"diagnosis": {1: LABEL}}
+    pyreadstat.write_sav(rows, project.folder / "b.sav", variable_value_labels=labels)
+    project.run("b", "release", project.folder / "b.sav", "--row-key", "id")
+    rows.head(20).with_columns(diagnosis=3).write_csv(project.folder / "day.csv")
+    project.run("b", "release", project.folder / "day.csv", "--changes")
+
+
 def _write_project(target, profile):
     authority = ec.derive_private_key(int.from_bytes(AUTHORITY_KEY), ec.SECP256R1())
     with TemporaryDirectory() as scratch, patch.object(Identity, "generate", identity):
@@ -95,7 +107,7 @@ def _write_project(target, profile):
             _decide(project)
             with chdir(folder):  # the record of overrides names the file as it was given
                 project.run("a", "release", files[0].name, "--by-hand", "a.sealed")
-            project.run("b", "release", files[1])
+            _release_in_parts(project, files[1])
             project.study("--sealed", folder / "a.sealed")
             project.links()
             project.run("a", "receipts")

@@ -104,9 +104,7 @@ def pair_equal_tags(entries: Integers, owners: Integers) -> EntryPairs:
     """The pairs with one tag, two owners and a sought entry. `owners` has the owner of each batch."""
     # With its place in the low bits of each key, a plain sort does the work of a much slower argsort.
     place_bits = len(entries).bit_length()
-    keys = entries[:, 0] << np.uint64(place_bits)
-    keys |= np.arange(len(entries), dtype=np.uint64)
-    keys = ascending(keys)
+    keys = ascending(entries[:, 0] << np.uint64(place_bits) | np.arange(len(entries), dtype=np.uint64))
     longest_run = _LONGEST_RUN_PER_OWNER * (int(owners[-1]) + 1)
     room = len(entries) // 2
     while True:
