@@ -69,12 +69,19 @@ _PAIRS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
-class Coincidences:
-    """How a file's persons agree by chance."""
-
+class Crowd:
     persons: int
     of_traits: Mapping[Shared, float]
     """For each thing that people can share, the chance that two random persons do."""
+
+
+@dataclass(frozen=True)
+class Coincidences:
+    """How a file's persons agree by chance."""
+
+    everyone: Crowd
+    groups: list[Crowd]
+    """The people who have a default birthday. They often have few names too, and so agree far more than others."""
     levels: Bytes
     """The levels of agreement of random pairs."""
 
@@ -111,8 +118,11 @@ def learn_within_file(structure: Structure, levels: Bytes, coincidences: Coincid
     """Fit the model of one file to its candidates' levels of agreement."""
     classes = structure.classes
     is_match = classes.is_match
-    strangers = _strangers(classes, coincidences)
-    most_relatives = coincidences.persons * _relatives_per_person(classes)
+    everyone = coincidences.everyone
+    in_groups = sum((_strangers(classes, group) for group in coincidences.groups), np.zeros(len(classes.non_matches)))
+    in_groups *= classes.have(Shared.BIRTH_DATE)[~is_match]
+    strangers = _strangers(classes, everyone) + in_groups
+    most_relatives = everyone.persons * _relatives_per_person(classes)
 
     # From the cautious end: all the relatives that there can be, and few duplicates.
     few_duplicates = LEAST_MATCHES * match_shares(classes)
@@ -126,7 +136,7 @@ def learn_within_file(structure: Structure, levels: Bytes, coincidences: Coincid
     for _ in range(ROUNDS if len(levels) else 1):  # without candidates, every round ends as the first
         expected = mixture.expect(candidates)
         beyond_chance = expected.by_class[~is_match] - strangers / _CORRELATION
-        most = most_relatives * _share_of_families(classes, beyond_chance, coincidences)
+        most = most_relatives * _share_of_families(classes, beyond_chance, everyone)
         relatives = beyond_chance.clip(_LEAST_RELATIVES * most, most)
         duplicates = _without_too_many_movers(classes, expected.by_class[is_match])
         weights = np.r_[strangers + relatives, (duplicates.sum() + LEAST_MATCHES) * match_shares(classes, duplicates)]
@@ -134,7 +144,9 @@ def learn_within_file(structure: Structure, levels: Bytes, coincidences: Coincid
         # A duplicate often exists because of an error, so duplicates have more errors than other rows do.
         mixture = Mixture(structure, structure.fitted_chances(by_level, _STIFFNESS, errors_alike=False), weights)
         mixture = with_relatives(mixture, unforeseen_relatives(structure, expected, strangers + relatives, _DIRTINESS))
-    return FileModel(mixture, strangers)
+    # A pair's own odds go by how common its values are, which would count the groups a second time.
+    weights = mixture.weights - np.r_[in_groups, np.zeros(len(classes.matches))]
+    return FileModel(Mixture(structure, mixture.chances, weights), strangers - in_groups)
 
 
 def _without_too_many_movers(classes: PairClasses, duplicates: Floats) -> Floats:
@@ -145,26 +157,26 @@ def _without_too_many_movers(classes: PairClasses, duplicates: Floats) -> Floats
     return np.where(has_moved, duplicates * most / movers, duplicates) if movers > most else duplicates
 
 
-def _share_of_families(classes: PairClasses, pairs: Floats, coincidences: Coincidences) -> Floats:
+def _share_of_families(classes: PairClasses, pairs: Floats, crowd: Crowd) -> Floats:
     """For each class, how much of its bound holds. A file that holds few housemates holds few twins and sons too."""
     shares = np.ones(len(pairs))
     is_family = [shared & ~_OPTIONAL == _FAMILY for shared in classes.non_matches]
     if any(is_family):
         housemates = pairs[is_family].sum()
-        shares *= np.clip(housemates / max(coincidences.persons, 1) / _FAMILY_PAIRS_PER_PERSON, _LEAST_FAMILIES, 1)
-    if coincidences.of_traits.get(Shared.BIRTH_DATE, 0) > _SAME_DAY_IN_A_COHORT:
+        shares *= np.clip(housemates / max(crowd.persons, 1) / _FAMILY_PAIRS_PER_PERSON, _LEAST_FAMILIES, 1)
+    if crowd.of_traits.get(Shared.BIRTH_DATE, 0) > _SAME_DAY_IN_A_COHORT:
         shares[[_TWINS in shared for shared in classes.non_matches]] = 1
     return shares
 
 
-def _strangers(classes: PairClasses, coincidences: Coincidences) -> Floats:
+def _strangers(classes: PairClasses, crowd: Crowd) -> Floats:
     """The pairs of each class of non-matches that a file holds by chance."""
     shares = []
     for shared in classes.non_matches:
         traits = list(shared)
-        share = prod(coincidences.of_traits.get(trait, 1) for trait in traits)
+        share = prod(crowd.of_traits.get(trait, 1) for trait in traits)
         shares.append(_correlation(shared) * share)
-    return np.asarray(max(comb(coincidences.persons, 2), 1) * np.array(shares))
+    return np.asarray(max(comb(crowd.persons, 2), 1) * np.array(shares))
 
 
 def _correlation(shared: Shared) -> float:

@@ -25,7 +25,7 @@ from pprl.schemes.match_keys.model.levels import read_levels
 from pprl.schemes.match_keys.model.missed import Missed
 from pprl.schemes.match_keys.model.mixture import Structure
 from pprl.schemes.match_keys.model.stages import MixtureScorer, TableStages, in_pool, index_of, log_odds_of, score_of
-from pprl.schemes.match_keys.model.within_file import Coincidences, FileModel, learn_within_file
+from pprl.schemes.match_keys.model.within_file import Coincidences, Crowd, FileModel, learn_within_file
 from pprl.schemes.match_keys.owner.compare import compare_rows
 from pprl.schemes.match_keys.owner.rows import MISSING, ClearRows
 from pprl.schemes.match_keys.vectors import MOST_SHARED_TAGS, ComparisonTable, Vectors
@@ -159,8 +159,13 @@ class _File:
         rng = np.random.default_rng(0)  # it protects nothing, and the same file must give the same links
         ends = rng.integers(max(count, 1), size=(2, min(_MOST_RANDOM_PAIRS, comb(count, 2))), dtype=np.int32)
         pairs: Pairs = Pairs(ends[0], ends[1])
-        of_traits = {trait: frequencies.coincidence for trait, frequencies in self.frequencies.items()}
-        return Coincidences(count, of_traits, self.levels(pairs[pairs.left != pairs.right]))
+        everyone = Crowd(count, {trait: of_all.coincidence for trait, of_all in self.frequencies.items()})
+        groups = list(map(self._crowd, self._default_birthdays.values()))
+        return Coincidences(everyone, groups, self.levels(pairs[pairs.left != pairs.right]))
+
+    def _crowd(self, is_inside: Flags) -> Crowd:
+        of_group = {trait: _Frequencies.of(of_all.hashes[is_inside]) for trait, of_all in self.frequencies.items()}
+        return Crowd(int(is_inside.sum()), {trait: counted.coincidence for trait, counted in of_group.items()})
 
     def scores(self, model: FileModel, pairs: Pairs, levels: Bytes) -> Floats:
         log_odds = model.mixture.log_odds(levels)
