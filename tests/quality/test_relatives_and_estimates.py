@@ -8,6 +8,9 @@ import pytest
 
 import pprl
 from pprl.evaluation.metrics import evaluate_links
+from pprl.linkage.pair_table import PairTable, ScoreTable
+from pprl.linkage.pairs import Pairs
+from pprl.schemes.match_keys.model.stages import HandleScores, index_of
 from pprl.synthetic.generate import SynthConfig, generate
 from tests.support.parties import OPEN_SCHEMA
 
@@ -116,9 +119,24 @@ def test_false_links_do_not_pile_up_among_people_with_few_names_and_one_birthday
     assert measures["f1"] >= 0.96
 
 
+def test_declaring_duplicates_adds_few_false_links_among_such_people():
+    tables = each(lambda table: table.drop("street"), born_on_new_years_day()[0])
+    false_links = [link(tables, duplicates=duplicates)[1]["false_links"] for duplicates in (False, True)]
+    assert false_links[1] <= 1.5 * false_links[0]
+
+
 def test_one_birthday_in_different_years_does_not_make_duplicates():
     tables, _ = born_on_new_years_day()
     assert link(each(lambda table: table.drop("street", "postcode"), tables), duplicates=True)[1]["precision"] >= 0.85
+
+
+def test_two_handles_that_their_owner_kept_apart_speak_against_a_merge():
+    index = index_of(["a", "b"], [True, True], [2, 2])
+    candidates = ScoreTable(PairTable.of(Pairs(np.array([0]), np.array([2]))), np.array([0.9], np.float32))
+    compared, of_one_owner, unknown = HandleScores(index, candidates)(Pairs(np.array([0, 0, 0]), np.array([2, 1, 3])))
+    assert compared == pytest.approx(0.9)
+    assert of_one_owner < 0.5
+    assert np.isnan(unknown)
 
 
 def test_matches_that_share_no_key_are_counted_as_missed():

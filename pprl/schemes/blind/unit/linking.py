@@ -33,7 +33,7 @@ from pprl.schemes.match_keys.model.missed import Missed
 from pprl.schemes.match_keys.model.mixture import Mixture, Structure
 from pprl.schemes.match_keys.model.rarity import Rarity
 from pprl.schemes.match_keys.model.relatives import unlike_share
-from pprl.schemes.match_keys.model.stages import MixtureScorer, TableStages, in_pool, index_of, score_of
+from pprl.schemes.match_keys.model.stages import HandleScores, MixtureScorer, TableStages, in_pool, index_of, score_of
 from pprl.schemes.match_keys.vectors import ComparisonTable, NonMatches
 
 _DIGITS = 4
@@ -119,10 +119,11 @@ def _link_graded(job: BlindJob, graded: GradedPairs, compared: int) -> Update:
         rarity = Rarity.learn(structure, graded, log_odds)
         scores = score_of(rarity.weighed(structure, graded, log_odds))
 
-    def scorer(table: PairTable) -> MixtureScorer:
-        return MixtureScorer(mixture, ScoreTable(table, scores), rarity.to_arrays())
-
     index = job.index(job.sizes)
+
+    def scorer(table: PairTable) -> MixtureScorer:
+        return MixtureScorer(mixture, HandleScores(index, ScoreTable(table, scores)), rarity.to_arrays())
+
     stages = TableStages(index, graded, scorer, known.calibrate).stages()
     linkage = link(stages, job.settings, job.progress, job.constraints, keep_candidates=job.resources.candidates)
 
@@ -167,7 +168,7 @@ def _update_under_frozen_model(job: BlindJob, earlier: EarlierRun) -> Update:
         return cluster_records(
             index,
             edges.reindex(patch.from_whole()).reindex(index.from_sources()),
-            ScoreTable(table, scores(inside)),
+            HandleScores(index, ScoreTable(table, scores(inside))),
             ScoreTable(table, inside.dice),
             PairClassifier.of(index, before.rules),
             job.constraints.reindex(patch.from_whole()),

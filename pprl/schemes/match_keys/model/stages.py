@@ -21,6 +21,8 @@ from pprl.schemes.match_keys.model.mixture import Mixture
 
 _TEMPERATURE = 6
 """A score is the logistic function of the log odds over this, so that sure pairs do not all land in one bin."""
+_LOG_ODDS_IF_KEPT_APART = -3
+"""The log odds of two handles that their owner did not join. Set by trial: lower ones lose real duplicates."""
 
 
 def score_of(log_odds: Floats) -> Floats:
@@ -43,6 +45,25 @@ def index_of(names: Sequence[str], duplicates: Sequence[bool], sizes: Sequence[i
 
 def in_pool(graded: GradedPairs) -> Pairs[InPool]:
     return Pairs(graded.pairs.left, graded.pairs.right)
+
+
+@dataclass(frozen=True)
+class HandleScores:
+    """The scores of pairs of handles at the unit.
+
+    The unit never compares two handles of one owner. But that owner has, and found them to be different people. So a
+    second handle joins a cluster only on better evidence than the first needed.
+    """
+
+    index: RecordIndex
+    of_candidates: ScoreTable
+
+    def __call__(self, pairs: Pairs) -> Floats:
+        scores = self.of_candidates(pairs)
+        unscored = np.flatnonzero(np.isnan(scores))
+        have_one_owner = self.index.owners[pairs.left[unscored]] == self.index.owners[pairs.right[unscored]]
+        scores[unscored[have_one_owner]] = score_of(np.array(_LOG_ODDS_IF_KEPT_APART))
+        return scores
 
 
 @dataclass(frozen=True)
