@@ -133,7 +133,8 @@ def test_a_revoked_party_is_refused(other, method):
     party = "a" if method.name in ALLOWED["a"] else "researcher"
     other.operate("revoke", party)
     is_refused = status_of_call(method, other.member(party)) == grpc.StatusCode.PERMISSION_DENIED
-    assert is_refused == (method.name != "Withdraw")  # an owner can always take its data back
+    # An owner can always take its data back, and stop the studies for people who opted out.
+    assert is_refused == (method.name not in ("Withdraw", "Confirm"))
     other.operate("revoke", party, "--undo")
     assert status_of_call(method, other.member(party)) != grpc.StatusCode.PERMISSION_DENIED
 
