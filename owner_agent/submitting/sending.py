@@ -110,7 +110,8 @@ def _upload(submission: Submission, base: bytes, held: Marks, earlier: np.ndarra
     marks = Marks.of(submission.listing)
     is_lacking = ~marks.are_among(held)[handle_numbers(submission.listing)]
     removed = Handles(held.handles[find_handles(marks.handles, held.handles) == ABSENT])
-    trailer = Trailer(removed, submission.listing[is_lacking], earlier, submission.draft.sample)
+    listing = submission.listing if is_lacking.all() else submission.listing[is_lacking]  # a copy takes 120 bytes a row
+    trailer = Trailer(removed, listing, earlier, submission.draft.sample)
     ahead = _MadeAhead(submission.draft.maker(submission.draft_rows[is_lacking]), len(trailer.listing))
     return SubmissionUpload(submission.shape, submission.header, base, trailer, ahead.rows_of)
 

@@ -16,7 +16,7 @@ import polars as pl
 
 from owner_agent.submitting.digests import ValueDigests
 from pprl.agreement.transfer.listing import TRAIL_KEY_ID_BYTES, TRAIL_TOKENS
-from pprl.core.arrays import Flags, Integers, in_parallel
+from pprl.core.arrays import Flags, Integers, in_parallel, spans
 from pprl.core.columns import ascending
 from pprl.core.handles import Handles, first_rows, handle_words
 from pprl.schema.schema import MARKS, Kind, Schema
@@ -59,6 +59,7 @@ _FREE = (
 )
 _DESCRIPTION = (_Trait.GIVEN_NAME, _Trait.SURNAME, _Trait.BIRTH_DATE, _Trait.HOME)
 """The last free token covers these traits as they are, gaps included, so that a sparse record can be followed too."""
+_ROWS_PER_TASK = 1 << 16
 _FEWEST_TRAITS = 2
 """One trait alone describes too many people. A schema with fewer than this gets its other fields as traits."""
 
@@ -112,8 +113,14 @@ def make_trails(digests: ValueDigests, schema: Schema, sources: Integers, handle
         *(recipe(traits) for traits in _FREE),
         (recipe(_DESCRIPTION)[0], is_described),
     ]
-    tokens = in_parallel(lambda number: token(f"token {number}", *recipes[number]), range(TRAIL_TOKENS))
-    return np.sort(np.column_stack(tokens), axis=1)
+    trails = np.empty((len(handles), TRAIL_TOKENS), np.uint64)
+
+    def fill(number: int) -> None:
+        trails[:, number] = token(f"token {number}", *recipes[number])
+
+    in_parallel(fill, range(TRAIL_TOKENS))
+    in_parallel(lambda span: trails[span].sort(axis=1), spans(len(trails), _ROWS_PER_TASK))
+    return trails
 
 
 def _fields_of_traits(schema: Schema, available: list[str]) -> dict[_Trait, str]:

@@ -16,6 +16,7 @@ from filelock import FileLock
 from numba import config
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 from pprl.core.errors import PprlError
 
@@ -62,7 +63,9 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: object, context: object) -> object:
         """The cached kernel, or None if it must be compiled, as after a power cut or a full disk emptied its file."""
         try:
-            return super().load_overload(signature, context)
+            # Numba's own method first imports all that compiling needs, which takes a third of a second.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:  # a damaged pickle can raise anything
             self.flush()
             return None

@@ -53,8 +53,8 @@ zaragoza malaga murcia bilbao amsterdam rotterdam utrecht eindhoven groningen ti
 
 STATE_CODES = """ca tx fl ny il pa oh ga nc mi nj va wa az ma tn in mo md wi co mn sc al la ky or ok ct ut ia nv ar ms
 ks nm ne id wv hi nh me mt ri de sd nd ak dc vt wy pr gu vi ae ap on bc qc ab mb sk ns nb nl pe nsw vic qld sa tas act
-nt calif fla ill mass mich penn tex wash conn minn wis tenn colo ariz okla ala ark ind kan kans miss mont neb nebr nev ore
-oreg wyo wisc wva cal penna"""
+nt calif fla ill mass mich penn tex wash conn minn wis tenn colo ariz okla ala ark ind kan kans miss mont neb nebr nev
+ore oreg wyo wisc wva cal penna"""
 STATES = """california texas florida illinois pennsylvania ohio georgia michigan virginia washington arizona
 massachusetts tennessee indiana missouri maryland wisconsin colorado minnesota alabama louisiana kentucky oregon
 oklahoma connecticut utah iowa nevada arkansas mississippi kansas nebraska idaho hawaii maine montana delaware alaska
