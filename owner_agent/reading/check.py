@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from pprl.core.arrays import in_parallel
 from pprl.core.wording import Control, Message, Need
 from pprl.linkage.settings import Settings
 from pprl.records.cleaning.shape import Shape
@@ -110,14 +111,15 @@ def check_extract(extract: Extract, *, duplicates_declared: bool, measure_keys: 
     frame = extract.frame().head(extract.records)  # further rows would count a record twice
     rows = extract.rows.head(extract.records)
     persons = pl.Series(extract.persons().of_row[: extract.records])
-    field_checks = []
-    stops = []
-    for schema_field in extract.schema.fields:
+
+    def check_field(schema_field: Field) -> tuple[FieldCheck, str | None]:
         values = frame[schema_field.name]
         field_check = _check_field(extract, schema_field, values, persons)
-        field_checks.append(field_check)
-        if stop := _reason_to_stop(schema_field, field_check, values):
-            stops.append(stop)
+        return field_check, _reason_to_stop(schema_field, field_check, values)
+
+    checked = in_parallel(check_field, extract.schema.fields)
+    field_checks = [field_check for field_check, _ in checked]
+    stops = [stop for _, stop in checked if stop]
 
     duplicate_rows = rows.filter(_repeats_a_person(frame, extract.schema, persons))
     duplicates = len(duplicate_rows)
@@ -214,7 +216,7 @@ def _reason_to_stop(schema_field: Field, check: FieldCheck, values: pl.Series) -
     half = len(values) / 2
     if check.invalid > half:
         return f"most of {column} is invalid or incomplete as a {schema_field.kind}, as in {check.invalid_rows}"
-    if schema_field.kind not in _SHARED_BY_NATURE and (values.drop_nulls().unique_counts() > half).any():
+    if schema_field.kind not in _SHARED_BY_NATURE and (values.drop_nulls().hash().unique_counts() > half).any():
         return f"one value fills more than half of {column}, which is probably a placeholder"
     return None
 

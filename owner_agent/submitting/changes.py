@@ -8,6 +8,7 @@ from owner_agent import ledger
 from owner_agent.submitting.held import Held
 from owner_agent.submitting.rows import Submission
 from pprl.agreement.transfer.listing import Marks
+from pprl.core.arrays import in_parallel
 from pprl.core.handles import ABSENT, find_handles
 
 
@@ -28,8 +29,9 @@ class Changes(NamedTuple):
             staying = int((find_handles(held.marks.handles, marks.handles) != ABSENT).sum())
             unchanged = int(marks.are_among(held.marks).sum())
             return cls(len(marks.handles) - staying, staying - unchanged, len(held.marks.handles) - staying, unchanged)
-        present = _contents(submission.ledger)
-        earlier = present.clear() if held.ledger is None else _contents(held.ledger)
+        if held.ledger is None:
+            return cls(submission.ledger["id"].drop_nulls().str.strip_chars().hash().n_unique(), 0, 0, 0)
+        present, earlier = in_parallel(_contents, [submission.ledger, held.ledger])
         both = present.join(earlier, on="id")
         unchanged = int((both["content"] == both["content_right"]).sum())
         return cls(present.height - both.height, both.height - unchanged, earlier.height - both.height, unchanged)

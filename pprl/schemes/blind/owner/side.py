@@ -6,6 +6,7 @@ just these, so an owner can tell which rows the unit lacks without making any en
 
 import json
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -89,7 +90,8 @@ def _maker(sent: SentRows, wanted: Integers) -> Callable[[slice], RowParts]:
     @cache
     def encoder() -> EntryEncoder:
         fields = only_rows(request.fields, sent.file.sources[file_rows])
-        clear = sent.file.rows[file_rows]
+        # Entries need only the filters, and a copy of the pieces' numbers would take 150 bytes a row.
+        clear = replace(sent.file.rows, numbers=sent.file.rows.numbers[:, :0])[file_rows]
         return EntryEncoder.of(fields, clear, request.shared_keys, request.owner_keys, request.epoch)
 
     def make(span: slice) -> RowParts:
