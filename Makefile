@@ -3,19 +3,22 @@ BIN := .venv/bin
 PACKAGES := pprl owner_agent linkage_unit researcher
 STUBS := pprl/agreement/wire
 
-.PHONY: demo test lint stubs screenshots
+.PHONY: demo test test-slow lint stubs screenshots
 
 demo: .venv/runtime
 	$(BIN)/pprl demo
 
 # The tests are many small processes side by side, which gain nothing from thread pools or from handing memory back.
-test: export OPENBLAS_NUM_THREADS = 1
-test: export POLARS_MAX_THREADS = 1
-test: export MALLOC_MMAP_THRESHOLD_ = 1073741824
-test: export MALLOC_TRIM_THRESHOLD_ = 1073741824
-test: export PYTHONDONTWRITEBYTECODE =
+test test-slow: export OPENBLAS_NUM_THREADS = 1
+test test-slow: export POLARS_MAX_THREADS = 1
+test test-slow: export MALLOC_MMAP_THRESHOLD_ = 1073741824
+test test-slow: export MALLOC_TRIM_THRESHOLD_ = 1073741824
+test test-slow: export PYTHONDONTWRITEBYTECODE =
 test: .venv/everything
-	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+test-slow: .venv/everything
+	$(BIN)/pytest -n 2 -m slow
 
 lint: .venv/everything
 	$(BIN)/ruff check .

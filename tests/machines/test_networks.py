@@ -43,6 +43,7 @@ class Tunnel(BaseHTTPRequestHandler):
                 other_end[end].sendall(data)
 
 
+@pytest.mark.slow
 def test_an_owner_submits_through_the_proxy_in_https_proxy(unit, few_people, tmp_path, monkeypatch):
     address = unit.address.replace("127.0.0.1", NAME)
     monkeypatch.setattr(unit, "address", address)
@@ -102,6 +103,7 @@ def networks():
         yield names
 
 
+@pytest.mark.slow
 def test_a_study_completes_from_another_network(networks, few_people, tmp_path, monkeypatch):
     monkeypatch.delenv("PPRL_TEST_POSTGRES", raising=False)  # neither network reaches it
     unit = Unit(tmp_path / "unit")

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tomli_w
 
+from linkage_unit.runs.checkpoint import load_edges
 from linkage_unit.runs.results import Results
 from pprl.agreement.studies.overlap import OverlapCounts
 from pprl.agreement.studies.study import Study
@@ -113,7 +114,11 @@ def test_a_study_at_its_own_cut_has_those_people_under_ids_that_last(project, fi
     assert sorted(project.study()["a"].rows()) == sorted(first["a"].rows())
 
     results = Results(project.unit.store.results(project.stored().present_run))
-    surest = results.of("a")["cluster"][np.nanargmax(results.of("a")["probability"])]
+    # A record with a second candidate could be linked to that one instead, and so keep its study ID.
+    ends = load_edges(results)
+    has_rival = np.bincount(np.r_[ends.left, ends.right], minlength=2 * len(results.of("a"))) > 1
+    is_alone = ~np.isin(np.arange(len(results.of("a"))), ends.left[has_rival[ends.left] | has_rival[ends.right]])
+    surest = results.of("a")[is_alone]["cluster"][np.nanargmax(results.of("a")[is_alone]["probability"])]
     rows = {owner: results.of(owner)[results.of(owner)["cluster"] == surest] for owner in "ab"}
     project.operate("forbid", *(f"{owner}:{row['handle'].tobytes().hex()}" for owner, row in rows.items()))
     run_again(project)

@@ -20,7 +20,7 @@ from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.idle_unit import move_invitations
 from tests.support.parties import Project, QuickUnit, Unit, clusters, read, until
 
-pytestmark = pytest.mark.faults
+pytestmark = pytest.mark.slow
 ROWS = 1200
 """So that a submission makes several chunks."""
 PAYLOAD_BYTES = 4000

@@ -13,6 +13,7 @@ def large():
     return generate(SynthConfig(rows=60_000))
 
 
+@pytest.mark.slow
 def test_blocking_sets_itself_and_measures_what_it_keeps(large):
     linkage = pprl.link(large[0], profile="standard", seed=1)
     (relation,) = linkage.summary["relations"]
@@ -22,6 +23,7 @@ def test_blocking_sets_itself_and_measures_what_it_keeps(large):
     assert evaluate_links(linkage.links, large[1])["f1"] >= 0.98
 
 
+@pytest.mark.slow
 def test_an_oversized_bucket_is_not_compared_in_full(large):
     """Placeholders that are nearly equal, since equal ones never reach the search."""
     rows = pl.int_range(50_000)

@@ -20,6 +20,7 @@ from linkage_unit.storage import database
 from pprl.records.cleaning import cleaning
 from pprl.records.io import delimited
 from pprl.records.splitting import fields
+from pprl.schemes.filters.unit.scoring import whitening
 from pprl.schemes.match_keys.model import within_file
 from pprl.schemes.match_keys.model.mixture import Structure
 from pprl.schemes.match_keys.owner import cutting
@@ -114,6 +115,7 @@ _replace_everywhere(_remembered(fields.split_cells))
 _replace_everywhere(_remembered(cutting.cut_piece))
 _replace_everywhere(_remembered(delimited._layout_under))
 _replace_everywhere(_remembered(within_file.learn_within_file))
+_replace_everywhere(_remembered(whitening._principal_directions))
 _replace_everywhere(_remembered_tables(database.migrate))
 compatibility.Probes.tag = _remembered(compatibility.Probes.tag)
 

@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.parties import clusters, read, run
 
@@ -19,6 +21,7 @@ def test_the_demo_shows_one_made_up_person(tmp_path):
     assert {"threshold", "estimated_precision", "pairs_compared", "seconds"} < summary.keys()
 
 
+@pytest.mark.slow
 def test_the_demo_ends_although_the_unit_doubts_its_run(tmp_path):
     ours, theirs = write_case(tmp_path, SynthConfig(rows=5000, overlap=0.0004))
     result = run("pprl", "demo", ours, theirs, "--out", tmp_path / "demo", "--summary", tmp_path / "s.json")

@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -21,6 +22,7 @@ from pprl.schemes.filters.trial.string_measures import MEASURES
 from pprl.synthetic.generate import SynthConfig, generate, write_case
 from pprl.trial.choices import Choices
 from tests.support.parties import Project, read, run
+from tests.support.remembering import remembering
 
 EVERY = [
     (method.stage, method.name)
@@ -44,6 +46,12 @@ def labelled(**recipe):
     )
 
 
+@pytest.fixture(autouse=True)
+def same_filters_for_every_method():
+    with remembering():
+        yield
+
+
 @pytest.fixture(scope="module")
 def case():
     return labelled()
@@ -59,7 +67,7 @@ SCORE_NAMES = {
 
 
 @pytest.mark.parametrize(("stage", "name"), EVERY)
-def test_each_method_alone_is_the_one_that_runs_and_links_well(case, stage, name, monkeypatch):
+def test_each_method_alone_is_the_one_that_runs_and_links_well(case, stage, name):
     called = set()
     call = Method.__call__
 
@@ -67,8 +75,8 @@ def test_each_method_alone_is_the_one_that_runs_and_links_well(case, stage, name
         called.add((method.stage, method.name))
         return call(method, *arguments)
 
-    monkeypatch.setattr(Method, "__call__", noting)
-    trial, measures = case.link(Choices.of({stage: name}), 1)
+    with patch.object(Method, "__call__", noting):
+        trial, measures = case.link(Choices.of({stage: name}), 1)
     summary = trial.linkage.summary
     assert measures["f1"] >= 0.88
     if stage in ("blocking", "sizing", "weighting", "pruning"):

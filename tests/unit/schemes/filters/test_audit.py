@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.parties import read, run
 
 
+@pytest.mark.slow
 def test_the_attacks_break_plain_filters_and_not_hardened_ones(tmp_path):
     (file,) = write_case(tmp_path, SynthConfig(rows=450, owners=1))
     found = {}

@@ -43,6 +43,7 @@ def dask_cluster(folder, *tls_options, workers):
         yield address, [*(start(*worker) for _ in range(workers)), scheduler]
 
 
+@pytest.mark.slow
 def test_dask_gives_the_local_result_while_it_has_a_worker_and_then_says_so(tmp_path, people, monkeypatch):
     rng = np.random.default_rng(1)
     left, right = rng.integers(2**64, size=(2, 3000, 16), dtype=np.uint64)
@@ -71,6 +72,7 @@ def test_dask_gives_the_local_result_while_it_has_a_worker_and_then_says_so(tmp_
                 engine(SearchTask(left, right, (4, 4)), lambda _: workers[1].kill())
 
 
+@pytest.mark.slow
 def test_a_unit_uses_a_cluster_over_tls_until_the_scheduler_is_lost(tmp_path, people):
     authority, key = Authority.generate(), ec.generate_private_key(ec.SECP256R1())
     any_use = x509.ExtendedKeyUsageOID.SERVER_AUTH, x509.ExtendedKeyUsageOID.CLIENT_AUTH

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -30,6 +31,7 @@ def test_a_file_searched_with_itself_never_lists_a_record_as_its_own_partner(fil
     assert listed(file) == expected_lists(files[0], files[0], keep, threshold, same=True)
 
 
+@pytest.mark.slow
 def test_a_processor_without_vector_popcount_gets_the_same_lists(tmp_path):
     plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
     code = (
