@@ -67,6 +67,7 @@ def own_unit(tmp_path, monkeypatch):
 
 
 @every_profile(but=LIKE_STANDARD)
+@pytest.mark.slow
 def test_a_project_runs_from_submission_to_closing(refused, own_unit, few_people, tmp_path, profile):
     project = Project(own_unit, tmp_path, profile=profile)
     project.submit(few_people)

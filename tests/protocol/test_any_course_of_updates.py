@@ -130,7 +130,8 @@ class Course(RuleBasedStateMachine):
 
 @fixed_keys()
 @pytest.mark.parametrize(
-    ("profile", "duplicates"), [(None, True), *((each, False) for each in profiles(but=LIKE_STANDARD))]
+    ("profile", "duplicates"),
+    [(None, True), *(pytest.param(each, False, marks=pytest.mark.slow) for each in profiles(but=LIKE_STANDARD))],
 )
 def test_the_unit_holds_the_rows_of_a_first_submission(tmp_path, profile, duplicates):
     folders = (tmp_path / str(number) for number in count())

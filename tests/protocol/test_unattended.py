@@ -99,6 +99,7 @@ def through_relay(project, before_passing_on):
             relay.shutdown()
 
 
+@pytest.mark.slow
 def test_an_upload_outlasts_a_slow_link_and_ends_on_a_frozen_one(tmp_path, people, monkeypatch):
     with idle_unit(tmp_path / "unit") as unit:
         project = Project(unit, tmp_path)
