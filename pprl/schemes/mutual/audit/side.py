@@ -32,7 +32,7 @@ from pprl.schemes.owner.keys import Keys
 from pprl.synthetic.perturb import with_errors
 
 _REHEARSALS = 4
-"""Of 20,000 people, more rehearsals or a deeper or wider search named fewer than 0.1% more."""
+"""More rehearsals, or a deeper or wider search, named fewer than 0.1% more of a file of 20,000 people."""
 _LOOKED_UP = 50
 """The rows that the dictionary attack tries. It takes four multiplications a tag, and fares alike with everyone."""
 
