@@ -44,7 +44,7 @@ _MAX_MESSAGE_LENGTH = 2000
 """A status message travels in the trailers, whose size gRPC limits."""
 _RETRY_AFTER_SECONDS = 1
 _UPLOAD_CHECK_SECONDS = 1
-"""Asking the database costs more than taking a message does. Nothing of an upload counts before its last check."""
+"""Asking the database costs more than taking a message does. Whatever stores an upload checks access again."""
 ROLES = {
     "GetStatus": {Role.OWNER, Role.RESEARCHER},
     "RenewInvitation": {Role.OWNER, Role.RESEARCHER},
