@@ -14,6 +14,7 @@ from pprl.synthetic.generate import SynthConfig, write_case
 from tests.support.pages import serving_pages
 from tests.support.parties import SCHEMA, Project, QuickUnit, fixed_keys
 from tests.support.remembering import never_remembering
+from tests.support.seeded_secrets import drawing_for, seeded_secrets
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -42,6 +43,25 @@ def pytest_configure(config):
 def pytest_collection_finish():
     """The modules and the tests last as long as the process, so no garbage collection needs to look at them."""
     gc.freeze()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop():
+    with seeded_secrets():
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    with drawing_for(item.nodeid):
+        return (yield)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_fixture_setup(fixturedef, request):
+    """A shared fixture gets the same secrets whichever test asks for it first."""
+    with drawing_for((request.node.nodeid, fixturedef.baseid, fixturedef.argname, request.param_index)):
+        return (yield)
 
 
 @event.listens_for(Engine, "connect")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import select
 import shutil
 import socket
@@ -87,7 +86,7 @@ def networks():
     """The names of two new network namespaces, at 192.0.2.1 and 192.0.2.2, that reach only each other."""
     if not shutil.which("ip"):
         pytest.skip("needs iproute2")
-    names = [f"pprl-{secrets.token_hex(4)}" for _ in range(2)]
+    names = [f"pprl-{os.urandom(4).hex()}" for _ in range(2)]  # not seeded, since the whole machine shares them
     with ExitStack() as made:
         try:
             for name in names:

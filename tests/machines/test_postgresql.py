@@ -1,7 +1,6 @@
 """PostgreSQL servers as they are found: with other defaults, and sometimes down."""
 
 import os
-import secrets
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from unittest.mock import Mock
@@ -25,7 +24,7 @@ def administer(statement):
 
 def new_database(options=""):
     """Its name and its URL."""
-    name = f"unit_{secrets.token_hex(6)}"
+    name = f"unit_{os.urandom(6).hex()}"  # not seeded, since the server may outlast the tests
     administer(f"create database {name} {options}")
     return name, f"{SERVER.rpartition('/')[0]}/{name}"
 

@@ -108,7 +108,7 @@ def database_options():
     """SQLite, or a schema of its own on the PostgreSQL server that PPRL_TEST_POSTGRES names."""
     if not (url := os.environ.get("PPRL_TEST_POSTGRES")):
         return []
-    schema = f"unit_{secrets.token_hex(6)}"
+    schema = f"unit_{os.urandom(6).hex()}"  # not seeded, since all workers share the server
     with psycopg.connect(url) as connection:
         connection.execute(f"create schema {schema}")
     return ["--database", f"{url}?options=-csearch_path%3D{schema}"]

@@ -122,11 +122,12 @@ def test_a_wrong_upload_changes_nothing(project, table):
     hand_over(project, "a", upload_of(first))
     whole, update = upload_of(everyone), upload_of(everyone, first)
     newcomers = np.setdiff1d(everyone.listing["handle"], first.listing["handle"])
+    not_sent_again = np.setdiff1d(first.listing["handle"], update.trailer.listing["handle"])
     for upload, cause, header_changes in [
         (with_trailer(whole, listing=everyone.listing[::-1].copy()), "ascending", {}),
         (with_trailer(update, removed=first.listing["handle"][[0, 0]]), "distinct", {}),
         (with_trailer(update, removed=newcomers), "removes a handle that the submission does not hold", {}),
-        (with_trailer(update, removed=first.listing["handle"][:1].copy()), "the content holds others", {}),
+        (with_trailer(update, removed=not_sent_again[:1]), "the content holds others", {}),
         (with_trailer(whole, sample=np.full(9, 200, np.uint8)), "sample", {}),
         (replace(update, base=bytes(32)), "a submission that the unit does not hold", {}),
         (replace(update, base=b""), "the content holds others", {}),
