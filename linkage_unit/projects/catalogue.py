@@ -9,7 +9,7 @@ from pprl.agreement.transfer.listing import LISTED_ROW, handle_numbers
 from pprl.agreement.transfer.submission import Trailer
 from pprl.core.arrays import Integers
 from pprl.core.errors import InputError
-from pprl.core.handles import ABSENT, find_handles, first_rows
+from pprl.core.handles import ABSENT, Handles, find_handles, first_rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,21 +27,28 @@ class Catalogue:
 
     def updated(self, trailer: Trailer, segment_name: str) -> "Catalogue":
         """The catalogue after an upload, whose rows form a new segment and replace all that their handles had."""
-        old_handles = _distinct_handles(self.listing)
-        removed = find_handles(old_handles, trailer.removed)
+        old_handles = Handles(np.ascontiguousarray(self.listing["handle"]))
+        old_numbers = handle_numbers(old_handles)
+        distinct = old_handles[first_rows(old_handles)]
+        removed = find_handles(distinct, trailer.removed)
         if (removed == ABSENT).any():
             raise InputError("The upload removes a handle that the submission does not hold.")
-        is_kept = find_handles(_distinct_handles(trailer.listing), old_handles) == ABSENT
+        replaced = find_handles(distinct, trailer.listing["handle"])
+        is_kept = np.ones(len(distinct), np.bool_)
         is_kept[removed] = False
+        is_kept[replaced[replaced != ABSENT]] = False
 
-        kept = self.listing[is_kept[handle_numbers(self.listing)]]
-        places = np.searchsorted(kept["handle"], trailer.listing["handle"])
-        listing = np.insert(kept, places, trailer.listing) if len(kept) else trailer.listing
-        numbers = handle_numbers(listing)
+        kept_rows = np.flatnonzero(is_kept[old_numbers])
+        places = np.searchsorted(old_handles[kept_rows], trailer.listing["handle"])
         sent_rows = places + np.arange(len(places))
+        listing = trailer.listing
+        if len(kept_rows):  # NumPy takes whole rows many times as quickly as it inserts them
+            listing = self.listing.take(np.insert(kept_rows, places, 0))
+            listing[sent_rows] = trailer.listing
+        numbers = handle_numbers(listing["handle"])
 
-        new_numbers = np.full(len(old_handles), REMOVED, PERSON)
-        new_numbers[is_kept] = np.delete(numbers, sent_rows)[first_rows(kept["handle"])]
+        new_numbers = np.full(len(distinct), REMOVED, PERSON)
+        new_numbers[old_numbers[kept_rows]] = np.delete(numbers, sent_rows)
         index = self.index.copy()
         index[self.index >= 0] = new_numbers[self.index[self.index >= 0]]
         segments = [*self.segments, Segment(segment_name, len(places))]
@@ -52,7 +59,3 @@ class Catalogue:
         is_needed = [bool((part >= 0).any()) for part in np.split(self.index, np.cumsum(sizes)[:-1])]
         segments = [segment for segment, has_rows in zip(self.segments, is_needed, strict=True) if has_rows]
         return Catalogue(self.listing, self.index[np.repeat(is_needed, sizes)], segments)
-
-
-def _distinct_handles(listing: np.ndarray) -> np.ndarray:
-    return np.asarray(listing["handle"][first_rows(listing["handle"])])

@@ -22,7 +22,7 @@ from linkage_unit.storage.submitted import REMOVED
 from pprl.agreement.transfer.listing import NO_MARKS, TRAIL_KEY_ID_BYTES, Marks, handle_numbers
 from pprl.agreement.transfer.submission import Trailer, split_sample, submission_digest
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.core.arrays import spans
+from pprl.core.arrays import in_parallel, spans
 from pprl.core.errors import BusyError, DamagedError, InputError, LimitError, NotReadyError
 from pprl.core.handles import HANDLE_BYTES
 from pprl.core.row_blocks import ROWS_PER_BLOCK
@@ -93,8 +93,7 @@ def accept(
         os.fsync(stream.fileno())
     parts = marks._asdict() | {"listing": catalogue.listing, "index": catalogue.index, "sample": trailer.sample}
     with store.scratch() as scratch:
-        for name, content in parts.items():
-            blobs.put(scratch / name, [content])
+        in_parallel(lambda name: blobs.put(scratch / name, [parts[name]]), parts)
         with store.transaction() as session:
             project = find_project(session, project.fingerprint)  # it may have changed during the upload
             note_parcel(project, owner, parcel_written)
@@ -195,7 +194,7 @@ def _checked_trailer(project: Project, header: wire.SubmissionHeader, upload: Pa
         raise InputError("Handles must be in ascending order, and those to remove must be distinct.")
     heads = (segment.heads(rows[span]) for span in spans(len(rows), ROWS_PER_BLOCK))
     sample, _ = split_sample(trailer.sample, header.records if project.manifest.encoding.validation_field else 0)
-    side.check_upload(heads, int(np.bincount(handle_numbers(trailer.listing)).max(initial=0)), sample)
+    side.check_upload(heads, int(np.bincount(handle_numbers(trailer.listing["handle"])).max(initial=0)), sample)
     return trailer
 
 

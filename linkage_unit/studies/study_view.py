@@ -28,7 +28,7 @@ from pprl.agreement.studies.continuity import ids_began_at
 from pprl.agreement.studies.overlap import OverlapCounts
 from pprl.agreement.studies.study import Study
 from pprl.agreement.wire import linkage_pb2 as wire
-from pprl.core.arrays import Flags, Floats, Integers
+from pprl.core.arrays import Flags, Floats, Integers, in_parallel
 from pprl.core.handles import ABSENT, STUDY_ID, StudyIds
 from pprl.core.options import Inclusion
 from pprl.linkage.identifiers import CHANGE
@@ -66,7 +66,8 @@ class StudyView:
             amendments = project.history.in_force[: ids_began_at(name, manifests)]
             key = store.authority.study_key(terms_digest(bytes.fromhex(project.fingerprint), amendments), name)
         results = Results(store.results(run))
-        rows = {owner: results.of(owner) for owner in load_config(results).owners}
+        owners = load_config(results).owners
+        rows = dict(zip(owners, in_parallel(results.of, owners), strict=True))
         if own_cut := manifests[-1].studies[name].probability:
             rows = with_own_cut(rows, results, changes_label(name, manifests), own_cut)
         is_present = has_present_records(project, run)

@@ -6,6 +6,7 @@ The limits in this module were set by trial.
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from pprl.core.arrays import in_parallel
@@ -172,28 +173,31 @@ def _check_field(extract: Extract, schema_field: Field, values: pl.Series, perso
         missing=len(rows_without_value) - emptied_by_cleaning,
         invalid=len(invalid_rows),
         invalid_rows=row_numbers(invalid_rows),
-        frequent=_frequent_values(extract, schema_field, values.filter(_is_new_for_its_person(values, persons))),
+        frequent=_frequent_values(extract, schema_field, _is_new_for_its_person(values, persons)),
     )
 
 
-def _frequent_values(extract: Extract, schema_field: Field, values: pl.Series) -> list[FrequentValue]:
+def _frequent_values(extract: Extract, schema_field: Field, is_counted: pl.Series) -> list[FrequentValue]:
+    """The values that are too frequent among the records that are counted."""
     if schema_field.kind in _SHARED_BY_NATURE:
         return []
-    counts = values.drop_nulls().alias("value").value_counts(name="rows")
+    column = extract.fields[schema_field.name]
+    rows_of_cells = np.bincount(column.codes[: extract.records][is_counted.to_numpy()], minlength=len(column.values))
+    cells = pl.DataFrame({"value": column.values, "rows": rows_of_cells}).drop_nulls().filter(pl.col("rows") > 0)
+    counts = cells.group_by(pl.col("value").hash().alias("hash")).agg(pl.first("value"), pl.sum("rows")).drop("hash")
     commonest = counts.top_k(_BASELINE_RANK, by="rows")
     if commonest.height == _BASELINE_RANK:
         baseline = commonest["rows"].sort()[0]
     else:
-        baseline = max(1, values.count() // max(commonest.height, 1))
+        baseline = max(1, int(counts["rows"].sum()) // max(commonest.height, 1))
     ratio = _SUSPICIOUS_RATIO_FOR_NAMES if schema_field.kind in NAMES else _SUSPICIOUS_RATIO
     too_frequent = pl.col("rows") >= max(_SUSPICIOUS_MIN_ROWS, ratio * baseline)
     placeholder = pl.col("value").is_in(_PLACEHOLDERS) & (pl.col("rows") >= _PLACEHOLDER_MIN_ROWS)
     suspicious = counts.filter(too_frequent | placeholder).sort("rows", "value", descending=True)
 
     typed = extract.typed[schema_field.name]
-    cleaned = extract.fields[schema_field.name].values
     return [
-        FrequentValue(typed.filter(cleaned == value)[0], rows)
+        FrequentValue(typed.filter(column.values == value)[0], rows)
         for value, rows in suspicious.head(_SUSPICIOUS_VALUES_SHOWN).rows()
     ]
 
@@ -216,9 +220,16 @@ def _reason_to_stop(schema_field: Field, check: FieldCheck, values: pl.Series) -
     half = len(values) / 2
     if check.invalid > half:
         return f"most of {column} is invalid or incomplete as a {schema_field.kind}, as in {check.invalid_rows}"
-    if schema_field.kind not in _SHARED_BY_NATURE and (values.drop_nulls().hash().unique_counts() > half).any():
+    if schema_field.kind not in _SHARED_BY_NATURE and _rows_of_median(values) > half:
         return f"one value fills more than half of {column}, which is probably a placeholder"
     return None
+
+
+def _rows_of_median(values: pl.Series) -> int:
+    """How many rows have the value with the median hash. A value that most rows have is that one."""
+    hashes = values.drop_nulls().hash().to_numpy()
+    middle = len(hashes) // 2
+    return int(np.count_nonzero(hashes == np.partition(hashes, middle)[middle]))
 
 
 def describe_check(check: DataCheck) -> str:

@@ -84,13 +84,14 @@ def _with_changes(
 
     earlier_ids = _ids_of(earlier, mapping, schema)[0]
     changed_ids = _ids_of(changes, mapping, schema)[0]
-    is_new = ~changed_ids.is_in(earlier_ids.implode()).fill_null(True)
+    is_replaced = earlier_ids.is_in(changed_ids.implode())
+    is_new = ~changed_ids.is_in(earlier_ids.filter(is_replaced).implode()).fill_null(True)
     if (is_misspelt := is_new & is_among(changed_ids, earlier_ids)).any():
         raise InputError(
             f"{changes.name}: the ID in {row_numbers(changes.rows.filter(is_misspelt))} differs from a submitted one "
             "only in leading zeros, spaces or letter case, so nothing was sent. Mend it, or submit the whole extract."
         )
-    kept = earlier.keeping(~earlier_ids.is_in(changed_ids.implode()))
+    kept = earlier.keeping(~is_replaced)
     return replace(changes, frame=pl.concat([kept.frame, cells]), rows=pl.concat([kept.rows, changes.rows]))
 
 
@@ -104,7 +105,7 @@ def _without_listed(
     row_ids = _ids_of(table, mapping, schema)
     present = pl.concat(row_ids)
     wanted = listed.ids.str.strip_chars()
-    is_exact = wanted.is_in(present.implode())
+    is_exact = wanted.is_in(present.filter(present.is_in(wanted.implode())).implode())  # sets of a few are quick
     inexact = wanted.filter(~is_exact)
     leaving = pl.concat([wanted, present.filter(is_among(present, inexact))]) if len(inexact) else wanted
     goes = pl.select(pl.any_horizontal(ids.is_in(leaving.implode()) for ids in row_ids)).to_series().fill_null(False)

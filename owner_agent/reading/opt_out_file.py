@@ -53,6 +53,8 @@ def comparable(ids: pl.Series) -> pl.Series:
 
 
 def is_among(ids: pl.Series, others: pl.Series) -> pl.Series:
+    if ids.is_empty() or others.is_empty():
+        return pl.repeat(False, len(ids), eager=True).alias(ids.name)
     ids, others = comparable(ids), comparable(others)
     if len(ids) < len(others):  # a set of the few is far quicker to build than one of the many
         others = others.filter(others.is_in(ids.implode()))
@@ -73,17 +75,18 @@ def read_opt_outs(path: Path, id_column: str, mapping: ColumnMapping, known_ids:
     if listed is None:
         listed = _from_table(read_table(path, ColumnMapping(encoding=mapping.encoding)), id_column, known_ids)
 
-    if (is_error := listed.ids.str.contains(_FAILED_FORMULA) & ~is_among(listed.ids, known_ids)).any():
+    is_unknown = ~is_among(listed.ids, known_ids)
+    if (is_error := listed.ids.str.contains(_FAILED_FORMULA) & is_unknown).any():
         raise InputError(
             f"{path}: a spreadsheet's error stands in place of the ID in {row_numbers(listed.rows.filter(is_error))}. "
             "Type the ID there."
         )
-    if (is_rounded := listed.ids.str.contains(_EXPONENT) & ~is_among(listed.ids, known_ids)).any():
+    if (is_rounded := listed.ids.str.contains(_EXPONENT) & is_unknown).any():
         raise InputError(
             f"{path}: a spreadsheet has rounded the ID in {row_numbers(listed.rows.filter(is_rounded))} to a number "
             "like 1.2E+11. List each ID in full."
         )
-    if (is_more := _is_more_than_an_id(listed.ids, known_ids)).any():
+    if (is_more := _is_more_than_an_id(listed.ids, is_unknown, known_ids)).any():
         raise InputError(
             f"{path}: there is more than an ID, or an ID written unlike yours, in "
             f"{row_numbers(listed.rows.filter(is_more))}. List one ID on each line, or put remarks in a second column."
@@ -208,12 +211,12 @@ def _counts_the_rows(cells: pl.Series) -> bool:
     return numbers in (list(range(len(cells))), list(range(1, len(cells) + 1)))
 
 
-def _is_more_than_an_id(entries: pl.Series, known_ids: pl.Series) -> pl.Series:
+def _is_more_than_an_id(entries: pl.Series, is_unknown: pl.Series, known_ids: pl.Series) -> pl.Series:
     """Whether each entry holds more than an ID, as `a3 withdrew by phone` or `17.0` does.
 
     Such an entry is unknown, is punctuated as no known ID is, and has a possible ID in it.
     """
-    is_odd = entries.str.contains(r"[^\p{L}\p{N}]") & ~is_among(entries, known_ids)
+    is_odd = entries.str.contains(r"[^\p{L}\p{N}]") & is_unknown
     if not is_odd.any():
         return is_odd
     known_shapes = known_ids.str.strip_chars().str.replace_all(_WORD, "w").unique()

@@ -195,8 +195,8 @@ def _facts_for_changes(
             f"Your release to {study} was not made with the row key '{row_key}', so its rows cannot be named by that. "
             "Release the whole file once with this row key."
         )
-    people = last.rows["id"].n_unique() if kept.height < last.rows.height else 0
-    if last.facts.row_key and people and Removals(people, people - kept["id"].n_unique()).are_many:
+    people = last.rows["id"].n_unique() if last.facts.row_key and kept.height < last.rows.height else 0
+    if people and Removals(people, people - kept["id"].n_unique()).are_many:
         raise NotReadyError(f"Many IDs have changed or gone since your last release to {study}. " + whole)
     return last.facts
 

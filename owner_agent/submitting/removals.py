@@ -84,7 +84,8 @@ def leaving_ids(held: Held, checked: Checked) -> pl.Series:
 def _submitted_ids(held: Held) -> pl.Series:
     if held.ledger is None:
         return pl.Series("id", dtype=pl.String)
-    return held.ledger["id"].drop_nulls().str.strip_chars().unique()
+    ids = held.ledger["id"].drop_nulls().str.strip_chars()
+    return ids.filter(ids.hash().is_first_distinct())
 
 
 def _leaving(submitted: pl.Series, ids: pl.Series, opt_outs: pl.Series) -> pl.Series:
@@ -93,7 +94,8 @@ def _leaving(submitted: pl.Series, ids: pl.Series, opt_outs: pl.Series) -> pl.Se
 
 
 def _without(ids: pl.Series, others: pl.Series) -> pl.Series:
-    return ids.filter(~ids.is_in(others.implode()))
+    """The IDs that are not among the others. Hashes of 64 bits are quicker to compare, and good enough for a count."""
+    return ids.filter(~ids.hash().is_in(others.hash().implode()))
 
 
 def _likely_cause(leaving: pl.Series, arriving: pl.Series) -> str:

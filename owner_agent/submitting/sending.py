@@ -108,7 +108,7 @@ def _carried_copy(held: Held, submission: Submission) -> ExtractCopy | None:
 
 def _upload(submission: Submission, base: bytes, held: Marks, earlier: np.ndarray) -> SubmissionUpload:
     marks = Marks.of(submission.listing)
-    is_lacking = ~marks.are_among(held)[handle_numbers(submission.listing)]
+    is_lacking = ~marks.are_among(held)[handle_numbers(submission.listing["handle"])]
     removed = Handles(held.handles[find_handles(marks.handles, held.handles) == ABSENT])
     listing = submission.listing if is_lacking.all() else submission.listing[is_lacking]  # a copy takes 120 bytes a row
     trailer = Trailer(removed, listing, earlier, submission.draft.sample)

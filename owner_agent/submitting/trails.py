@@ -17,8 +17,8 @@ import polars as pl
 from owner_agent.submitting.digests import ValueDigests
 from pprl.agreement.transfer.listing import TRAIL_KEY_ID_BYTES, TRAIL_TOKENS
 from pprl.core.arrays import Flags, Integers, in_parallel, spans
-from pprl.core.columns import ascending
 from pprl.core.handles import Handles, first_rows, handle_words
+from pprl.core.machine.hash_sort import places_of_repeats
 from pprl.schema.schema import MARKS, Kind, Schema
 from pprl.schemes.owner.block_cipher import BLOCK_WORDS, BlockCipher, Blocks, as_blocks
 from pprl.schemes.owner.keys import Keys
@@ -143,7 +143,8 @@ def _is_usable(tokens: Integers, is_whole: Flags, holders: Integers) -> Flags:
     A whole token is usable in the first row that has it, unless the rows that have it are of several holders.
     """
     is_usable = is_whole.copy()
-    repeated = _repeated(tokens, is_whole)
+    whole = np.flatnonzero(is_whole)
+    repeated = whole[places_of_repeats(tokens[whole])]
     rows = pl.DataFrame({"token": tokens[repeated], "holder": holders[repeated]})
     is_first_of_one_holder = pl.col("token").is_first_distinct() & (pl.col("holder").n_unique().over("token") == 1)
     is_usable[repeated] = rows.select(is_first_of_one_holder).to_series().to_numpy()
@@ -152,14 +153,7 @@ def _is_usable(tokens: Integers, is_whole: Flags, holders: Integers) -> Flags:
 
 def _count_earlier_alike(digests: Integers) -> Integers:
     counts = np.zeros(len(digests), np.uint64)
-    repeated = _repeated(digests, np.ones(len(digests), np.bool_))
+    repeated = places_of_repeats(digests)
     rows = pl.DataFrame({"digest": digests[repeated]})
     counts[repeated] = rows.select(pl.int_range(pl.len()).over("digest")).to_series().to_numpy()
     return counts
-
-
-def _repeated(words: Integers, is_counted: Flags) -> Integers:
-    """The places of the counted words that occur twice or more. Few do, and a sort finds those quickest."""
-    in_order = ascending(words[is_counted])
-    twice = pl.Series(in_order[1:][in_order[1:] == in_order[:-1]])
-    return np.flatnonzero(pl.Series(words).is_in(twice.implode()).to_numpy() & is_counted)

@@ -43,3 +43,10 @@ class DictionaryColumn:
 def ascending(numbers: Integers) -> Integers:
     """A sorted copy. NumPy's own sort takes four times as long on AMD's Zen 4, and is no quicker with AVX2."""
     return pl.Series(numbers).sort().to_numpy(writable=True)
+
+
+def starts_of_runs(numbers: Integers) -> Integers:
+    """Where each run of equal numbers starts."""
+    is_first = np.ones(len(numbers), np.bool_)
+    is_first[1:] = numbers[1:] != numbers[:-1]
+    return np.flatnonzero(is_first)

@@ -43,11 +43,12 @@ def find_handles(handles: np.ndarray, wanted: np.ndarray) -> Integers:
     # Comparing numbers is several times as quick as comparing bytes, and the first word nearly always decides.
     positions = np.searchsorted(words[:, 0].byteswap(), wanted_words[:, 0].byteswap())
     positions = positions.clip(max=last).astype(np.int32)
-    differs = (words[positions, 0] != wanted_words[:, 0]) | (words[positions, 1] != wanted_words[:, 1])
+    is_found = words[positions, 0] == wanted_words[:, 0]
+    undecided = np.flatnonzero(is_found & (words[positions, 1] != wanted_words[:, 1]))
+    positions[~is_found] = ABSENT
 
-    missed = np.flatnonzero(differs)
-    nearest = np.searchsorted(handles, wanted[missed]).clip(max=last)
-    positions[missed] = np.where(handles[nearest] == wanted[missed], nearest, ABSENT)
+    nearest = np.searchsorted(handles, wanted[undecided]).clip(max=last)
+    positions[undecided] = np.where(handles[nearest] == wanted[undecided], nearest, ABSENT)
     return positions
 
 

@@ -163,6 +163,8 @@ class Extract(CleanRecords):
         """The numbers of the records in which all or a part of this field could not be used."""
         column = self.fields[entry.name]
         unusable = is_unusable(self.typed[entry.name], column.values, entry.kind, self.conventions[entry.name])
+        if not unusable.any():
+            return self.rows.clear()
         return self.rows.head(self.records).filter(unusable.gather(column.codes[: self.records])).drop_nulls()
 
 

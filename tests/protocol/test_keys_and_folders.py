@@ -259,7 +259,7 @@ def test_a_new_card_does_not_show_the_unit_the_dummies(tmp_path, few_people):
     assert len(same.earlier) == 150
 
     def rows_of(listing, handles):
-        return np.bincount(handle_numbers(listing))[np.searchsorted(np.unique(listing["handle"]), handles)]
+        return np.bincount(handle_numbers(listing["handle"]))[np.searchsorted(np.unique(listing["handle"]), handles)]
 
     assert (rows_of(earlier, same.earlier) == rows_of(present, same.present)).all()
 

@@ -31,8 +31,9 @@ class Marks(NamedTuple):
 
     @classmethod
     def of(cls, listing: np.ndarray) -> "Marks":
-        starts = first_rows(listing["handle"])
-        return cls(Handles(listing["handle"][starts]), np.add.reduceat(listing["mark"], starts))
+        handles = np.ascontiguousarray(listing["handle"])
+        starts = first_rows(handles)
+        return cls(Handles(handles[starts]), np.add.reduceat(listing["mark"], starts))
 
     def are_among(self, others: "Marks") -> Flags:
         """Whether `others` has each of these handles too, with the same mark."""
@@ -52,10 +53,10 @@ class SamePeople(NamedTuple):
     present: Handles
 
 
-def handle_numbers(listing: np.ndarray) -> Integers:
-    """The position of each row's handle among the distinct handles."""
-    starts = first_rows(listing["handle"])
-    return np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(listing)))
+def handle_numbers(handles: np.ndarray) -> Integers:
+    """The position of each of a listing's handles among the distinct ones."""
+    starts = first_rows(handles)
+    return np.repeat(np.arange(len(starts), dtype=np.int32), np.diff(starts, append=len(handles)))
 
 
 def follow_people(earlier: np.ndarray, present: np.ndarray, *, duplicates: bool) -> SamePeople:
@@ -86,7 +87,8 @@ def follow_people(earlier: np.ndarray, present: np.ndarray, *, duplicates: bool)
 
 def _tokens_of(listing: np.ndarray, is_wanted: Flags) -> tuple[Integers, Integers]:
     """Every token of the wanted handles, after the number of its handle."""
-    numbers = handle_numbers(listing)
+    has_one_row_each = len(is_wanted) == len(listing)
+    numbers = np.arange(len(listing), dtype=np.int32) if has_one_row_each else handle_numbers(listing["handle"])
     rows = np.flatnonzero(is_wanted[numbers])
     return np.repeat(numbers[rows], TRAIL_TOKENS), listing["trail"][rows].ravel()
 

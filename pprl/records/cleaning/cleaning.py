@@ -77,9 +77,11 @@ def is_unusable(typed: pl.Series, cleaned: pl.Series, kind: Kind, conventions: C
         return unusable  # a line may simply lack this field
     if kind in MARKS:
         return unusable  # a column of suffixes also holds degrees, and one of birth orders may say "single"
+    is_incomplete = cleaned.is_null()
     if kind is Kind.DATE_OF_BIRTH:
         unusable = has_short_year(typed)
-    incomplete = cleaned.str.contains(_LACKING_A_PART[conventions.date_parts]).fill_null(True).arg_true()
+        is_incomplete |= cleaned.str.contains(_LACKING_A_PART[conventions.date_parts])
+    incomplete = is_incomplete.arg_true()
     cells = typed.gather(incomplete)
     text = plain_text(cells)
     says_unknown = _says_missing(cells, text, kind, conventions)

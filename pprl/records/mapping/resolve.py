@@ -290,7 +290,7 @@ def read_ids(table: Table, id_column: str, *, may_repeat: bool = False) -> pl.Se
     problems = []
     if is_blank.any():
         problems.append(f"is empty in {row_numbers(table.rows.filter(is_blank))}; " + OFFER_OF_ROW_NUMBERS)
-    if not may_repeat and trimmed.n_unique() < len(ids):
+    if not may_repeat and trimmed.hash().n_unique() < len(ids):
         is_repeat = ~trimmed.is_first_distinct() & ~is_blank
         if is_repeat.any():
             problems.append(_describe_repeats(trimmed, is_repeat, table.rows))

@@ -15,6 +15,8 @@ SURE_LOG_ODDS = 40
 """Log odds stay within this either way, where a float's probability has long been 0 or 1."""
 
 _PAIRS_PER_TASK = 1 << 15
+_PATTERNS_PER_TASK = 1 << 13
+"""This does not depend on the number of cores, so that sums are rounded alike on every machine."""
 _PAIRS_BEHIND_PRIOR = 50
 """A scale's own chances weigh as much as this many pairs."""
 _PAIRS_BEHIND_GRADE = 100
@@ -115,12 +117,17 @@ class Mixture:
     """The number of pairs of each class."""
 
     def expect(self, patterns: Patterns, *, known_non_matches: bool = False) -> Expectation:
-        by_level = np.zeros_like(self.chances)
-        non_match_classes = len(self.structure.classes.non_matches)
+        model = self.chances, self.structure.starts, self.weights, len(self.structure.classes.non_matches)
         cannot_match = patterns.is_contradicted | known_non_matches
-        scratch = np.empty(len(self.weights))
-        model = self.chances, self.structure.starts, self.weights, non_match_classes
-        _count_expected(*model, patterns.levels, patterns.counts, cannot_match, scratch, by_level)
+
+        def count(span: slice) -> Floats:
+            counted = np.zeros_like(self.chances)
+            scratch = np.empty(len(self.weights))
+            _count_expected(*model, patterns.levels[span], patterns.counts[span], cannot_match[span], scratch, counted)
+            return counted
+
+        of_spans = in_parallel(count, spans(len(patterns.levels), _PATTERNS_PER_TASK))
+        by_level = sum(of_spans, np.zeros_like(self.chances))
         return Expectation(by_level[: self.structure.starts[1]].sum(axis=0), by_level)
 
     def likelihoods(self, levels: Bytes) -> Floats:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from pprl.core.arrays import Filters, Integers, in_parallel, jit_no_alloc, spans
-from pprl.core.columns import ascending
+from pprl.core.columns import ascending, starts_of_runs
+from pprl.core.machine.hash_sort import places_of_repeats
 from pprl.core.machine.simd import count_bits, prefetch
 from pprl.linkage.pairs import Pairs
 from pprl.linkage.scorer import LOOK_AHEAD
@@ -46,8 +47,10 @@ def compare_within_file(rows: ClearRows, persons: Integers, most_persons: int = 
 
 def _copies(rows: ClearRows) -> Pairs:
     """Each row that equals an earlier one, on the right of the first such."""
-    _, firsts, distinct_of_row = np.unique(rows.digests(), return_index=True, return_inverse=True)
-    pairs: Pairs = Pairs(firsts[distinct_of_row].astype(np.int32), np.arange(len(rows), dtype=np.int32))
+    digests = rows.digests
+    repeated = places_of_repeats(digests).astype(np.int32)
+    _, firsts, distinct_of_row = np.unique(digests[repeated], return_index=True, return_inverse=True)
+    pairs: Pairs = Pairs(repeated[firsts][distinct_of_row], repeated)
     return pairs[pairs.left != pairs.right]
 
 
@@ -56,7 +59,7 @@ def compare_pairs_of_rows(rows: ClearRows, persons: Integers, codes_of_keys: lis
     codes = np.concatenate(codes_of_keys)
     codes_of_keys.clear()
     codes = ascending(codes)
-    firsts = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]]) if len(codes) else codes
+    firsts = starts_of_runs(codes)
     shared_keys = np.diff(firsts, append=len(codes))
     pairs: Pairs = Pairs((codes[firsts] >> 32).astype(np.int32), codes[firsts].astype(np.int32))
     del codes

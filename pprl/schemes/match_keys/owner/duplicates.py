@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from pprl.core.arrays import Bytes, Flags, Floats, Integers
+from pprl.core.columns import ascending, starts_of_runs
 from pprl.core.progress import Progress
 from pprl.linkage.clustering.constraints import LinkConstraints
 from pprl.linkage.numbering import InSources
@@ -66,7 +67,9 @@ class _Frequencies:
 
     @classmethod
     def of(cls, hashes: Integers) -> "_Frequencies":
-        return cls(hashes, *np.unique(hashes[hashes != MISSING], return_counts=True))
+        in_order = ascending(hashes[hashes != MISSING])
+        starts = starts_of_runs(in_order)
+        return cls(hashes, in_order[starts], np.diff(starts, append=len(in_order)))
 
     @classmethod
     def of_trait(cls, trait: Shared, hashes_of_fields: list[Integers]) -> "_Frequencies":
@@ -193,7 +196,7 @@ class _File:
 
         Exact copies are paired without a count of their match-keys, and must not pass for barely found.
         """
-        digests = self.rows.digests()[self.first_rows]
+        digests = self.rows.digests[self.first_rows]
         are_copies = digests[graded.pairs.left] == digests[graded.pairs.right]
         graded = replace(graded, tags=np.where(are_copies, np.uint8(MOST_SHARED_TAGS), graded.tags))
         return Missed.of(graded, log_odds, clusters, owners=np.zeros(len(clusters), np.uint8))

@@ -45,5 +45,5 @@ class FileRows:
             return cls(persons.ids, order, rows, person_of_row, sources, keys)
         # Which of a person's rows takes a seed must not depend on the file's order either.
         kept = distinct_rows(rows, person_of_row)
-        kept = kept[np.lexsort([rows.digests()[kept], person_of_row[kept]])]
+        kept = kept[np.lexsort([rows.digests[kept], person_of_row[kept]])]
         return cls(persons.ids, order, rows[kept], person_of_row[kept], sources[kept], keys)

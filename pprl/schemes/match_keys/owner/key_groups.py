@@ -2,18 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from pprl.core.arrays import Flags, Integers, in_parallel, inlined, jit_no_alloc
-from pprl.core.columns import ascending
+from pprl.core.machine.hash_sort import ascending_hashes
 from pprl.linkage.pairs import Pairs
 from pprl.schemes.match_keys.owner.rows import MISSING, ClearRows, TermColumns, mixed
 
 _Result = TypeVar("_Result")
-_KEYS_PER_PASS = 4
+_KEYS_PER_PASS = 5
 """The match-keys that are hashed in one pass over the rows. More would save little time and cost memory."""
+_ROWS_PER_BLOCK = 136
+"""The rows that are hashed together. They stay in a core's first cache, which a power of two would fill unevenly."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,19 @@ class KeyGroups:
     entries: Integers
     """A word for each row, with a hash of the value in the high bits and the row's number in the low ones."""
     row_bits: int
+
+
+class _Block(NamedTuple):
+    """Scratch for some rows, with their pieces side by side, so that one instruction works on several rows."""
+
+    pieces: Integers
+    digests: Integers
+    lowest_pieces: Integers
+
+    @classmethod
+    def for_rows(cls, rows: ClearRows) -> "_Block":
+        pieces = np.empty((rows.numbers.shape[1], _ROWS_PER_BLOCK), np.uint32)
+        return cls(pieces, np.empty(_ROWS_PER_BLOCK, np.uint64), np.empty(_ROWS_PER_BLOCK, np.uint32))
 
 
 def for_each_key(rows: ClearRows, work: Callable[[int, KeyGroups], _Result]) -> list[_Result]:
@@ -36,8 +52,8 @@ def for_each_key(rows: ClearRows, work: Callable[[int, KeyGroups], _Result]) -> 
         entries = np.empty((len(batch), len(rows)), np.uint64)
         counts = np.zeros(len(batch), np.int64)
         columns = rows.columns_of([term for key in batch for term in key])
-        _hash_keys(rows.numbers, columns, starts, row_bits, entries, counts)
-        groups = (KeyGroups(ascending(entries[nth, :count]), row_bits) for nth, count in enumerate(counts))
+        _hash_keys(rows.numbers, columns, starts, row_bits, _Block.for_rows(rows), entries, counts)
+        groups = (KeyGroups(ascending_hashes(entries[nth, :count]), row_bits) for nth, count in enumerate(counts))
         return [work(first_key + nth, of_key) for nth, of_key in enumerate(groups)]
 
     return [result for results in in_parallel(one_pass, range(0, len(keys), _KEYS_PER_PASS)) for result in results]
@@ -56,21 +72,21 @@ def seed_holders(rows: ClearRows, persons: Integers) -> Flags:
 def pairs_within_file(groups: KeyGroups, persons: Integers, most_persons: int) -> Pairs:
     """Every two persons who share a value with at most so many in all, each by its first row with that value."""
     firsts = np.empty(most_persons, np.int32)
-    nowhere = np.empty(0, np.int32)
-    count = _pair_persons(groups.entries, groups.row_bits, persons, firsts, nowhere, nowhere)
-    pairs: Pairs = Pairs(np.empty(count, np.int32), np.empty(count, np.int32))
-    _pair_persons(groups.entries, groups.row_bits, persons, firsts, pairs.left, pairs.right)
-    return pairs
+    return _written_pairs(groups, partial(_pair_persons, groups.entries, groups.row_bits, persons, firsts))
 
 
 def pairs_across_files(groups: KeyGroups, persons: Integers, files: Integers) -> Pairs:
     """Every two rows that would have the same tag. The files' rows follow each other, and `files` has each row's."""
     holders = np.empty(int(files.max(initial=0)) + 1, np.int32)
-    # With two files, which is usual, this is room enough, and one pass does.
-    room = len(groups.entries) // 2
+    return _written_pairs(groups, partial(_pair_holders, groups.entries, groups.row_bits, persons, files, holders))
+
+
+def _written_pairs(groups: KeyGroups, write: Callable[[Integers, Integers], int]) -> Pairs:
+    """The pairs of a loop that counts them all, and writes those that there is room for."""
+    room = len(groups.entries) // 2  # enough if no row is in two pairs, which is usual, and then one pass does
     while True:
         pairs: Pairs = Pairs(np.empty(room, np.int32), np.empty(room, np.int32))
-        count = _pair_holders(groups.entries, groups.row_bits, persons, files, holders, pairs.left, pairs.right)
+        count = write(pairs.left, pairs.right)
         if count <= room:
             return pairs[:count]
         room = count
@@ -78,25 +94,51 @@ def pairs_across_files(groups: KeyGroups, persons: Integers, files: Integers) ->
 
 @jit_no_alloc
 def _hash_keys(
-    numbers: Integers, terms: TermColumns, starts: Integers, row_bits: int, entries: Integers, counts: Integers
+    numbers: Integers,
+    terms: TermColumns,
+    starts: Integers,
+    row_bits: int,
+    block: _Block,
+    entries: Integers,
+    counts: Integers,
 ) -> None:
     """Write the entries of each match-key, which has the terms from its start to the next.
 
     A row that lacks a piece of a match-key gets no entry for it.
     """
     shift = np.uint64(row_bits)
-    for row in range(len(numbers)):
+    for first_row in range(0, len(numbers), _ROWS_PER_BLOCK):
+        rows = numbers[first_row : first_row + _ROWS_PER_BLOCK]
+        for row in range(len(rows)):
+            for piece in range(rows.shape[1]):
+                block.pieces[piece, row] = rows[row, piece]
         for key in range(len(counts)):
-            digest = np.uint64(1)
-            is_whole = True
-            for term in range(starts[key], starts[key + 1]):
-                first = numbers[row, terms.first[term]]
-                second = numbers[row, terms.second[term]]
-                lower = np.uint64(min(first, second))
-                is_whole &= lower != MISSING
-                digest = mixed(digest, lower << np.uint64(32) | np.uint64(max(first, second)))
-            entries[key, counts[key]] = mixed(digest, np.uint64(0)) >> shift << shift | np.uint64(row)
-            counts[key] += is_whole
+            _hash_terms(block, len(rows), terms, starts[key], starts[key + 1])
+            count = np.uint64(counts[key])
+            for row in range(len(rows)):
+                entries[key, count] = block.digests[row] >> shift << shift | np.uint64(first_row + row)
+                count += np.uint64(block.lowest_pieces[row] != MISSING)
+            counts[key] = count
+
+
+@inlined
+def _hash_terms(block: _Block, rows: int, terms: TermColumns, start: int, stop: int) -> None:
+    """Give each row the digest of these terms. The order of a term's two pieces does not count."""
+    digests = block.digests
+    lowest_pieces = block.lowest_pieces
+    for row in range(rows):
+        digests[row] = 1
+        lowest_pieces[row] = MISSING + 1
+    for term in range(start, stop):
+        firsts = block.pieces[terms.first[term]]
+        seconds = block.pieces[terms.second[term]]
+        for row in range(rows):
+            lower = min(firsts[row], seconds[row])
+            higher = max(firsts[row], seconds[row])
+            lowest_pieces[row] = min(lowest_pieces[row], lower)
+            digests[row] = mixed(digests[row], np.uint64(lower) << np.uint64(32) | np.uint64(higher))
+    for row in range(rows):
+        digests[row] = mixed(digests[row], np.uint64(0))
 
 
 @inlined

@@ -26,7 +26,7 @@ def distinct_rows(rows: ClearRows, persons: Integers) -> Integers:
     """The rows that do not repeat an earlier row of the same person, in order."""
     if len(persons) == persons.max(initial=-1) + 1:
         return np.arange(len(persons))
-    digests = rows.digests()
+    digests = rows.digests
     order = np.lexsort([digests, persons])
     repeats = (np.diff(persons[order]) == 0) & (np.diff(digests[order]) == 0)
     return np.sort(order[np.r_[True, ~repeats]])

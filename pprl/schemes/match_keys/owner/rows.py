@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -88,6 +89,7 @@ class ClearRows:
         """A 32-bit hash of each row's value of one field, or `MISSING`."""
         return self.numbers[:, self.layout.pieces.index(whole_piece(entry))]
 
+    @cached_property
     def digests(self) -> Integers:
         """A 64-bit hash of each whole row, which is equal for rows that would be sent alike."""
         digests = np.empty(len(self), np.uint64)

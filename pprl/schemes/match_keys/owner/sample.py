@@ -50,7 +50,7 @@ class OwnPairs:
         kept = min(count, MOST_NON_MATCHES)
 
         layout = self.rows.layout
-        purpose = f"sample of non-matches {self.rows.digests().sum()}"
+        purpose = f"sample of non-matches {self.rows.digests.sum()}"
         stream = keys.stream(purpose, _DRAW.itemsize * size * (1 + len(layout.fields)))
         draws = np.frombuffer(stream, _DRAW).reshape(-1, size)
         return NonMatches(_mixed(layout, self.vectors[np.arange(kept) * count // kept], draws), rate)

@@ -68,7 +68,7 @@ class SentRows:
 
         `key` must change with all else that the row's bytes depend on.
         """
-        flags = np.packbits(self.real, axis=0).T
+        flags = np.packbits(np.ascontiguousarray(self.real.T), axis=1)
         flags = np.ascontiguousarray(np.pad(flags, ((0, 0), (0, -flags.shape[1] % BLOCK_BYTES))))
         flag_blocks = np.hsplit(flags.view(np.uint64), flags.shape[1] // BLOCK_BYTES)
         blocks = [handle_words(self.handles), as_blocks(self.serials), *flag_blocks]

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pprl.core.arrays import Bytes, Flags, Integers, inlined, jit_no_alloc
-from pprl.core.columns import ascending
 from pprl.core.errors import InputError
+from pprl.core.machine.hash_sort import ascending_hashes
 from pprl.core.machine.simd import count_bits
 from pprl.schemes.match_keys.layout import FILTER_BITS, FILTER_BYTES, BlindLayout
 from pprl.schemes.match_keys.vectors import MOST_SHARED_TAGS, Vectors
@@ -104,7 +104,7 @@ def pair_equal_tags(entries: Integers, owners: Integers) -> EntryPairs:
     """The pairs with one tag, two owners and a sought entry. `owners` has the owner of each batch."""
     # With its place in the low bits of each key, a plain sort does the work of a much slower argsort.
     place_bits = len(entries).bit_length()
-    keys = ascending(entries[:, 0] << np.uint64(place_bits) | np.arange(len(entries), dtype=np.uint64))
+    keys = ascending_hashes(entries[:, 0] << np.uint64(place_bits) | np.arange(len(entries), dtype=np.uint64))
     longest_run = _LONGEST_RUN_PER_OWNER * (int(owners[-1]) + 1)
     room = len(entries) // 2
     while True:
