@@ -91,7 +91,7 @@ def _with_line_feeds(text: str) -> str:
 
     Line breaks inside quotes stay as they are.
     """
-    if text.count("\r") == text.count("\r\n"):
+    if "\r" not in text or text.count("\r") == text.count("\r\n"):
         return text
     return _QUOTED_CELL_OR_RETURN.sub(lambda match: match["cell"] or "\n", text)
 

@@ -1,6 +1,6 @@
 """A trial run under the blind profile. It makes no masks, since they cancel in each of the unit's comparisons."""
 
-from pprl.core.arrays import Flags
+from pprl.core.arrays import Flags, in_parallel
 from pprl.linkage.clustering.constraints import LinkConstraints
 from pprl.linkage.numbering import InSources
 from pprl.linkage.pipeline import Linkage
@@ -30,11 +30,11 @@ class Side(MatchKeyTrial):
                     return compare_on_cluster(*pooled, resources)
                 return compare_across_files(*pooled)
 
+        def source_of(owner: TrialOwner) -> BlindSource:
+            return BlindSource(owner.name, owner.handle_count, duplicates, owner.own_pairs.sample(owner.file.keys))
+
         with progress.stage("sample"):
-            sources = [
-                BlindSource(owner.name, owner.handle_count, duplicates, owner.own_pairs.sample(owner.file.keys))
-                for owner in owners
-            ]
+            sources = in_parallel(source_of, owners)
         job = BlindJob(
             sources, owners[0].file.rows.layout, self.setup.settings, progress, compare, resources, constraints
         )

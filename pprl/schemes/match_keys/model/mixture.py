@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from pprl.core.arrays import Bytes, Flags, Floats, Integers, in_parallel, jit_no_alloc, spans
 from pprl.schema.schema import Kind
@@ -69,10 +70,11 @@ class Structure:
 
     def patterns(self, levels: Bytes, most: int) -> Patterns:
         """The patterns in an even sample of at most so many pairs, with counts that stand for all the pairs."""
-        sample = np.ascontiguousarray(levels[:: len(levels) // most + 1])
-        _, firsts, counts = np.unique(sample.view(f"V{sample.shape[1]}").ravel(), return_index=True, return_counts=True)
-        pairs_per_sampled = len(levels) / max(len(sample), 1)
-        return Patterns(sample[firsts], counts * pairs_per_sampled, is_contradicted(self.scales, sample[firsts]))
+        sample = pl.DataFrame(levels[:: len(levels) // most + 1], orient="row")
+        counted = sample.group_by(sample.columns).len().sort(sample.columns)
+        distinct = np.array(counted.drop("len").to_numpy(), np.uint8, order="C")
+        pairs_per_sampled = len(levels) / max(sample.height, 1)
+        return Patterns(distinct, counted["len"].to_numpy() * pairs_per_sampled, is_contradicted(self.scales, distinct))
 
     @cached_property
     def first_chances(self) -> Floats:
