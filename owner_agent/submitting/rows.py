@@ -1,5 +1,6 @@
 """Turn an extract into all that the unit should hold of it, and into the ledger that stays with the owner."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -77,26 +78,30 @@ def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, pr
     padding = settle_padding(held, extract.schema, pad_to, owner_keys)
     shared_keys, sealed_secret = settle_keys(held.transport)
 
-    with progress.stage("handles"):
-        persons = extract.persons()
-        own_handles = derive_handles(owner_keys, persons.ids)
-        digests = ValueDigests.of(extract.fields, Handles(own_handles[persons.of_row]), owner_keys)
-        row_digests = digests.of_rows()
-    request = DraftRequest(
-        name=extract.name,
-        fields=extract.fields,
-        persons=persons,
-        handles=own_handles,
-        digests=row_digests,
-        shared_keys=shared_keys,
-        owner_keys=owner_keys,
-        signer=member.identity,
-        epoch=epoch,
-        duplicates=member.terms.duplicates,
-        padding=padding,
-        progress=progress,
-    )
-    draft = side.draft(request)
+    persons = extract.persons()
+    # An HMAC for each ID and value keeps only one core busy, so the draft begins on the others.
+    with ThreadPoolExecutor(1) as in_turn:
+        own_handles = in_turn.submit(derive_handles, owner_keys, persons.ids)
+        value_digests = in_turn.submit(
+            lambda: ValueDigests.of(extract.fields, Handles(own_handles.result()[persons.of_row]), owner_keys)
+        )
+        request = DraftRequest(
+            name=extract.name,
+            fields=extract.fields,
+            persons=persons,
+            handles=own_handles,
+            digests=in_turn.submit(lambda: value_digests.result().of_rows()),
+            shared_keys=shared_keys,
+            owner_keys=owner_keys,
+            signer=member.identity,
+            epoch=epoch,
+            duplicates=member.terms.duplicates,
+            padding=padding,
+            progress=progress,
+        )
+        draft = side.draft(request)
+    digests = value_digests.result()
+    row_digests = request.digests.result()
     if has_turns(extract.schema.profile) and len(draft.sources) > (
         most := member.manifest.most_rows(member.identity.name)
     ):

@@ -41,7 +41,7 @@ def find_handles(handles: np.ndarray, wanted: np.ndarray) -> Integers:
     last = len(handles) - 1
 
     # Comparing numbers is several times as quick as comparing bytes, and the first word nearly always decides.
-    positions = np.searchsorted(words[:, 0].byteswap(), wanted_words[:, 0].byteswap())
+    positions = _places_among(words[:, 0].byteswap(), wanted_words[:, 0].byteswap())
     positions = positions.clip(max=last).astype(np.int32)
     is_found = words[positions, 0] == wanted_words[:, 0]
     undecided = np.flatnonzero(is_found & (words[positions, 1] != wanted_words[:, 1]))
@@ -50,6 +50,19 @@ def find_handles(handles: np.ndarray, wanted: np.ndarray) -> Integers:
     nearest = np.searchsorted(handles, wanted[undecided]).clip(max=last)
     positions[undecided] = np.where(handles[nearest] == wanted[undecided], nearest, ABSENT)
     return positions
+
+
+def _places_among(ascending: Integers, wanted: Integers) -> Integers:
+    """Where each wanted word would stand among the ascending ones.
+
+    A search for words in random order misses the cache at most steps, so they are first ordered by their top bits.
+    """
+    if (wanted[1:] >= wanted[:-1]).all():
+        return np.searchsorted(ascending, wanted)
+    order = np.argsort((wanted >> np.uint64(48)).astype(np.uint16), kind="stable")  # a radix sort, for 16 bits
+    places = np.empty(len(wanted), np.int64)
+    places[order] = np.searchsorted(ascending, wanted[order])
+    return places
 
 
 def handle_words(handles: np.ndarray) -> NDArray[np.uint64]:

@@ -35,6 +35,8 @@ from pprl.linkage.settings import Settings
 from pprl.schema.schema import Schema
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     import polars as pl
 
     from pprl.core.columns import DictionaryColumn
@@ -81,9 +83,9 @@ class DraftRequest:
     """What messages call the extract."""
     fields: "Mapping[str, DictionaryColumn]"
     persons: "Persons"
-    handles: Handles
-    """For each person, the handle of its local ID."""
-    digests: Integers
+    handles: "Future[Handles]"
+    """For each person, the handle of its local ID. Another thread makes these and the digests, so ask for them late."""
+    digests: "Future[Integers]"
     """For each row, 64 bits that follow from its local ID and its values under a key that only its owner has."""
     shared_keys: "Keys"
     owner_keys: "Keys"

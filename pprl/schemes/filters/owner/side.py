@@ -46,7 +46,7 @@ class Side:
         if dummies.height:
             fields = {name: DictionaryColumn.of(pl.concat([fields[name].expanded(), dummies[name]])) for name in fields}
         record_of_row = np.r_[request.persons.of_row, len(request.persons) + dummies[DUMMY].to_numpy()]
-        handles = np.r_[request.handles, dummy_handles(request.owner_keys, dummies[DUMMY].unique().sort())]
+        handles = np.r_[request.handles.result(), dummy_handles(request.owner_keys, dummies[DUMMY].unique().sort())]
 
         with request.progress.stage("encode") as advance:
             everyone = np.arange(len(handles), dtype=np.uint32)
@@ -68,7 +68,7 @@ class Side:
             leak = f"{several:,} record(s) have several filters, and the unit sees which filters belong together."
             notes.insert(0, leak)
         no_sample = np.empty(0, np.uint8)
-        return Draft(request.handles, dummies, made.made_from, _marks(rows), maker, no_sample, notes)
+        return Draft(request.handles.result(), dummies, made.made_from, _marks(rows), maker, no_sample, notes)
 
     def fitness(self, extract: Extract, *, duplicates: bool, thorough: bool) -> Fitness:
         """Measure the fill of evenly spaced records, without hardening, which would hide a filter that is too full."""

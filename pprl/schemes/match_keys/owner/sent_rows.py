@@ -41,8 +41,9 @@ class SentRows:
         `leaders` names the owner's own duplicates, and `real` has the flags of the file's rows.
         """
         holders = leaders if request.duplicates else np.arange(len(leaders))
-        handles = np.empty_like(request.handles)
-        handles[file.order] = request.handles[file.order[holders]]
+        own_handles = request.handles.result()
+        handles = np.empty_like(own_handles)
+        handles[file.order] = own_handles[file.order[holders]]
 
         rows_of_real = np.bincount(holders[file.persons])
         rows_of_real = rows_of_real[rows_of_real > 0]
@@ -56,7 +57,7 @@ class SentRows:
             request,
             file,
             handles=Handles(np.concatenate([real_handles, dummy_handles(request.owner_keys, dummies)])),
-            serials=np.concatenate([request.digests[file.sources], nth_of_dummy.astype(np.uint64)]),
+            serials=np.concatenate([request.digests.result()[file.sources], nth_of_dummy.astype(np.uint64)]),
             real=np.pad(real, ((0, 0), (0, len(dummies)))),
             handles_of_persons=Handles(handles),
             dummies=dummies,
@@ -75,10 +76,11 @@ class SentRows:
         return BlockCipher(key).chain("mark", blocks)[:, 0]
 
     def draft(self, marks: Integers, maker: Callable[[Integers], Callable[[slice], RowParts]], sample: Bytes) -> Draft:
+        rows_of_extract = len(self.request.persons.of_row)
         return Draft(
             handles=self.handles_of_persons,
             dummies=self.dummies.to_frame(),
-            sources=np.concatenate([self.file.sources, len(self.request.digests) + np.arange(len(self.dummies))]),
+            sources=np.concatenate([self.file.sources, rows_of_extract + np.arange(len(self.dummies))]),
             marks=marks,
             maker=maker,
             sample=sample,

@@ -1,5 +1,6 @@
 """What must hold of the mutual profile's rows and turns, beneath the transport."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -43,6 +44,12 @@ PEOPLE = pl.DataFrame(
 )
 
 
+def finished(result):
+    future = Future()
+    future.set_result(result)
+    return future
+
+
 @dataclass
 class Party:
     name: str
@@ -60,8 +67,8 @@ class Party:
             name="file",
             fields=fields,
             persons=persons,
-            handles=self.handles,
-            digests=np.arange(people.height, dtype=np.uint64),
+            handles=finished(self.handles),
+            digests=finished(np.arange(people.height, dtype=np.uint64)),
             shared_keys=SHARED,
             owner_keys=self.keys,
             signer=self.identity,
