@@ -13,7 +13,7 @@ from pprl.web.site import Page, site_for
 from tests.support.browsing import CHROMIUM, visits, whole_linkage
 from tests.support.pages import assert_no_command, first_tab
 
-pytestmark = pytest.mark.browser
+pytestmark = pytest.mark.slow
 AXE = Axe()
 PHONE = {"width": 390, "height": 700}
 LONG_PAGE = """{% extends "layout.html" %}{% import "forms.html" as f with context %}{% block content %}

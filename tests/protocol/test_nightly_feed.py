@@ -7,6 +7,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import polars as pl
+import pytest
 
 from pprl.synthetic.generate import SynthConfig, generate
 from tests.support.idle_unit import idle_unit, link, move_invitations
@@ -36,6 +37,7 @@ def whole_after(table):
 
 @fixed_keys()
 @patch("pprl.client.membership.SHORT_PATIENCE", 0)
+@pytest.mark.slow
 def test_thirty_days_of_changes_give_the_study_of_the_whole_extracts(tmp_path):
     tables = with_persons(*generate(SynthConfig(rows=80, overlap=0.8, payload=0)))
     with idle_unit(tmp_path / "unit") as unit, chdir(tmp_path):
