@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-import polars as pl
 
 from linkage_unit.runs import lifecycle as runs
 from linkage_unit.runs.results import Results
@@ -165,5 +164,4 @@ def _order_of(study_ids: StudyIds, keys: np.ndarray) -> Integers:
     def first_words(values: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(values).view(">u8")[:: values.itemsize // 8].astype(np.uint64)
 
-    words = pl.DataFrame({"study ID": first_words(study_ids), "key": first_words(keys)})
-    return words.select(pl.arg_sort_by(words.columns, maintain_order=True)).to_series().to_numpy()
+    return np.lexsort([first_words(keys), first_words(study_ids)])
