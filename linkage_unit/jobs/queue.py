@@ -66,7 +66,7 @@ def _serve(folder: Path, resources: Resources, service: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the service, which then ends its worker
     threading.Thread(target=_exit_with_service, daemon=True).start()
     sys.setswitchinterval(_SWITCH_INTERVAL_SECONDS)
-    from linkage_unit.jobs.worker import work  # here, so that the service need not load Numba
+    from linkage_unit.jobs.worker import work  # here, so that the service need not load the matcher
 
     store = Store(folder, migrated=True)
     with suppress(EOFError, ConnectionError):
