@@ -226,7 +226,7 @@ def _reason_to_stop(schema_field: Field, check: FieldCheck, values: pl.Series) -
 
 
 def _rows_of_median(values: pl.Series) -> int:
-    """How many rows have the value with the median hash. A value that most rows have is that one."""
+    """How many rows have the value with the median hash. If most rows share a value, it is this one."""
     hashes = values.drop_nulls().hash().to_numpy()
     middle = len(hashes) // 2
     return int(np.count_nonzero(hashes == np.partition(hashes, middle)[middle]))

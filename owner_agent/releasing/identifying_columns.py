@@ -133,9 +133,9 @@ def _possible_readings(cells: pl.Series, field: Field, schema: Schema) -> list[p
         dates = in_common_era(cells)
         return [clean(dates, field.kind, Conventions(date_order=order, tables=tables)) for order in DateOrder]
     spellings = [cells]
-    has_words = cells.str.contains("[^A-Za-z0-9]").any()  # a single word has no other parts
+    has_several_words = cells.str.contains("[^A-Za-z0-9]").any()  # a single word has no other parts
     may_hold_field = field.kind not in NAMES or cells.str.contains(r"\pL").any()  # a name has letters
-    if field.kind in _PART_OF and has_words and may_hold_field:
+    if field.kind in _PART_OF and has_several_words and may_hold_field:
         orders = list(NameOrder) if field.kind in NAMES else [None]
         splits = (split_cells(cells, _PART_OF[field.kind], schema.lookups, order) for order in orders)
         spellings += [split.parts[field.kind] for split in splits]

@@ -80,9 +80,9 @@ def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, pr
 
     persons = extract.persons()
     # An HMAC for each ID and value keeps only one core busy, so the draft begins on the others.
-    with ThreadPoolExecutor(1) as in_turn:
-        own_handles = in_turn.submit(derive_handles, owner_keys, persons.ids)
-        value_digests = in_turn.submit(
+    with ThreadPoolExecutor(1) as one_thread:
+        own_handles = one_thread.submit(derive_handles, owner_keys, persons.ids)
+        value_digests = one_thread.submit(
             lambda: ValueDigests.of(extract.fields, Handles(own_handles.result()[persons.of_row]), owner_keys)
         )
         request = DraftRequest(
@@ -90,7 +90,7 @@ def prepare_submission(held: Held, extract: CleanRecords, pad_to: int | None, pr
             fields=extract.fields,
             persons=persons,
             handles=own_handles,
-            digests=in_turn.submit(lambda: value_digests.result().of_rows()),
+            digests=one_thread.submit(lambda: value_digests.result().of_rows()),
             shared_keys=shared_keys,
             owner_keys=owner_keys,
             signer=member.identity,

@@ -60,6 +60,7 @@ _FREE = (
 _DESCRIPTION = (_Trait.GIVEN_NAME, _Trait.SURNAME, _Trait.BIRTH_DATE, _Trait.HOME)
 """The last free token covers these traits as they are, gaps included, so that a sparse record can be followed too."""
 _ROWS_PER_TASK = 1 << 16
+"""The trails that one thread sorts at a time: enough that starting a task costs little beside it."""
 _FEWEST_TRAITS = 2
 """One trait alone describes too many people. A schema with fewer than this gets its other fields as traits."""
 

@@ -87,8 +87,7 @@ def follow_people(earlier: np.ndarray, present: np.ndarray, *, duplicates: bool)
 
 def _tokens_of(listing: np.ndarray, is_wanted: Flags) -> tuple[Integers, Integers]:
     """Every token of the wanted handles, after the number of its handle."""
-    has_one_row_each = len(is_wanted) == len(listing)
-    numbers = np.arange(len(listing), dtype=np.int32) if has_one_row_each else handle_numbers(listing["handle"])
+    numbers = handle_numbers(listing["handle"])
     rows = np.flatnonzero(is_wanted[numbers])
     return np.repeat(numbers[rows], TRAIL_TOKENS), listing["trail"][rows].ravel()
 

@@ -64,9 +64,10 @@ def _escaped(text: pl.Expr) -> pl.Expr:
 def _without_formulas(frame: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """The frame with an apostrophe before each formula, in the header too, and how many there were."""
     text_columns = [name for name, dtype in frame.schema.items() if dtype == pl.String]
-    # One pass finds the few cells that start as a formula does, and only those are looked at closely.
-    suspects = frame.select(column(name).filter(column(name).str.contains(_FORMULA)).implode() for name in text_columns)
-    formulas = {cells.name: int((~cells[0].str.contains(_NUMBER_OR_SIGN)).sum()) for cells in suspects}
+    # Few cells start as a formula does, and only those need the slower test.
+    suspects = [column(name).filter(column(name).str.contains(_FORMULA)) for name in text_columns]
+    counts = frame.select(_is_formula(cells).sum() for cells in suspects)
+    formulas = {count.name: count.item() for count in counts}
     frame = frame.with_columns(_escaped(column(name)).alias(name) for name in text_columns if formulas[name])
     headers = pl.DataFrame({"name": frame.columns}).select(_escaped(pl.col("name"))).to_series().to_list()
     renamed = {old: new for old, new in zip(frame.columns, headers, strict=True) if old != new}

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pprl.core.arrays import Bytes, Flags, Integers, inlined, jit_no_alloc
+from pprl.core.columns import starts_of_runs
 from pprl.core.errors import InputError
 from pprl.core.machine.hash_sort import ascending_hashes
 from pprl.core.machine.simd import count_bits
@@ -69,8 +70,7 @@ def right_rows(codes: Integers) -> Integers:
 
 
 def starts_of_row_pairs(codes: Integers) -> Integers:
-    row_pairs = codes >> _LEFT_ROW_AT
-    return np.flatnonzero(np.r_[True, row_pairs[1:] != row_pairs[:-1]])
+    return starts_of_runs(codes >> _LEFT_ROW_AT)
 
 
 @inlined
